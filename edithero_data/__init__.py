@@ -1,0 +1,1 @@
+"""Load, rebuild and score the EditHero benchmark."""

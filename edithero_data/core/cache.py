@@ -1,0 +1,110 @@
+"""A disk cache keyed by content. It takes no locks, and a damaged or unwritable entry only costs a recomputation."""
+
+import getpass
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import orjson
+import platformdirs
+import xxhash
+
+from edithero_data.core.files import write_bytes
+from edithero_data.core.version import __version__
+
+Arrays = dict[str, np.ndarray]
+
+
+def cache_folder() -> Path:
+    """`$EDITHERO_CACHE`, else the user's cache folder, else (with a read-only home) a private temporary one."""
+    preferred = Path(os.environ.get("EDITHERO_CACHE") or platformdirs.user_cache_dir("edithero"))
+    with suppress(OSError):
+        preferred.mkdir(parents=True, exist_ok=True)
+        if os.access(preferred, os.W_OK):
+            return preferred
+    user = os.getuid() if hasattr(os, "getuid") else getpass.getuser()
+    spare = Path(tempfile.gettempdir()) / f"edithero-{user}"
+    spare.mkdir(mode=0o700, exist_ok=True)
+    # Compiled code is loaded from here, so a folder that someone else made in /tmp will not do.
+    if hasattr(os, "getuid") and spare.lstat().st_uid != user:
+        return Path(tempfile.mkdtemp(prefix="edithero-"))
+    return spare
+
+
+def content_key(*parts: object) -> str:
+    """A key for JSON-like values and dataclasses. Pass everything that affects the cached value."""
+    return hashlib.sha256(orjson.dumps([__version__, *parts], option=orjson.OPT_SERIALIZE_NUMPY)).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Checksummed entries in one folder. With `folder=None` it stores nothing."""
+
+    folder: Path | None = field(default_factory=lambda: cache_folder() / "entries")
+
+    def get(self, key: str) -> memoryview | None:
+        if self.folder is None:
+            return None
+        try:
+            data = memoryview((self.folder / key).read_bytes())
+        except OSError:
+            return None
+        with suppress(OSError):
+            os.utime(self.folder / key)  # trimming drops the least recently used
+        return data[16:] if data[:16] == _checksum(key, data[16:]) else None
+
+    def put(self, key: str, data: bytes) -> None:
+        if self.folder is not None:
+            with suppress(OSError):
+                write_bytes(self.folder / key, _checksum(key, data) + data)
+
+    def arrays(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
+        """Named arrays, computed only if they are not stored. Treat them as read-only."""
+        stored = self.get(key)
+        if stored is not None:
+            return _unpack(stored)
+        arrays = compute()
+        if self.folder is not None:
+            self.put(key, _pack(arrays))
+        return arrays
+
+    def trim(self) -> None:
+        """Drop the least recently used entries beyond `$EDITHERO_CACHE_GB` (default 5)."""
+        if self.folder is None or not self.folder.is_dir():
+            return
+        room = float(os.environ.get("EDITHERO_CACHE_GB", 5)) * 1e9
+        entries = []
+        for entry in os.scandir(self.folder):
+            with suppress(OSError):  # another run may be trimming too
+                entries.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
+        for _, size, path in sorted(entries, reverse=True):
+            room -= size
+            if room < 0:
+                with suppress(OSError):
+                    os.unlink(path)
+
+
+def _checksum(key: str, data: bytes | memoryview) -> bytes:
+    digest = xxhash.xxh3_128(key.encode())
+    digest.update(data)
+    return digest.digest()
+
+
+def _pack(arrays: Arrays) -> bytes:
+    header = orjson.dumps([(name, array.dtype.str, array.shape) for name, array in arrays.items()])
+    return b"".join([len(header).to_bytes(4, "little"), header, *(array.tobytes() for array in arrays.values())])
+
+
+def _unpack(data: memoryview) -> Arrays:
+    offset = 4 + int.from_bytes(data[:4], "little")
+    arrays = {}
+    for name, dtype, shape in orjson.loads(data[4:offset]):
+        # The copy is aligned and writable like a fresh array, so kernels are not compiled a second time.
+        arrays[name] = np.ndarray(shape, dtype, data, offset).copy()
+        offset += arrays[name].nbytes
+    return arrays

@@ -1,0 +1,1 @@
+"""The demonstration: the starter set, the baselines, their scores and a report."""

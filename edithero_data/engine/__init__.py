@@ -1,0 +1,1 @@
+"""Turns a folder of models into checked edit chains."""

@@ -1,0 +1,1 @@
+"""Voxels, samples, neighbours and contacts: compiled kernels on plain arrays."""

@@ -1,0 +1,1 @@
+"""Reference-free evaluation of attribute edits."""

@@ -1,0 +1,1 @@
+"""Runs a method on its own output, turn after turn."""

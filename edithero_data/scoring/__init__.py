@@ -1,0 +1,1 @@
+"""The protocol, submissions, metrics and aggregates."""

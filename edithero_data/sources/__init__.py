@@ -1,0 +1,1 @@
+"""Where datasets come from: the official release and the starter set."""
