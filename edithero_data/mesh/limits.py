@@ -3,12 +3,14 @@
 from edithero_data.core.errors import MeshError
 
 FILE_BYTES = 1 << 30
+UNPACKED_BYTES = 2 << 30  # all arrays and side files of one model
+DECODER_SECONDS = 60
 TRIANGLES = 20_000_000  # after instancing
 VERTICES = 3 * TRIANGLES
 PRIMITIVES = 100_000  # after instancing
 TEXTURE_PIXELS = 8192 * 8192
 NODE_DEPTH = 1_000
-ZIP_EXPANSION = 1_000  # a member's size over its compressed size
+EXPANSION = 1_000  # size over compressed size, of a zip member or a meshopt buffer
 
 
 def check(what: str, amount: int, limit: int) -> None:

@@ -31,6 +31,12 @@ class Primitive:
                 values[name] = np.ascontiguousarray(values[name], dtype)
         values["uvs"] = tuple(np.ascontiguousarray(uv, np.float32) for uv in self.uvs)
 
+    @cached_property
+    def vertex_bounds(self) -> tuple[list[float], list[float]]:
+        """The lowest and highest coordinates of all vertices, used or not."""
+        axes = np.ascontiguousarray(self.positions.T)  # reducing along rows is many times faster
+        return axes.min(1).tolist(), axes.max(1).tolist()
+
     def transformed(self, matrix: np.ndarray) -> "Primitive":
         """Apply a (4, 4) affine matrix. Normals follow, and a mirror keeps the outside outside."""
         cofactors, determinant = _cofactors(matrix)
@@ -104,7 +110,7 @@ class Node(_Surface):
     def digest(self) -> str:
         """A hash of the arrays and materials, without the name. Stored hashes depend on it: never change it."""
         digest = hashlib.sha256()
-        for p in self.primitives:
+        for p in (p for p in self.primitives if len(p.faces)):
             digest.update(f"{p.material.digest} {len(p.uvs)}".encode())
             for array in (p.positions, p.faces, p.normals, p.colors, *p.uvs):
                 digest.update(b"-;" if array is None else b"%d;" % len(array))

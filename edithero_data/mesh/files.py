@@ -1,0 +1,73 @@
+"""Reads a mesh file of any supported format, and the side files that it names."""
+
+import errno
+import os
+import re
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from edithero_data.core.errors import MeshError
+from edithero_data.core.files import PathLike
+from edithero_data.mesh import limits
+from edithero_data.mesh.gltf_buffers import Resolve
+from edithero_data.mesh.gltf_read import read_gltf
+from edithero_data.mesh.model import Mesh
+
+MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".stl")
+
+
+def read_mesh(path: PathLike) -> Mesh:
+    """Read glTF, GLB, OBJ, PLY or STL. Raises MeshError, naming the file, unless it holds finite triangles."""
+    path = Path(path)
+    try:
+        return parse_mesh(read_limited(path), path.suffix, partial(_beside, path))
+    except MeshError as error:
+        raise MeshError(f"{path}: {error}") from error
+
+
+def parse_mesh(data: bytes, suffix: str = ".glb", resolve: Resolve | None = None) -> Mesh:
+    """Like `read_mesh`, from bytes. `resolve` gives side files by relative path; without it they are all missing."""
+    suffix = suffix.lower()
+    if suffix not in MESH_SUFFIXES:
+        raise MeshError(f"not a supported mesh format; use one of {', '.join(MESH_SUFFIXES)}")
+    if not data:
+        raise MeshError("the file is empty")
+    if data.startswith(b"version https://git-lfs"):
+        raise MeshError("this is a Git LFS pointer, not the mesh; run `git lfs pull`")
+    local = partial(_local_only, resolve)
+    with np.errstate(all="ignore"):  # overflows are reported below
+        if suffix in (".glb", ".gltf"):
+            mesh = read_gltf(data, local)
+        else:
+            from edithero_data.mesh.trimesh_io import read_with_trimesh
+
+            mesh = read_with_trimesh(data, suffix, local)
+    if not mesh.primitives:
+        raise MeshError("it holds no triangles")
+    if not all(np.isfinite(primitive.positions).all() for primitive in mesh.primitives):
+        raise MeshError("it has non-finite coordinates")
+    return mesh
+
+
+def read_limited(path: Path) -> bytes:
+    """The bytes of a regular file within the size limit. A pipe or a device could block or never end."""
+    if not os.path.isfile(path):
+        raise FileNotFoundError(errno.ENOENT, "No such file", str(path))
+    limits.check("bytes in one file", path.stat().st_size, limits.FILE_BYTES)
+    return path.read_bytes()
+
+
+def _beside(mesh: Path, name: str) -> bytes:
+    return read_limited(mesh.parent / name)
+
+
+def _local_only(resolve: Resolve | None, name: str) -> bytes:
+    """URLs are never fetched. An absolute path, as exporters often leave, means the file of that name nearby."""
+    name = name.replace("\\", "/")
+    if re.match(r"/|[A-Za-z][A-Za-z0-9+.-]*:", name):
+        name = PurePosixPath(name).name
+    if resolve is None or not name or "\0" in name:
+        raise FileNotFoundError(name)
+    return resolve(name)
