@@ -174,15 +174,23 @@ def make_chain(*, id: str, turns: Sequence[Turn], log: Sequence[Change], **field
     return chain
 
 
+def is_plain_path(path: str) -> bool:
+    """Whether a path with forward slashes stays below the folder that it is joined to, on every system."""
+    pieces = path.split("/")
+    return all(p not in ("", ".", "..") and p == p.strip() for p in pieces) and not any(
+        c in "\\:" or c < " " for c in path
+    )
+
+
 def check_chain_id(id: str) -> None:
     """Ids become paths, so they must not be able to leave a folder."""
-    pieces = id.split("/")
-    if any(p in ("", ".", "..") or p != p.strip() for p in pieces) or any(c in "\\:" or c < " " for c in id):
+    if not is_plain_path(id):
         raise EditHeroError(f"{id!r} cannot be a chain id: it must be a plain relative path, such as G/wagon_s0.")
 
 
 def turn_file(chain_id: str, turn: int) -> str:
     """Where a submission or an export keeps a turn, relative to its root."""
+    check_chain_id(chain_id)
     return f"{chain_id}/turn{turn:02d}.glb"
 
 

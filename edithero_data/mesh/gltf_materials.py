@@ -101,7 +101,7 @@ class MaterialReader:
             try:
                 data = self.document.view(spec["bufferView"]) if "bufferView" in spec else None
                 self.document.spend(len(data or b""))
-                self._images[index] = Image(self.document.fetch(spec["uri"]) if data is None else bytes(data))
+                self._images[index] = Image.shared(self.document.fetch(spec["uri"]) if data is None else data)
             except FileNotFoundError:
                 self.warnings.append(missing_texture(unquote(spec["uri"])))
                 self._images[index] = None

@@ -5,9 +5,11 @@ import io
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import orjson
+import xxhash
 
 from edithero_data.core.errors import MeshError
 from edithero_data.mesh import limits
@@ -24,6 +26,15 @@ class Image:
 
     def __repr__(self) -> str:
         return f"Image({len(self.data)} bytes)"
+
+    @classmethod
+    def shared(cls, data: bytes | memoryview) -> "Image":
+        """The live Image with these bytes, if there is one, so that a texture used by many files is decoded once."""
+        key = xxhash.xxh3_128_intdigest(data)
+        image = _LIVE.get(key)
+        if image is None or len(image.data) != len(data) or not image.data.startswith(data):
+            image = _LIVE[key] = cls(bytes(data))
+        return image
 
     @classmethod
     def from_pixels(cls, pixels: np.ndarray, format: str = "PNG", **options: Any) -> "Image":
@@ -59,6 +70,9 @@ class Image:
             raise MeshError("a texture is not a PNG, JPEG or WebP image") from error
         except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError) as error:
             raise MeshError(f"a texture cannot be decoded: {error}") from error
+
+
+_LIVE: WeakValueDictionary[int, Image] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,122 @@
+"""The Parquet schemas of format version 1, and records as rows of them. docs/format.md describes each column."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, fields
+from typing import Any
+
+import pyarrow as pa
+
+from edithero_data.dataset.chain import Chain, Change, Turn
+from edithero_data.dataset.records import Part, Render
+from edithero_data.mesh import Node
+from edithero_data.render.cameras import Rig
+
+FORMAT_VERSION = 1
+MANIFEST = "edithero.json"
+ORIGINS = ("starter", "official", "built")
+SPLITS = ("test", "train")
+STARTER_NOTICE = "This is the generated starter set, not the EditHero paper's data."
+Row = dict[str, Any]
+
+_text, _int, _float = pa.string(), pa.int32(), pa.float64()
+_texts, _floats = pa.list_(_text), pa.list_(_float)
+_file = pa.struct([("bytes", pa.binary()), ("path", _text)])
+
+
+def _schema(columns: dict[str, Any], **media: str) -> Any:
+    """`media` marks columns that `datasets` decodes. Writing its metadata here saves importing it."""
+    features = {"info": {"features": {name: {"_type": kind} for name, kind in media.items()}}}
+    return pa.schema(columns, metadata={"huggingface": json.dumps(features)} if media else None)
+
+
+_camera = {"frame_center": _floats, **dict.fromkeys(("frame_diag", "distance", "start_az", "elevation"), _float)}
+_turn = {"op": _text, "instruction": _text, "slots": _texts, "instruction_zh": _text, "state_hash": _text}
+_labels = {
+    **dict.fromkeys(("kind", "name", "caption", "category", "source", "author", "license"), _text),
+    "size": _floats,
+    "triangles": _int,
+}
+_place = {"split": _text, "shard": _text, "group": _int, "row": _int}
+
+CONFIGS = {
+    "chains": _schema(
+        {
+            **dict.fromkeys(("id", "host", "family", "category", "license"), _text),
+            "reviewed": pa.bool_(),
+            "turns": pa.list_(pa.struct(_turn)),
+            "camera": pa.struct({**_camera, "normalize": _text}),
+            "box": _floats,
+            "sources": _texts,
+            **dict.fromkeys(("details", "start_hash", "hash"), _text),
+        }
+    ),
+    "operations": _schema(
+        {
+            "chain": _text,
+            "turn": _int,
+            **dict.fromkeys(("op", "slot", "part"), _text),
+            "pose": _floats,
+            **dict.fromkeys(("material", "source_part"), _text),
+            "source_pose": _floats,
+            "record": _text,
+        }
+    ),
+    "parts": _schema({"id": _text, "thumbnail": _file, "mesh": _file, **_labels}, thumbnail="Image", mesh="Mesh"),
+    "renders": _schema(
+        {"chain": _text, "turn": _int, "view": _int, "image": _file, "mask": _file, "renderer": _text},
+        image="Image",
+        mask="Image",
+    ),
+}
+INDEXES = {
+    "parts": _schema({"id": _text, **_labels, "sources": _texts, "shape": _floats, **_place}),
+    "renders": _schema({"chain": _text, "turn": _int, "renderer": _text, **_place}),
+}
+
+
+def chain_row(chain: Chain) -> Row:
+    row = {name: getattr(chain, name) for name in CONFIGS["chains"].names}
+    return row | {"turns": [asdict(turn) for turn in chain.turns], "camera": asdict(chain.camera)}
+
+
+def operation_rows(chain: Chain) -> list[Row]:
+    return [{"chain": chain.id, **asdict(change)} for change in chain.log]
+
+
+def chain_from_rows(row: Row, operations: list[Row], split: str, load_part: Callable[[str], Node]) -> Chain:
+    nested = {
+        "turns": tuple(_record(Turn, turn) for turn in row["turns"]),
+        "camera": _record(Rig, row["camera"]),
+        "log": tuple(_record(Change, operation) for operation in operations),
+    }
+    chain: Chain = _record(Chain, {**row, **nested, "split": split, "load_part": load_part})
+    return chain
+
+
+def part_labels(part: Part) -> Row:
+    """A part's row of the index, before it has a place."""
+    return {"id": part.id, **{n: getattr(part, n) for n in _labels}, "sources": [part.source], "shape": part.shape}
+
+
+def part_row(part: Part) -> Row:
+    files = {"mesh": _stored(part.glb, f"{part.id}.glb"), "thumbnail": _stored(part.thumbnail, f"{part.id}.png")}
+    return {"id": part.id, **files, **{name: getattr(part, name) for name in _labels}}
+
+
+def render_row(chain_id: str, render: Render) -> Row:
+    return {**asdict(render), "chain": chain_id, "image": _stored(render.image), "mask": _stored(render.mask)}
+
+
+def render_from_row(row: Row) -> Render:
+    mask = row["mask"] and row["mask"]["bytes"]
+    return Render(row["turn"], row["view"], row["image"]["bytes"], mask, row["renderer"])
+
+
+def _stored(data: bytes | None, name: str | None = None) -> Row | None:
+    return None if data is None else {"bytes": data, "path": name}
+
+
+def _record(kind: Any, row: Row) -> Any:
+    values = {field.name: row[field.name] for field in fields(kind) if field.name in row}
+    return kind(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})

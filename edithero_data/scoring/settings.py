@@ -1,0 +1,25 @@
+"""Everything besides the meshes that decides a score."""
+
+from dataclasses import dataclass
+
+from edithero_data.core.errors import check_choice
+from edithero_data.scoring.protocol import PROTOCOL, Protocol
+
+METRICS = ("geometry", "image", "all")
+
+
+@dataclass(frozen=True)
+class Settings:
+    metrics: str = "image"
+    renderer: str = "raster"
+    hdri: str | None = None  # the light, for Cycles
+    lpips: str = "alex"
+    dino: str = "facebook/dinov2-base"
+    frame: str = "chain"  # the frame that outputs are in; see scoring.frames
+    align: bool = False  # fit each output to the true state
+    reset: bool = False  # each turn started from the true previous state
+    protocol: Protocol = PROTOCOL
+
+    def __post_init__(self) -> None:
+        check_choice("set of metrics", self.metrics, METRICS)
+        check_choice("LPIPS backbone", self.lpips, ("alex", "vgg"))
