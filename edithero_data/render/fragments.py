@@ -1,0 +1,85 @@
+"""Turns samples into fragments, which are shaded once each, and shaded fragments into pixels.
+
+A fragment is the part of one triangle that shows in one pixel: a row of (x, y, triangle, bit mask of samples).
+"""
+
+import numpy as np
+
+from edithero_data.core.jit import helper, kernel
+from edithero_data.render.textures import ENCODE, STEPS
+
+X, Y, TRIANGLE, COVERAGE = range(4)
+
+
+@kernel
+def gather(triangles: np.ndarray, counts: np.ndarray, extents: np.ndarray, line: int, fragments: np.ndarray) -> tuple:
+    """Fill `fragments` with whole rows of pixels from `line` on, each pixel's from front to back.
+
+    Returns how many were written, and the next line.
+    """
+    size, used = len(extents), 0
+    layers = len(triangles)
+    while line < size and used + 4 * layers * size <= len(fragments):
+        r0 = np.uint64(4 * line)
+        r1, r2, r3 = r0 + np.uint64(1), r0 + np.uint64(2), r0 + np.uint64(3)
+        for x in range(np.uint64(extents[line, 0]), np.uint64(extents[line, 1])):
+            if layers > 1:
+                for layer in range(1, 1 + max(counts[r0, x], counts[r1, x], counts[r2, x], counts[r3, x])):
+                    a = triangles[layer, r0, x] if layer <= counts[r0, x] else -1
+                    b = triangles[layer, r1, x] if layer <= counts[r1, x] else -1
+                    c = triangles[layer, r2, x] if layer <= counts[r2, x] else -1
+                    d = triangles[layer, r3, x] if layer <= counts[r3, x] else -1
+                    used = _split(fragments, used, x, line, a, b, c, d)
+            a, b, c, d = triangles[0, r0, x], triangles[0, r1, x], triangles[0, r2, x], triangles[0, r3, x]
+            if (a == b) & (a == c) & (a == d):
+                used = _append(fragments, used, x, line, a, 15, a >= 0)
+            else:
+                used = _split(fragments, used, x, line, a, b, c, d)
+        line += 1
+    return used, line
+
+
+@helper
+def _split(fragments: np.ndarray, used: int, x: int, y: int, a: int, b: int, c: int, d: int) -> int:
+    used = _append(fragments, used, x, y, a, 1 | (a == b) << 1 | (a == c) << 2 | (a == d) << 3, a >= 0)
+    used = _append(fragments, used, x, y, b, 2 | (b == c) << 2 | (b == d) << 3, (b >= 0) & (b != a))
+    used = _append(fragments, used, x, y, c, 4 | (c == d) << 3, (c >= 0) & (c != a) & (c != b))
+    return _append(fragments, used, x, y, d, 8, (d >= 0) & (d != a) & (d != b) & (d != c))
+
+
+@helper
+def _append(fragments: np.ndarray, used: int, x: int, y: int, triangle: int, coverage: int, keep: bool) -> int:
+    # Always writing is faster than a branch that cannot be predicted.
+    i = np.uint64(used)
+    fragments[i, X], fragments[i, Y], fragments[i, TRIANGLE], fragments[i, COVERAGE] = x, y, triangle, coverage
+    return used + keep
+
+
+@kernel
+def composite(fragments: np.ndarray, colors: np.ndarray, image: np.ndarray) -> None:
+    """Blend (N, 4) linear RGBA colours in [0, 1] into a (size, size, 4) straight-alpha sRGB image."""
+    zero, quarter = np.float32(0), np.float32(0.25)
+    red = green = blue = alpha = zero
+    t0 = t1 = t2 = t3 = quarter  # the share of the pixel that each sample can still give
+    for i in range(len(fragments)):
+        x, y, coverage = fragments[i, X], fragments[i, Y], fragments[i, COVERAGE]
+        opacity = colors[i, 3]
+        if coverage == 15 and opacity == 1 and alpha == 0:
+            red, green, blue, alpha = colors[i, 0], colors[i, 1], colors[i, 2], opacity
+            t0 = t1 = t2 = t3 = zero
+        else:
+            w0, w1 = t0 * opacity * np.float32(coverage & 1), t1 * opacity * np.float32(coverage >> 1 & 1)
+            w2, w3 = t2 * opacity * np.float32(coverage >> 2 & 1), t3 * opacity * np.float32(coverage >> 3 & 1)
+            t0, t1, t2, t3 = t0 - w0, t1 - w1, t2 - w2, t3 - w3
+            weight = w0 + w1 + w2 + w3
+            red, green, blue = red + weight * colors[i, 0], green + weight * colors[i, 1], blue + weight * colors[i, 2]
+            alpha += weight
+        if i + 1 == len(fragments) or fragments[i + 1, X] != x or fragments[i + 1, Y] != y:
+            if alpha * 255 >= 0.5:
+                row, column, scale = np.uint32(y), np.uint32(x), np.float32(STEPS) / alpha
+                image[row, column, 0] = ENCODE[np.uint32(red * scale + np.float32(0.5))]
+                image[row, column, 1] = ENCODE[np.uint32(green * scale + np.float32(0.5))]
+                image[row, column, 2] = ENCODE[np.uint32(blue * scale + np.float32(0.5))]
+                image[row, column, 3] = np.uint8(alpha * np.float32(255) + np.float32(0.5))
+            red = green = blue = alpha = zero
+            t0 = t1 = t2 = t3 = quarter

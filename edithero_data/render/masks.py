@@ -1,0 +1,51 @@
+"""Where an edit shows: its masks, and the cameras that show every edit of a chain best."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from edithero_data.mesh import Mesh
+from edithero_data.render.cameras import Camera, Rig
+from edithero_data.render.raster import slot_ids
+
+SEARCH_STEP = 15  # degrees between the azimuths tried
+SEARCH_SIZE = 140  # pixels
+SEARCH_PREFERENCE = 1.1  # how much more another azimuth must show to displace the default
+
+
+def edit_masks(
+    before: Mesh, after: Mesh, slots: Collection[str], cameras: Sequence[Camera], dilation: int = 1
+) -> np.ndarray:
+    """(N, H, W) bool: pixels whose nearest surface is in a named slot in either state, grown by `dilation` pixels."""
+    masks = np.stack([_shown(before, slots, camera) | _shown(after, slots, camera) for camera in cameras])
+    for _ in range(dilation):
+        for lines in (masks, masks.swapaxes(1, 2)):
+            held = lines.copy(order="K")
+            lines[:, 1:] |= held[:, :-1]
+            lines[:, :-1] |= held[:, 1:]
+    return masks
+
+
+def search_camera(states: Sequence[Mesh], named: Sequence[Sequence[str]]) -> Rig:
+    """The rig around all states whose view 0 shows the most of the least visible edit.
+
+    `named[t - 1]` holds the slots that turn t names. An edit that no azimuth shows does not take part.
+    """
+    rig = Rig.around(states)
+    azimuths = [(rig.start_az + turn) % 360 for turn in sorted(range(-180, 180, SEARCH_STEP), key=abs)]
+    cameras = [rig.camera(azimuth, size=SEARCH_SIZE) for azimuth in azimuths]
+    areas = [edit_masks(*edit, cameras, dilation=0).sum((1, 2)) for edit in zip(states, states[1:], named)]
+    visible = [area for area in areas if area.any()]
+    if not visible:
+        return rig
+    least = np.min(visible, 0).astype(float)
+    least[0] *= SEARCH_PREFERENCE
+    return replace(rig, start_az=azimuths[least.argmax()])
+
+
+def _shown(mesh: Mesh, slots: Collection[str], camera: Camera) -> np.ndarray:
+    named = np.array([node.name in slots for node in mesh.nodes] + [False])
+    if not named.any():
+        return np.zeros((camera.size, camera.size), bool)
+    return named.take(slot_ids(mesh, camera))
