@@ -1,0 +1,169 @@
+"""One table type, written as Markdown, LaTeX, CSV or HTML. In each of them a user's text stays text."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from markupsafe import Markup
+
+from edithero_data.core.errors import check_choice
+from edithero_data.core.files import PathLike, write_bytes
+from edithero_data.core.pages import render_page
+
+FORMATS = ("md", "tex", "csv")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean with its 95% interval and the number of values behind it, where those are known."""
+
+    value: float | None
+    interval: Sequence[float] | None = None
+    count: int | None = None
+
+
+Cell = str | int | float | Estimate | None  # None is undefined
+
+
+@dataclass(frozen=True)
+class Table:
+    """Floats are shown with `digits` decimals; CSV keeps them whole."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    note: str = ""
+    digits: int = 3
+
+    def __str__(self) -> str:
+        lines = self._lines(one_line)
+        padded = ["  ".join(line).rstrip() for line in lines]
+        return "\n".join([one_line(self.title), *padded, *([one_line(self.note)] if self.note else [])])
+
+    def _repr_html_(self) -> str:
+        return f"<p><b>{Markup.escape(self.title)}</b></p>{self.to_html()}"
+
+    def to_markdown(self) -> str:
+        head, *body = self._lines(_markdown)
+        rule = ["-" * max(len(name) - 1, 2) + (":" if right else "-") for name, right in zip(head, self.numeric)]
+        grid = "\n".join(f"| {' | '.join(line)} |" for line in (head, rule, *body))
+        return f"### {_markdown(self.title)}\n\n{grid}\n" + (f"\n{_markdown(self.note)}\n" if self.note else "")
+
+    def to_latex(self) -> str:
+        """A `table` float, shrunk if it is wider than the line. It needs the booktabs and graphicx packages."""
+        head, *body = [" & ".join(line) + r" \\" for line in self._lines(_latex)]
+        lines = [
+            r"% Needs \usepackage{booktabs,graphicx}",
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{_latex(f'{self.title}. {self.note}'.strip())}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in self.numeric)}}}",
+            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+            r"\end{tabular}}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def to_csv(self) -> str:
+        """A header and rows alone. An estimate's interval and count get columns of their own; undefined is empty."""
+        columns: list[list[Cell]] = []
+        for index, name in enumerate(self.columns):
+            cells = [row[index] for row in self.rows]
+            columns.append([name, *(cell.value if isinstance(cell, Estimate) else cell for cell in cells)])
+            estimates = [cell if isinstance(cell, Estimate) else Estimate(None) for cell in cells]
+            if any(estimate.interval for estimate in estimates):
+                for end, word in enumerate(("low", "high")):
+                    columns.append([f"{name} {word}", *(e.interval[end] if e.interval else None for e in estimates)])
+            if any(estimate.count is not None for estimate in estimates):
+                columns.append([f"{name} n", *(estimate.count for estimate in estimates)])
+        text = io.StringIO()
+        csv.writer(text).writerows([_spreadsheet(cell) for cell in row] for row in zip(*columns))
+        return text.getvalue()
+
+    def to_html(self) -> Markup:
+        """The table and its note, without the title."""
+        return Markup(render_page(__package__, "table.html", table=self))
+
+    def save(self, path: PathLike) -> None:
+        """Write the format that the suffix names: .md, .tex or .csv."""
+        kind = Path(path).suffix.lower().lstrip(".")
+        check_choice("table format", kind, FORMATS)
+        text = {"md": self.to_markdown, "tex": self.to_latex, "csv": self.to_csv}[kind]()
+        # Excel reads a CSV as UTF-8 only if it has a byte-order mark, which plain ASCII can do without.
+        write_bytes(path, text.encode("utf-8-sig" if kind == "csv" and not text.isascii() else "utf-8"))
+
+    @property
+    def numeric(self) -> list[bool]:
+        """Which columns hold no text."""
+        return [not any(isinstance(row[i], str) for row in self.rows) for i in range(len(self.columns))]
+
+    def shown(self, cell: Cell) -> tuple[str, str]:
+        """A cell as it is read: its value, and any interval and count."""
+        if isinstance(cell, Estimate):
+            interval = "[{}, {}]".format(*(self.shown(end)[0] for end in cell.interval)) if cell.interval else ""
+            count = f"n={cell.count:,}" if cell.count is not None and cell.value is not None else ""
+            return self.shown(cell.value)[0], f"{interval} {count}".strip()
+        if cell is None or isinstance(cell, str):
+            return "–" if cell is None else cell, ""
+        if isinstance(cell, float):
+            return f"{round(cell, self.digits) + 0.0:,.{self.digits}f}", ""  # adding 0.0 turns -0.000 into 0.000
+        return f"{cell:,}", ""
+
+    def _lines(self, escape: Callable[[str], str]) -> list[list[str]]:
+        """The header and rows as escaped strings, padded so that the columns line up."""
+        lines = [[escape(" ".join(self.shown(cell)).strip()) for cell in row] for row in (self.columns, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*lines)]
+        pads = [str.rjust if right else str.ljust for right in self.numeric]
+        return [[pad(text, width) for pad, text, width in zip(pads, line, widths, strict=True)] for line in lines]
+
+
+def one_line(text: str) -> str:
+    """Text without line breaks or control characters, which would end a row, steer a terminal or break an SVG."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", " ", text).split())
+
+
+def _spreadsheet(cell: Cell) -> Cell:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _markdown(text: str) -> str:
+    # Brackets link only before "(", and underscores emphasise only at the edge of a word.
+    special = r"[\\`*<>|&~$#@]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
+    return re.sub(special, r"\\\g<0>", one_line(text))
+
+
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
+_LATEX = {
+    **{c: rf"\{c}" for c in "&%$#_{}"},
+    **{c: f"{{{c}}}" for c in "[]*"},  # at the start of a row, these would be options of the line break before it
+    **{c: rf"\text{name}{{}}" for c, name in zip("\\~^`", ("backslash", "asciitilde", "asciicircum", "asciigrave"))},
+    **{c: rf"\text{name}{{}}" for c, name in zip("<>|", ("less", "greater", "bar"))},
+    **{c: f"$\\{name}$" for c, name in zip("αβγδεζηθικλμνξπρστφχψω", _GREEK.split(), strict=True)},
+    **{c: f"$\\{name}$" for c, name in zip("Δ±×↑↓≤≥", ["Delta", "pm", "times", "uparrow", "downarrow", "leq", "geq"])},
+    **{c: c for c in "ßæÆœŒøØłŁ°·—‘’“”…"},
+    '"': r"\texttt{\char34}",
+    "–": "--",
+    "−": "$-$",
+}
+
+
+def _latex(text: str) -> str:
+    pieces = re.split(r"(?<=-)(?=-)", unicodedata.normalize("NFC", one_line(text)))  # two hyphens would be a dash
+    escaped = "{}".join("".join(map(_latex_character, piece)) for piece in pieces)
+    return re.sub(r"(^|\s|\{\[\})-(?=\d)", r"\1$-$", escaped)
+
+
+def _latex_character(character: str) -> str:
+    if character in _LATEX or character.isascii():
+        return _LATEX.get(character, character)
+    letter, *marks = unicodedata.normalize("NFD", character)
+    accents = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc"))
+    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in accents:
+        return f"\\{accents[marks[0]]}{{{letter}}}"
+    # XeLaTeX and LuaLaTeX take any character. pdfLaTeX would stop, so it gets the code point.
+    return rf"\ifdefined\Umathcode {character}\else(U+{ord(character):04X})\fi{{}}"
