@@ -66,6 +66,11 @@ class State:
     def __repr__(self) -> str:
         return f"State({self.chain.id!r}, turn={self.turn}, slots={list(self.slots)})"
 
+    def _repr_png_(self) -> bytes:
+        from edithero_data.dataset.display import state_png
+
+        return state_png(self)
+
     @cached_property
     def mesh(self) -> Mesh:
         """One node per slot, named after it, in the chain's frame."""
@@ -109,6 +114,11 @@ class Chain:
 
     def __repr__(self) -> str:
         return f"Chain({self.id!r}, host={self.host!r}, turns={len(self)})"
+
+    def _repr_html_(self) -> str:
+        from edithero_data.dataset.display import chain_html
+
+        return chain_html(self)
 
     def __len__(self) -> int:
         return len(self.turns)
