@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edithero_data.core.jit import kernel
+from edithero_data.core.jit import helper, kernel
 from edithero_data.mesh import Image, Mesh
 from edithero_data.render.cameras import Rig
 from edithero_data.render.raster import RasterRenderer
@@ -10,8 +10,12 @@ from edithero_data.render.raster import RasterRenderer
 
 def over_white(images: np.ndarray) -> np.ndarray:
     """(..., 4) uint8 straight-alpha RGBA as (..., 3) uint8 RGB on a white page, as an image viewer blends it."""
-    pixels = np.require(images, np.uint8, ["C", "W"]).view("<u4").ravel()
-    return _over_white(pixels).reshape(*images.shape[:-1], 3)
+    return _blend(_packed(images), False).reshape(*images.shape[:-1], 3)
+
+
+def flatten(images: np.ndarray) -> np.ndarray:
+    """`over_white`, with the alpha kept as a fourth channel."""
+    return _blend(_packed(images), True).reshape(images.shape)
 
 
 def to_png(image: np.ndarray) -> bytes:
@@ -25,12 +29,26 @@ def thumbnail(mesh: Mesh, size: int = 128) -> bytes:
     return to_png(RasterRenderer().render(mesh, [rig.camera(rig.start_az, size=size)])[0])
 
 
+def _packed(images: np.ndarray) -> np.ndarray:
+    return np.require(images, np.uint8, ["C", "W"]).view("<u4").ravel()
+
+
+@helper
+def _on_white(pixel: int, channel: int) -> int:
+    ink = np.uint32(np.uint32(~pixel >> 8 * channel & 255) * np.uint32(pixel >> 24) + 128)
+    return 255 - np.uint32((ink + (ink >> 8)) >> 8)  # ink / 255, rounded
+
+
 @kernel
-def _over_white(pixels: np.ndarray) -> np.ndarray:
-    out = np.empty(3 * len(pixels), np.uint8)
-    for i in range(len(pixels)):
-        alpha = np.uint32(pixels[i] >> 24)
-        for channel in range(3):
-            ink = np.uint32(np.uint32(~pixels[i] >> 8 * channel & 255) * alpha + 128)
-            out[3 * i + channel] = 255 - np.uint32((ink + (ink >> 8)) >> 8)  # ink / 255, rounded
+def _blend(pixels: np.ndarray, with_alpha: bool) -> np.ndarray:
+    out = np.empty((3 + with_alpha) * len(pixels), np.uint8)
+    if with_alpha:
+        packed = out.view(np.uint32)
+        for i in range(len(pixels)):
+            p = pixels[i]
+            packed[i] = _on_white(p, 0) | _on_white(p, 1) << 8 | _on_white(p, 2) << 16 | p & 0xFF000000
+    else:
+        for i in range(len(pixels)):
+            for channel in range(3):
+                out[3 * i + channel] = _on_white(pixels[i], channel)
     return out

@@ -1,0 +1,95 @@
+"""The rows of the `renders` config, and pictures of any state or mesh under a chain's cameras."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edithero_data import render as graphics
+from edithero_data.core.errors import EditHeroError
+from edithero_data.core.files import PathLike, claim_folder, write_bytes, write_json
+from edithero_data.core.parallel import track
+from edithero_data.dataset.chain import Chain
+from edithero_data.dataset.reader import Dataset, load
+from edithero_data.dataset.records import Render
+from edithero_data.mesh import Mesh, read_mesh
+from edithero_data.render.cameras import SIZE, Camera, Rig
+from edithero_data.render.renderers import Renderer, get_renderer
+
+_log = logging.getLogger(__name__)
+
+
+def render_chain(chain: Chain, renderer: Renderer | None = None) -> list[Render]:
+    """Four views of every state, with the edit masks of every turn."""
+    renderer = renderer or get_renderer()
+    cameras = chain.camera.cameras()
+    meshes = [state.mesh for state in chain.states()]
+    rows = []
+    for turn, mesh in enumerate(meshes):
+        masks = graphics.edit_masks(meshes[turn - 1], mesh, chain.turns[turn - 1].slots, cameras) if turn else None
+        for view, image in enumerate(renderer.render(mesh, cameras)):
+            mask = None if masks is None else graphics.to_png(masks[view])
+            rows.append(Render(turn, view, graphics.to_png(image), mask, renderer.id))
+    return rows
+
+
+def render(
+    chain: str | None = None,
+    *,
+    out: PathLike,
+    turns: Sequence[int] = (),
+    mesh: PathLike | Mesh | None = None,
+    data: PathLike | Dataset = "edithero",
+    renderer: str = "raster",
+    hdri: PathLike | None = None,
+    size: int = SIZE,
+    white: bool = False,
+) -> list[Path]:
+    """Write four views as PNG files under `out`, and return their paths.
+
+    Without `mesh`, the chain's states (all, or `turns`) and edit masks go to `turnNN/`. With `mesh`, that mesh is drawn
+    under the chain's cameras, or under cameras fitted to it if there is no chain. `white` fills the background.
+    """
+    if mesh is not None and turns:
+        raise EditHeroError("Give --turn or --mesh, not both: every turn of a chain has the same cameras.")
+    found = None if chain is None else load(data)[chain]
+    if mesh is not None:
+        subject = mesh if isinstance(mesh, Mesh) else read_mesh(mesh)
+        for warning in subject.warnings:
+            _log.warning("%s", warning)
+        rig, states = Rig.around([subject]) if found is None else found.camera, []
+    elif found is not None:
+        rig, states = found.camera, [found.state(turn) for turn in turns or range(len(found) + 1)]
+    else:
+        raise EditHeroError("Name a chain to render, or give --mesh FILE.")
+    painter, cameras = get_renderer(renderer, hdri), rig.cameras(size)
+    folder = claim_folder(out, "renders")
+
+    def pictures(subject: Mesh, into: Path) -> list[Path]:
+        images = painter.render(subject, cameras)
+        if not images[..., 3].any():
+            _log.warning("Nothing shows in %s. Is the mesh in the chain's frame, with +Y up?", into)
+        _describe(into, painter, cameras)
+        return _write(graphics.over_white(images) if white else images, into, "")
+
+    paths = [] if mesh is None else pictures(subject, folder)
+    for state in track(states, "Rendering"):
+        into, history = folder / f"turn{state.turn:02d}", state.chain
+        paths += pictures(state.mesh, into)
+        if state.turn:
+            before, slots = history.state(state.turn - 1).mesh, history.turns[state.turn - 1].slots
+            paths += _write(graphics.edit_masks(before, state.mesh, slots, cameras), into, "edit_")
+    return paths
+
+
+def _describe(folder: Path, renderer: Renderer, cameras: Sequence[Camera]) -> None:
+    write_json(folder / "views.json", {"renderer": renderer.id, "cameras": [camera.to_json() for camera in cameras]})
+
+
+def _write(images: np.ndarray, folder: Path, prefix: str) -> list[Path]:
+    """The files are named as in the official release."""
+    paths = [folder / f"{prefix}view{view}_{'heldout' if view else 'cond'}.png" for view in range(len(images))]
+    for path, image in zip(paths, images):
+        write_bytes(path, graphics.to_png(image))
+    return paths
