@@ -1,0 +1,24 @@
+"""The starter set: models made by code, and chains that the engine builds from them. It is not the paper's data."""
+
+import csv
+from pathlib import Path
+
+from edithero_data.core.files import PathLike
+from edithero_data.mesh import to_glb
+from edithero_data.sources.starter import hosts  # noqa: F401  (importing it registers every model)
+from edithero_data.sources.starter.kit import MODELS
+
+AUTHOR, LICENCE = "edithero starter set", "CC0-1.0"
+
+
+def write_models(folder: PathLike) -> None:
+    """Write the hosts and library parts as GLBs, with the index.csv that `edithero build` reads."""
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / "index.csv", "w", encoding="utf-8", newline="") as stream:
+        index = csv.writer(stream)
+        index.writerow(["file", "role", "caption", "split", "facing", "author", "licence"])
+        for model in MODELS:
+            name = model.caption.replace("'", "").replace(" ", "_") + ".glb"
+            (folder / name).write_bytes(to_glb(model.make()))
+            index.writerow([name, model.role, model.caption, model.split, "+z", AUTHOR, LICENCE])
