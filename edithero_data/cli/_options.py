@@ -8,3 +8,12 @@ family = click.option("--family", multiple=True, help="Only this family: A, M, R
 split = click.option("--split", type=click.Choice(["test", "train"]), default="test", help="Which chains.")
 workers = click.option("--workers", type=click.IntRange(1), help="Chains at a time.  [default: one per core]")
 ray = click.option("--ray", metavar="ADDRESS", help="Spread the chains over this Ray cluster.")
+submitted_split = click.option(
+    "--split", type=click.Choice(["test", "train"]), help="Which chains.  [default: run.json's, else test]"
+)
+frame = click.option(
+    "--frame",
+    metavar="NAME",
+    help="The frame that the outputs are in: a rotation (z-up, x90, y180, ...), a rescaling (unit-cube, start-cube, "
+    "fit-box), or both, as in z-up+unit-cube.  [default: run.json's, else chain]",
+)

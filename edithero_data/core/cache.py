@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -51,25 +52,25 @@ class Cache:
         if self.folder is None:
             return None
         try:
-            data = memoryview((self.folder / key).read_bytes())
+            data = memoryview((path := self.folder / _entry_name(key)).read_bytes())
         except OSError:
             return None
         with suppress(OSError):
-            os.utime(self.folder / key)  # trimming drops the least recently used
+            os.utime(path)  # trimming drops the least recently used
         return data[16:] if data[:16] == _checksum(key, data[16:]) else None
 
     def put(self, key: str, data: bytes) -> None:
         if self.folder is not None:
             with suppress(OSError):
-                write_bytes(self.folder / key, _checksum(key, data) + data)
+                write_bytes(self.folder / _entry_name(key), _checksum(key, data) + data)
 
-    def arrays(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
-        """Named arrays, computed only if they are not stored. Treat them as read-only."""
+    def arrays(self, key: str, compute: Callable[[], Arrays], keep: Callable[[Arrays], bool] = bool) -> Arrays:
+        """Named arrays, computed only if they are not stored. `keep` says whether they are worth storing."""
         stored = self.get(key)
         if stored is not None:
             return _unpack(stored)
         arrays = compute()
-        if self.folder is not None:
+        if self.folder is not None and keep(arrays):
             self.put(key, _pack(arrays))
         return arrays
 
@@ -87,6 +88,20 @@ class Cache:
             if room < 0:
                 with suppress(OSError):
                     os.unlink(path)
+
+
+@cache
+def _code_digest() -> str:
+    """Installs from different commits can share a version number; they must not share scores."""
+    package = Path(__file__).parents[1]
+    files = sorted(
+        file for layer in ("mesh", "geometry", "render", "scoring") for file in package.glob(f"{layer}/*.py")
+    )
+    return xxhash.xxh3_128_hexdigest(b"".join(file.read_bytes() for file in files))
+
+
+def _entry_name(key: str) -> str:
+    return content_key(key, _code_digest())
 
 
 def _checksum(key: str, data: bytes | memoryview) -> bytes:

@@ -9,7 +9,9 @@ TRIANGLES = 20_000_000  # after instancing
 VERTICES = 3 * TRIANGLES
 PRIMITIVES = 100_000  # after instancing
 TEXTURE_PIXELS = 8192 * 8192
+MODEL_PIXELS = 4 * TEXTURE_PIXELS
 NODE_DEPTH = 1_000
+SUBMISSION_FILES = 2_000_000
 EXPANSION = 1_000  # size over compressed size, of a zip member or a meshopt buffer
 
 

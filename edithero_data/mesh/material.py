@@ -2,6 +2,8 @@
 
 import hashlib
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -56,16 +58,29 @@ class Image:
         return "image/webp" if self.data[8:12] == b"WEBP" else "image/png"
 
     @cached_property
+    def pixel_count(self) -> int:
+        """Read from the header alone."""
+        with self._open() as image:
+            return int(image.width * image.height)
+
+    @cached_property
     def pixels(self) -> np.ndarray:
         """(H, W, 4) uint8 RGBA, top row first, read-only. Raises MeshError if the image is damaged or too large."""
+        import PIL.Image
+
+        with self._open() as image:
+            if image.mode.startswith("I;16"):  # Pillow would clip 16-bit grey, not scale it
+                return np.asarray(PIL.Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGBA"))
+            return np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
         import PIL.Image
 
         try:
             with PIL.Image.open(io.BytesIO(self.data), formats=IMAGE_FORMATS) as image:
                 limits.check("pixels in one texture", image.width * image.height, limits.TEXTURE_PIXELS)
-                if image.mode.startswith("I;16"):  # Pillow would clip 16-bit grey, not scale it
-                    return np.asarray(PIL.Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGBA"))
-                return np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
+                yield image
         except PIL.UnidentifiedImageError as error:
             raise MeshError("a texture is not a PNG, JPEG or WebP image") from error
         except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError) as error:

@@ -130,6 +130,8 @@ class Mesh(_Surface):
         self.__dict__["primitives"] = tuple(p for node in self.nodes for p in node.primitives)
 
     def transformed(self, matrix: np.ndarray) -> "Mesh":
+        if np.array_equal(matrix, IDENTITY):
+            return self
         return replace(self, nodes=tuple(node.transformed(matrix) for node in self.nodes))
 
     def merged(self, name: str) -> Node:

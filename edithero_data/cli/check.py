@@ -1,0 +1,27 @@
+from typing import Any
+
+import click
+
+from edithero_data.cli import _options
+
+
+@click.command()
+@click.argument("submission")
+@_options.data
+@_options.chains
+@_options.family
+@_options.submitted_split
+@_options.frame
+@_options.workers
+def command(submission: str, **options: Any) -> None:
+    """Check that a submission is well formed, without scoring it."""
+    from edithero_data.scoring.check import check
+
+    found = check(submission, **options)
+    for problem in found.problems:
+        click.echo(problem)
+    delivered = sum(row["status"] == "delivered" for row in found.turns)
+    click.echo(f"{delivered:,} of {len(found.turns):,} turns are delivered.")
+    if not found.ok:
+        raise click.ClickException(f"{submission} has the problems above. It can be scored, but they will cost it.")
+    click.echo(f"{submission} is well formed.")

@@ -1,0 +1,95 @@
+"""The one function from (chain, its files, protocol) to rows. Threads, processes, shards and Ray all call it."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from edithero_data.core.cache import Cache
+from edithero_data.dataset.reader import Dataset
+from edithero_data.scoring.delivery import Output, TrueOutput, Undelivered, baseline_outputs, submitted_outputs
+from edithero_data.scoring.geometry_scores import baseline_scores, geometry_scores
+from edithero_data.scoring.keys import STRICT_KEYS, VOXEL_KEYS, Scores
+from edithero_data.scoring.memo import Memo
+from edithero_data.scoring.rows import Rows
+from edithero_data.scoring.settings import Settings
+from edithero_data.scoring.submission import ChainFiles
+from edithero_data.scoring.truth import Truth
+from edithero_data.scoring.voxel_scores import kept_shape
+
+
+@dataclass(frozen=True)
+class ChainJob:
+    id: str
+    files: ChainFiles | None = None
+    failure: tuple[int, str] | None = None  # a turn, and why it has no file
+    baseline: str | None = None  # "noop" or "oracle", scored in place of files
+
+
+def score_chain(dataset: Dataset, settings: Settings, tools: dict[str, Any], cache: Cache, job: ChainJob) -> Rows:
+    """`tools` identifies the renderer and models. Only turns whose inputs the cache has not seen are computed."""
+    chain = dataset[job.id]
+    scorer = _Scorer(Truth(chain, settings.protocol, cache), settings, cache)
+    memo = Memo(cache, chain.hash, settings, tools)
+    if job.baseline is None:
+        outputs = submitted_outputs(scorer.truth, job.files, settings, memo)
+    else:
+        outputs = baseline_outputs(scorer.truth, job.baseline, settings.reset)
+    rows = []
+    previous: Output = TrueOutput(scorer.truth, 0)
+    for turn, output in enumerate(outputs, 1):
+        row = chain_columns(chain, turn) | delivery_columns(output)
+        scores: Scores = {}
+        if isinstance(output, Output):
+            previous = TrueOutput(scorer.truth, turn - 1) if settings.reset else previous
+            compute = partial(scorer.scores, turn, output, previous)
+            scores = memo.get(compute, "scores", turn, output.identity, previous.identity)
+            previous = output
+        elif job.failure is not None and job.failure[0] == turn and output.status == "missing":
+            row["reason"] = job.failure[1]
+        baselines = memo.get(partial(scorer.baselines, turn), "baselines", turn)
+        for key in STRICT_KEYS:
+            if baselines["oracle"].get(key) is not None:
+                row[f"strict_{key}"] = scores.get(key) if scores else 0.0
+        rows.append(row | scores | {f"{name}_{key}": baselines[name][key] for name in baselines for key in VOXEL_KEYS})
+    memo.save()
+    return Rows.of(rows, settings.metrics)
+
+
+def chain_columns(chain: Any, turn: int) -> dict[str, Any]:
+    edit = chain.turns[turn - 1]
+    labels = {"host": chain.host, "family": chain.family, "length": len(chain), "instruction": edit.instruction}
+    return {"chain": chain.id, "turn": turn, "op": edit.op, **labels}
+
+
+def delivery_columns(output: Output | Undelivered) -> dict[str, Any]:
+    if isinstance(output, Undelivered):
+        return {"status": output.status, "reason": output.reason}
+    frames = json.dumps(output.frames) if output.frames else None
+    return {"status": "delivered", "warning": output.warning, "digest": output.digest, "better_frames": frames}
+
+
+class _Scorer:
+    def __init__(self, truth: Truth, settings: Settings, cache: Cache) -> None:
+        self.truth, self.settings, self.cache = truth, settings, cache
+
+    @cached_property
+    def images(self) -> Any:
+        if self.settings.metrics == "geometry":
+            return None
+        from edithero_data.scoring.images import ImageScorer
+
+        return ImageScorer(self.truth.chain, self.settings, self.cache)
+
+    def scores(self, turn: int, output: Output, previous: Output) -> Scores:
+        scores = geometry_scores(self.truth, turn, output.mesh, output.cells, previous.cells)
+        if self.images is not None:
+            kept = kept_shape(self.truth, turn, output.cells, previous.cells)
+            scores |= self.images.score(turn, output.mesh, previous.mesh, kept)
+        return scores
+
+    def baselines(self, turn: int) -> dict[str, Scores]:
+        baselines = baseline_scores(self.truth, turn, self.settings.reset)
+        if self.images is not None:
+            baselines["oracle"] |= self.images.oracle(turn)
+        return baselines

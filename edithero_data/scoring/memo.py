@@ -1,0 +1,35 @@
+"""Remembers a chain's small results between runs, keyed by the content that they came from."""
+
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+
+from edithero_data.core.cache import Cache, content_key
+
+_RUNS_KEPT = 16  # about this many different submissions are remembered per chain
+
+
+class Memo:
+    """JSON values in one cache entry. Runs that save at the same time can only cost each other a recomputation."""
+
+    def __init__(self, cache: Cache, *identity: object) -> None:
+        self._cache, self._key = cache, content_key("memo", *identity)
+        self._stored = self._load()
+        self._used: dict[str, Any] = {}
+
+    def get(self, compute: Callable[[], Any], *inputs: object) -> Any:
+        key = content_key(*inputs)
+        if key not in self._used:
+            self._used[key] = self._stored[key] if key in self._stored else compute()
+        return self._used[key]
+
+    def save(self) -> None:
+        if self._used.keys() - self._stored.keys():
+            others = [item for item in self._load().items() if item[0] not in self._used]
+            entries = dict(others[-_RUNS_KEPT * len(self._used) :]) | self._used
+            self._cache.put(self._key, orjson.dumps(entries, option=orjson.OPT_SERIALIZE_NUMPY))
+
+    def _load(self) -> dict[str, Any]:
+        data = self._cache.get(self._key)
+        return {} if data is None else dict(orjson.loads(data))

@@ -1,0 +1,51 @@
+"""The columns of turns.parquet, and a compact form of rows for the way there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from edithero_data.scoring.keys import BASELINES, COUNT_KEYS, STRICT_KEYS, VOXEL_KEYS, score_keys
+
+_FIRST = ("chain", "turn", "op", "status", "reason")
+_LAST = ("host", "family", "length", "instruction", "warning", "digest", "better_frames")
+_INTEGERS = ("turn", "length", *COUNT_KEYS)
+
+
+@cache
+def number_columns(metrics: str) -> tuple[str, ...]:
+    keys = score_keys(metrics)
+    strict = (f"strict_{key}" for key in STRICT_KEYS if key in keys)
+    return (*keys, *strict, *(f"{name}_{key}" for name in BASELINES for key in VOXEL_KEYS))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """One chain's rows. Dictionaries of floats would take ten times the memory."""
+
+    labels: list[tuple[Any, ...]]
+    numbers: np.ndarray  # (turns, columns) float64, NaN where undefined
+
+    @classmethod
+    def of(cls, rows: list[dict[str, Any]], metrics: str) -> "Rows":
+        columns = number_columns(metrics)
+        numbers = np.array([[row.get(name) for name in columns] for row in rows], np.float64).reshape(-1, len(columns))
+        return cls([tuple(row.get(name) for name in _FIRST + _LAST) for row in rows], numbers)
+
+
+def to_table(chains: Sequence[Rows], metrics: str) -> Any:
+    """A pyarrow Table, with null for every undefined value."""
+    rows = [labels for chain in chains for labels in chain.labels]
+    labels = {
+        name: pa.array([row[i] for row in rows], pa.int32() if name in _INTEGERS else pa.string())
+        for i, name in enumerate(_FIRST + _LAST)
+    }
+    numbers = {}
+    for i, name in enumerate(number_columns(metrics)):
+        values = np.concatenate([np.empty(0), *(chain.numbers[:, i] for chain in chains)])
+        column = pa.array(values, mask=~np.isfinite(values))
+        numbers[name] = column.cast(pa.int32()) if name in _INTEGERS else column
+    return pa.table({name: labels[name] for name in _FIRST} | numbers | {name: labels[name] for name in _LAST})
