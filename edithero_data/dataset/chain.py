@@ -174,7 +174,7 @@ def make_chain(*, id: str, turns: Sequence[Turn], log: Sequence[Change], **field
             raise EditHeroError(f"Chain {id}, turn {after.turn}: unknown operation {turn.op!r}.")
         if unknown := [slot for slot in turn.slots if slot not in before.slots and slot not in after.slots]:
             raise EditHeroError(f"Chain {id}, turn {after.turn}: names {unknown[0]!r}, which is in neither state.")
-    corners = np.concatenate([node.bounds for node in draft._nodes.values()] or [np.zeros((1, 3))])
+    corners = np.concatenate([node.bounds for state in states for node in state.mesh.nodes] or [np.zeros((1, 3))])
     box = np.array([corners.min(0), corners.max(0)])
     if not 0 < (box[1] - box[0]).max() < np.inf:
         raise EditHeroError(f"Chain {id} has no extent: its states are empty or a single point.")

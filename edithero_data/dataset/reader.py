@@ -53,9 +53,7 @@ class Dataset:
 
     def __repr__(self) -> str:
         notice = f" {schema.STARTER_NOTICE}" if self.origin == "starter" else ""
-        return (
-            f"<Dataset {self.location.name} ({self.origin}): {len(self)} test chains, {len(self.parts)} parts.{notice}>"
-        )
+        return f"<Dataset {self.location.name} ({self.origin}): {len(self)} test chains.{notice}>"
 
     def __len__(self) -> int:
         return len(self.ids())

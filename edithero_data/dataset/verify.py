@@ -26,7 +26,7 @@ class Verification:
 def verify(
     data: PathLike | Dataset = "edithero", *, chains: Names = None, family: Names = None, workers: int | None = None
 ) -> Verification:
-    """Check every state of both splits against its hash and, unless chains are selected, every file against its name."""
+    """Check the states of both splits against their hashes and, unless chains are selected, every file too."""
     dataset = load(data)
     selected = bool(chains or family)
     ids = dataset.select(chains, family, None) if selected else dataset.ids(None)

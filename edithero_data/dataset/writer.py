@@ -30,8 +30,8 @@ class DatasetWriter:
     """Stage chains, parts and renders, from any process, then `commit`.
 
     `job` is any JSON value that identifies the work: a writer with the same job finds what an interrupted one staged.
-    An existing dataset of the same origin is extended. A stored chain is never changed unless `replace` is set. A
-    starter set is replaced whole, by another starter set or by an import.
+    An existing dataset of the same origin is extended, and a stored chain is never changed unless `replace` is set.
+    Otherwise a starter set is replaced whole, by another starter set or by an import.
     """
 
     def __init__(self, folder: PathLike, origin: str, job: Any = None, replace: bool = False) -> None:
@@ -44,7 +44,8 @@ class DatasetWriter:
     def existing(self) -> Dataset | None:
         """The dataset that the commit will extend."""
         current = self._current()
-        return current if current is not None and current.origin != "starter" else None
+        extended = current is not None and current.origin == self.origin and (self.origin != "starter" or self.replace)
+        return current if extended else None
 
     def has(self, key: str) -> bool:
         return self._path(key).exists()

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from edithero_data.core.cache import Cache
+from edithero_data.core.errors import MeshError
 from edithero_data.dataset.reader import Dataset
 from edithero_data.scoring.delivery import Output, TrueOutput, Undelivered, baseline_outputs, submitted_outputs
 from edithero_data.scoring.geometry_scores import baseline_scores, geometry_scores
@@ -43,7 +44,11 @@ def score_chain(dataset: Dataset, settings: Settings, tools: dict[str, Any], cac
         if isinstance(output, Output):
             previous = TrueOutput(scorer.truth, turn - 1) if settings.reset else previous
             compute = partial(scorer.scores, turn, output, previous)
-            scores = memo.get(compute, "scores", turn, output.identity, previous.identity)
+            try:
+                scores = memo.get(compute, "scores", turn, output.identity, previous.identity)
+            except MeshError as error:
+                output.refused = True
+                row |= delivery_columns(Undelivered("invalid", str(error)))
             previous = output
         elif job.failure is not None and job.failure[0] == turn and output.status == "missing":
             row["reason"] = job.failure[1]

@@ -32,6 +32,7 @@ class Output:
         self.truth, self._load, self.digest = truth, load, digest
         self.identity = [digest, placement]  # everything that decides `mesh`
         self.warning: str | None = None
+        self.refused = False  # set by the scorer if it proves to be past a limit
         self.frames: dict[str, float] = {}  # frames that would raise its IoU a lot, and to what
 
     @cached_property
@@ -56,6 +57,10 @@ class TrueOutput(Output):
 
 
 def baseline_outputs(truth: Truth, name: str, reset: bool) -> Iterator[Output | Undelivered]:
+    return until_blocked(_true_outputs(truth, name, reset), len(truth.chain))
+
+
+def _true_outputs(truth: Truth, name: str, reset: bool) -> Iterator[Output | Undelivered]:
     start = TrueOutput(truth, 0)
     for turn in range(1, len(truth.chain) + 1):
         output = TrueOutput(truth, turn) if name == "oracle" else TrueOutput(truth, turn - 1) if reset else start
@@ -66,7 +71,12 @@ def submitted_outputs(
     truth: Truth, files: ChainFiles | None, settings: Settings, memo: Memo | None = None
 ) -> Iterator[Output | Undelivered]:
     """One item per turn. The first undelivered turn blocks the rest."""
-    memo = memo or Memo(Cache(None))
+    return until_blocked(_read_outputs(truth, files, settings, memo or Memo(Cache(None))), len(truth.chain))
+
+
+def _read_outputs(
+    truth: Truth, files: ChainFiles | None, settings: Settings, memo: Memo
+) -> Iterator[Output | Undelivered]:
     textures = settings.metrics != "geometry"
     earlier: list[np.ndarray] = []
     suspects: dict[str, float] = {}
@@ -97,10 +107,15 @@ def submitted_outputs(
             inputs = output.identity, [box.tolist() for box in boxes.earlier], sorted(suspects)
             suspects = output.frames = memo.get(find, "frames", turn, *inputs)
         yield output
-    else:
-        return
-    for _ in range(turn, len(truth.chain)):
-        yield Undelivered("blocked", f"turn {turn} was not delivered")
+
+
+def until_blocked(outputs: Iterator[Output | Undelivered], turns: int) -> Iterator[Output | Undelivered]:
+    """One item per turn: those of `outputs` until one is, or is later marked as, undelivered; then blocked ones."""
+    for turn, output in enumerate(outputs, 1):
+        yield output
+        if isinstance(output, Undelivered) or output.refused:
+            yield from [Undelivered("blocked", f"turn {turn} was not delivered")] * (turns - turn)
+            return
 
 
 def _facts(file: OutputFile, textures: bool) -> dict[str, Any]:

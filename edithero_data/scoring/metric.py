@@ -1,4 +1,4 @@
-"""What `evaluate.load("edithero")` does. Its script only calls this, so a cached copy of the script never goes stale."""
+"""What `evaluate.load("edithero")` does. Its script only calls this, so a cached copy never goes stale."""
 
 import os
 from collections import Counter
@@ -14,7 +14,7 @@ Args:
     data, metrics, chains, family, ...: as in edithero_data.score. Chains that are not given count against coverage,
         unless `chains` or `family` deselects them.
 Returns:
-    each score's mean by name (None if undefined), and the keys of the result's summary, such as `strict` and `coverage`.
+    each score's mean (None if undefined), and the keys of the result's summary, such as `strict` and `coverage`.
 """
 
 

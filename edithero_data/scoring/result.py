@@ -60,9 +60,7 @@ def load_result(source: PathLike | Result) -> Result:
     summary, data = read_json(folder / "summary.json"), (folder / "turns.parquet").read_bytes()
     version = summary.get("format") if isinstance(summary, dict) else None
     if version != RESULT_FORMAT:
-        raise EditHeroError(
-            f"{folder} has result format {version}, but this edithero reads {RESULT_FORMAT}. Upgrade it."
-        )
+        raise EditHeroError(f"{folder} has result format {version}, not {RESULT_FORMAT}. Upgrade edithero.")
     if summary.pop("turns_sha256", None) != hashlib.sha256(data).hexdigest():
         raise EditHeroError(f"{folder}: turns.parquet is not the one that summary.json describes. Score it again.")
     return Result(pq.ParquetFile(pa.BufferReader(data)).read(), summary)

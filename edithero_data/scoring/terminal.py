@@ -29,15 +29,16 @@ def result_text(result: Result) -> str:
             ]
         )
     coverage, shard = summary["coverage"], summary["shard"]
+    origin, frame = summary["dataset"]["origin"], summary["settings"]["frame"]
     lines = [
-        f"{result.name} ({summary['track']}), protocol {summary['protocol']['id']}, {summary['dataset']['origin']} data",
+        f"{result.name} ({summary['track']}), protocol {summary['protocol']['id']}, {origin} data",
         f"Delivered {coverage['turns_delivered']:,} of {coverage['turns']:,} turns; "
         f"completed {coverage['chains_completed']:,} of {coverage['chains']:,} chains.",
         "",
         *_aligned(rows),
         "",
         "Methods rank by strict edit_score, in which an undelivered turn counts as 0. Intervals need 8 hosts.",
-        summary["settings"]["frame"] != "chain" and f"Outputs were mapped from the frame {summary['settings']['frame']}.",
+        frame != "chain" and f"Outputs were mapped from the frame {frame}.",
         shard and f"This is one of {shard['count']} shards; join them with `edithero merge`.",
         summary["dataset"]["notice"],
         summary["frame_warning"] and f"Likely in the wrong frame, so these scores may be meaningless: see "
