@@ -51,11 +51,16 @@ class Batch:
             raise EditHeroError(f"{self.path} was damaged and has been dropped. Rerun to make it again.") from error
 
 
-def merge(folder: Path, scratch: Path, base: Dataset | None, batches: list[Batch], replace: bool) -> dict[str, Any]:
-    """Write the new shards, and return the manifest's `files` and `index`."""
+def merge(
+    folder: Path, scratch: Path, base: Dataset | None, batches: list[Batch], replace: bool, test_sources: list[str]
+) -> dict[str, Any]:
+    """Write the new shards, and return the manifest's `files` and `index`.
+
+    `test_sources` are objects to hold out although no test chain here draws on them.
+    """
     chains, changed = _merge_chains(base, batches, replace)
     parts = _merge_labels(base, batches, chains)
-    _assign_splits(parts, chains)
+    _assign_splits(parts, chains, test_sources)
     output = _Output(folder, scratch)
     for _, entry in sorted(chains.items()):
         output.add_small("chains", entry["split"], [entry["chain"]])
@@ -118,11 +123,12 @@ def _parts_of(entry: Entry) -> list[str]:
     return [operation["part"] for operation in entry["operations"] if operation["part"]]
 
 
-def _assign_splits(parts: dict[str, Row], chains: dict[str, Entry]) -> None:
+def _assign_splits(parts: dict[str, Row], chains: dict[str, Entry], test_sources: list[str]) -> None:
     tests = [entry for entry in chains.values() if entry["split"] == "test"]
     linked = {operation["source_part"] for entry in tests for operation in entry["operations"]} & parts.keys()
     used = {part for entry in tests for part in _parts_of(entry)} | linked
-    held = held_out_parts(parts, used, {source for entry in tests for source in entry["chain"]["sources"]})
+    sources = {source for entry in tests for source in entry["chain"]["sources"]}
+    held = held_out_parts(parts, used, sources.union(test_sources))
     hosts = {entry["chain"]["host"] for entry in tests}
     for id, entry in chains.items():
         if entry["split"] == "train":

@@ -91,10 +91,10 @@ class Dataset:
 
     def select(self, chains: Names = None, family: Names = None, split: str | None = "test") -> list[str]:
         """Sorted ids of the named chains, else of the split, narrowed to some families. Never empty."""
-        ids = sorted(set(_names(chains))) or self.ids(split)
+        ids = sorted(set(as_names(chains))) or self.ids(split)
         for id in ids:
             self._row(id)
-        if letters := {family_letter(name) for name in _names(family)}:
+        if letters := {family_letter(name) for name in as_names(family)}:
             ids = [id for id in ids if self.column(id, "family") in letters]
         if not ids:
             wanted = f"selected chains in family {', '.join(sorted(letters))}" if letters else f"{split or ''} chains"
@@ -158,7 +158,7 @@ def family_letter(name: str) -> str:
     return letter
 
 
-def _names(names: Names) -> list[str]:
+def as_names(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 

@@ -17,6 +17,8 @@ MANIFEST = "edithero.json"
 ORIGINS = ("starter", "official", "built")
 SPLITS = ("test", "train")
 STARTER_NOTICE = "This is the generated starter set, not the EditHero paper's data."
+OFFICIAL_RENDERER = "official-cycles"  # marks the authors' own pictures, which no renderer here reproduces exactly
+CREDITS = ("ATTRIBUTION.csv", "LICENSE-DATA.md")  # the authors' files, kept beside an import
 Row = dict[str, Any]
 
 _text, _int, _float = pa.string(), pa.int32(), pa.float64()

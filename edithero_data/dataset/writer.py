@@ -93,12 +93,13 @@ class DatasetWriter:
     def _commit(self, notes: dict[str, Any]) -> Dataset:
         current, base = self._current(), self.existing()
         batches = sorted(map(Batch, self.staging.glob("*.batch")), key=lambda batch: batch.key)
+        notes = ({} if base is None else base.manifest["notes"]) | notes
         manifest = {
             "format": schema.FORMAT_VERSION,
             "origin": self.origin,
             "written_by": f"edithero {__version__}",
-            "notes": ({} if base is None else base.manifest["notes"]) | notes,
-            **merge(self.folder, self.staging, base, batches, self.replace),
+            "notes": notes,
+            **merge(self.folder, self.staging, base, batches, self.replace, notes.get("test_sources", [])),
         }
         # New shards have new names, so readers see the old dataset until these two files change.
         write_json(self.folder / schema.MANIFEST, manifest)

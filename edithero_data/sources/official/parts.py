@@ -1,0 +1,101 @@
+"""Libraries of parts laid out as `<object>/<part>.glb`: the release's own, or a separate one."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
+
+from edithero_data.core.errors import EditHeroError, MeshError
+from edithero_data.dataset.records import Part
+from edithero_data.mesh import Mesh, parse_mesh
+from edithero_data.sources.official.archives import Archive
+from edithero_data.sources.official.release import Json, Release, json_of
+from edithero_data.sources.official.tree import Tree, is_visible
+
+_CAPTIONS = ("captions_qwen3.json", "hy3d_captions.json", "captions.json")
+
+
+def parse_glb(data: bytes, name: str, beside: Callable[[str], bytes | None]) -> Mesh:
+    """Read a GLB whole or not at all: true data must not turn grey. `beside` gives the files that it names."""
+
+    def resolve(path: str) -> bytes:
+        if (found := beside(path)) is None:
+            raise FileNotFoundError(path)
+        return found
+
+    try:
+        mesh = parse_mesh(data, ".glb", resolve)
+    except MeshError as error:
+        raise MeshError(f"{name}: {error}.") from error
+    if mesh.warnings:
+        raise MeshError(f"{name}: {mesh.warnings[0].partition(';')[0]}.")
+    return mesh
+
+
+class PartLibrary:
+    """The parts below one folder of a tree, with the release's captions and credits."""
+
+    def __init__(self, release: Release, tree: Tree | None = None, license: str | None = None) -> None:
+        self.release, self.license = release, license
+        self.tree, self.root = (release.tree, "data/parts/") if tree is None else (tree, "")
+
+    @cached_property
+    def archives(self) -> list[Archive]:
+        tars = self.tree.tars(self.root, deep=self.tree is not self.release.tree)
+        return [self.tree.archive(path, stat) for path, stat in tars.items()]
+
+    def folders(self) -> list[str]:
+        """Each object's folder, from the tree's root."""
+        paths = [*self.tree.store.listing(self.root), *(name for tar in self.archives for name in tar.names())]
+        wanted = (path for path in paths if path.startswith(self.root) and "/" in path and _is_part(path))
+        return sorted({posixpath.dirname(path) + "/" for path in wanted})
+
+    def read(self, folder: str) -> tuple[dict[str, Part], list[str]]:
+        """An object's parts by name, and why any had to be left out."""
+        source = object_of(folder)
+        labels = self.release.credit(source)
+        labels["license"] = labels["license"] or self.license
+        files = self.tree.take(folder, lambda name: "/" not in name and _is_part(name), self.archives)
+        parts, problems = {}, []
+        for file in sorted(files):
+            name = file[:-4]
+            try:
+                mesh = parse_glb(
+                    files.pop(file), folder + file, lambda path: self.tree.read(posixpath.normpath(folder + path))
+                )
+                category, caption = self.caption(source, None), self.caption(source, name)
+                parts[name] = Part.of(
+                    mesh.merged(name), name=name, source=source, caption=caption, category=category, **labels
+                )
+            except MeshError as error:
+                problems.append(str(error))
+        return parts, problems
+
+    def caption(self, source: str, part: str | None) -> str | None:
+        """A part's brief and detailed captions, one a line; for `part=None`, the object's brief one."""
+        entry = self._captions[source]
+        text = entry.get("object") if part is None else (entry.get("parts") or entry).get(part)
+        text = text.get("cap") if isinstance(text, dict) else text
+        lines = [line for line in (text if isinstance(text, list) else [text]) if line and isinstance(line, str)]
+        return "\n".join(lines[:1] if part is None else lines) or None
+
+    @cached_property
+    def _captions(self) -> defaultdict[str, Json]:
+        places = [(self.release.tree, "data/captions/")] + ([] if self.root else [(self.tree, "")])
+        captions: defaultdict[str, Json] = defaultdict(dict)
+        for tree, path in ((tree, folder + name) for tree, folder in places for name in _CAPTIONS):
+            entries = json_of(tree.read(path), f"{path} in {tree.store.name}", dict) or {}
+            if not all(isinstance(entry, dict) for entry in entries.values()):
+                raise EditHeroError(
+                    f'{path} in {tree.store.name} must map each object to {{"parts": {{name: caption}}}}.'
+                )
+            captions.update(entries)
+        return captions
+
+
+def object_of(folder: str) -> str:
+    return posixpath.basename(folder.rstrip("/"))
+
+
+def _is_part(path: str) -> bool:
+    return path.lower().endswith(".glb") and is_visible(path)

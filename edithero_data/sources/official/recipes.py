@@ -1,0 +1,112 @@
+"""A chain's recipe, read for labels and provenance. Geometry never comes from it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edithero_data.core.errors import EditHeroError
+from edithero_data.dataset.chain import OPERATIONS, Pose, as_pose
+from edithero_data.sources.official.release import Json, Release, json_of
+
+_FILES = {"place_report.json": list, "turn00_manifest.json": dict, "checks.json": dict, "provenance.json": dict}
+
+
+@dataclass(frozen=True)
+class Link:
+    """The library part that a record placed. Of a group, the first."""
+
+    library: str
+    source: str
+    part: str
+    pose: Pose | None  # None where no one matrix says where the part went
+
+
+class Recipe:
+    """Every file of a recipe is optional."""
+
+    def __init__(self, release: Release, id: str) -> None:
+        files = release.files("recipes", id, _FILES.__contains__)
+        report, manifest, self.checks, self.provenance = (
+            json_of(files.get(name), name, kind) for name, kind in _FILES.items()
+        )
+        self.manifest: Json = manifest or {}
+        self.complete = bool(report and manifest)
+        self.records: defaultdict[int, list[Json]] = defaultdict(list)
+        for record in report or ():
+            if operation(record) not in OPERATIONS:
+                raise EditHeroError(f"place_report.json has the unknown operation {operation(record)!r}.")
+            self.records[int(record["turn"])].append(record)
+        self.turn_count = max(self.records, default=None)
+
+    def label(self, turn: int, key: str) -> str | None:
+        """A text that the turn's records repeat; the last one counts."""
+        return next((str(record[key]) for record in reversed(self.records[turn]) if record.get(key)), None)
+
+    def targets(self, turn: int) -> dict[str, Json]:
+        """The last record about each node that the turn names; for turn 0, the manifest's entries."""
+        if turn == 0:
+            return dict(self.manifest.get("nodes") or {})
+        return {node: record for record in self.records[turn] for node in _nodes(record)}
+
+    def link(self, turn: int, node: str) -> Link | None:
+        record = self.targets(turn).get(node)
+        if record is None:
+            return None
+        if turn == 0:
+            library, source, parts = "pv", self.manifest.get("host_oid"), record.get("pids") or []
+            matrix = None if record.get("override_glb") else np.eye(4)
+        elif operation(record) in ("add", "replace") and not record.get("self_transform"):
+            first = (record.get("source_instances") or [record])[0]
+            library, source = _library(first), first.get("added_oid")
+            parts = record.get("added_pids") or [first.get("added_pid")]
+            matrix = _placement(record, first)
+        else:
+            return None
+        if not source or not parts or parts[0] in (None, ""):
+            return None
+        last = self.records[turn][-1] if turn else self.manifest
+        if matrix is not None and (manual := (last.get("manual_pose_overrides") or {}).get(node)):
+            matrix = _matrix(manual) @ matrix
+        return Link(library, str(source), str(parts[0]), None if matrix is None else as_pose(matrix))
+
+    def objects(self) -> list[tuple[str, str]]:
+        """The library and id of every object that the chain draws on."""
+        found = [("pv", self.manifest.get("host_oid"))]
+        for record in (record for records in self.records.values() for record in records):
+            found += [
+                (_library(one), one.get("added_oid")) for one in [record, *(record.get("source_instances") or ())]
+            ]
+        for asset in (self.provenance or {}).get("assets") or ():
+            found += [("pv", asset.get("objaverse_uid")), ("hy3d", asset.get("asset_id"))]
+        return sorted({(library, str(source)) for library, source in found if source})
+
+
+def operation(record: Json) -> str:
+    return str(record.get("op") or "replace")
+
+
+def _library(record: Json) -> str:
+    return "hy3d" if record.get("ds") == "hy3d" else "pv"
+
+
+def _nodes(record: Json) -> list[str]:
+    if operation(record) == "remove" and record.get("removed_slots"):
+        return [f"slot_{slot}" for slot in record["removed_slots"]]
+    return [record.get("glb_node") or f"slot_{record.get('slot')}"]
+
+
+def _placement(record: Json, first: Json) -> np.ndarray | None:
+    # These variants move a copy, or pieces of the part, so their matrix is not the library part's pose.
+    indirect = ("initial_node", "asset_copy", "reinstall_snapshot", "component_transforms")
+    if any(record.get(key) or first.get(key) for key in indirect):
+        return None
+    outer = record.get("transform") or record.get("transform_affine")
+    if first is record:
+        return _matrix(outer) if outer else None
+    return np.asarray((_matrix(outer) if outer else np.eye(4)) @ _matrix(first["transform"]))
+
+
+def _matrix(rows: Any) -> np.ndarray:
+    return np.array(rows, np.float64).reshape(4, 4)

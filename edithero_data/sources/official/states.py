@@ -1,0 +1,110 @@
+"""A chain's states and pictures, and the log that comparing consecutive states gives."""
+
+import io
+import re
+from collections.abc import Collection
+
+import numpy as np
+import PIL.Image
+
+from edithero_data.core.errors import EditHeroError
+from edithero_data.dataset.chain import Change
+from edithero_data.dataset.records import Render
+from edithero_data.dataset.schema import OFFICIAL_RENDERER
+from edithero_data.mesh import Node
+from edithero_data.sources.official.parts import parse_glb
+from edithero_data.sources.official.release import Release
+
+Slots = dict[str, Node]
+_STATE = re.compile(r"turn\d+\.glb").fullmatch
+_VIEWS = ("view0_cond.png", "view1_heldout.png", "view2_heldout.png", "view3_heldout.png")
+
+
+def read_states(release: Release, id: str, turns: int) -> list[Slots]:
+    """States 0 to `turns`. Equal nodes share their arrays."""
+    files = release.files("states", id, _STATE)
+    if len(files) <= turns:
+        files |= release.files("states", id, lambda name: _STATE(name) and name not in files, thorough=True)
+    names = [f"turn{turn:02d}.glb" for turn in range(turns + 1)]
+    if missing := [name for name in names if name not in files]:
+        raise EditHeroError(f"the state data/states/{id}/{missing[0]} is missing.")
+    if extra := sorted(files.keys() - set(names)):
+        raise EditHeroError(f"turn counts disagree: data/chains.json has {turns} turns, but there is a {extra[-1]}.")
+    distinct: dict[str, Node] = {}
+    states = []
+    for name in names:
+        slots: Slots = {}
+        mesh = parse_glb(files.pop(name), name, lambda path: release.files("states", id, path.__eq__).get(path))
+        for node in mesh.nodes:  # a name is a slot, so nodes that repeat one are pieces of it
+            slots[node.name] = (
+                Node(node.name, slots[node.name].primitives + node.primitives) if node.name in slots else node
+            )
+        states.append({slot: distinct.setdefault(node.digest, node) for slot, node in slots.items()})
+    return states
+
+
+def changed_slots(before: Slots, after: Slots) -> list[str]:
+    """The slots that a turn must have named. One that only moved counts only if nothing else changed."""
+    edited, moved = [], []
+    for slot in before | after:
+        old, new = before.get(slot), after.get(slot)
+        if old is None or new is None or (old is not new and not _same_but_for_place(old, new)):
+            edited.append(slot)
+        elif old is not new and not np.array_equal(old.geometry[0], new.geometry[0]):
+            moved.append(slot)
+    return edited or moved
+
+
+def derive_changes(turn: int, op: str, named: Collection[str], before: Slots, after: Slots) -> list[Change]:
+    """The rows that turn `before` into `after`, order included."""
+    # Replaying puts a new slot last, so from the first slot out of order on, each is taken out and put back.
+    kept = iter([slot for slot in before if slot in after])
+    in_order = {slot for slot in after if slot in kept}
+    changes = []
+    for slot in (slot for slot in before if slot not in in_order):
+        changes.append(Change(turn, "remove" if slot not in after else "move", slot))
+    for slot, node in after.items():
+        if slot not in before:
+            changes.append(Change(turn, "replace" if op == "replace" and slot in named else "add", slot, node.digest))
+        elif before[slot] is not node and slot in named:
+            changes.append(Change(turn, "retexture" if op == "retexture" else "replace", slot, node.digest))
+        elif before[slot] is not node or slot not in in_order:
+            changes.append(Change(turn, "move", slot, node.digest))
+    return changes
+
+
+def read_renders(release: Release, id: str, turns: int, masks: dict[str, bytes]) -> tuple[list[Render], list[str]]:
+    """The authors' pictures, and what is wrong with them. A state keeps all four views or none."""
+    images = release.files("renders", id, lambda name: name.endswith(_VIEWS))
+    if not images:
+        unused = any(name.endswith(".png") for name in masks)
+        return [], ["it has mask pictures but no renders to store them with"] * unused
+    renders, problems = [], []
+    for turn in range(turns + 1):
+        names = [f"turn{turn:02d}/{view}" for view in _VIEWS]
+        if missing := [name for name in names if name not in images]:
+            problems.append(f"the render {missing[0]} is missing, so that state has none")
+            continue
+        for view, name in enumerate(names):
+            mask = name.replace("/", "/edit_")
+            stored_mask = _png(masks[mask], mask) if mask in masks else None
+            renders.append(Render(turn, view, _png(images[name], name), stored_mask, OFFICIAL_RENDERER))
+    return renders, problems
+
+
+def _png(data: bytes, name: str) -> bytes:
+    try:
+        PIL.Image.open(io.BytesIO(data), formats=["PNG"]).verify()
+    except (OSError, SyntaxError) as error:
+        raise EditHeroError(f"the picture {name} is not a whole PNG.") from error
+    return data
+
+
+def _same_but_for_place(old: Node, new: Node) -> bool:
+    return len(old.primitives) == len(new.primitives) and all(
+        a.material.digest == b.material.digest
+        and np.array_equal(a.faces, b.faces)
+        and np.array_equal(a.uvs, b.uvs)
+        and np.array_equal(a.colors, b.colors)  # type: ignore[arg-type]
+        for a, b in zip(old.primitives, new.primitives)
+    )
