@@ -1,0 +1,1 @@
+"""A language model that edits by writing code."""

@@ -1,0 +1,83 @@
+"""The job that threads, processes and Ray all run: one chain, with the method opened once per worker."""
+
+import os
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import filelock
+
+from edithero_data.core.errors import EditHeroError
+from edithero_data.dataset.reader import Dataset
+from edithero_data.rollout.method import Edit, Limits, Method
+from edithero_data.rollout.rollout import WORK, Rollout, Rules, work_folder
+
+_opened: dict[str, tuple[Edit, ExitStack]] = {}  # this process's open methods, by the key of their job
+_opening = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Job:
+    """Call it with a chain's id. `environments` has one entry for each local worker, and none on a cluster."""
+
+    dataset: Dataset
+    method: Method
+    out: Path
+    rules: Rules
+    timeout: float | None
+    environments: list[dict[str, str]]
+    cwd: str = field(default_factory=os.getcwd)
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def __call__(self, id: str) -> None:
+        # The worker of a run that was just killed, or one that Ray gave up on, may take a moment to go.
+        lock = work_folder(self.out, id).with_suffix(".lock")
+        if not lock.parent.is_dir():
+            raise EditHeroError(f"A worker cannot see {self.out}. Every node needs it at that path.")
+        with locked(lock, 60, f"Chain {id} of {self.out} is being run by another process."), self._editor() as edit:
+            Rollout(self.dataset, id, self.out, self.rules).finish(edit)
+
+    def close(self) -> None:
+        """Release the method, if this process opened it. Other workers' processes end with them."""
+        if opened := _opened.pop(self.key, None):
+            opened[1].close()
+
+    @contextmanager
+    def _editor(self) -> Iterator[Edit]:
+        if not self.environments:  # Ray lends its GPUs for one chain only, so the model cannot stay on them
+            with suppress(OSError):
+                os.chdir(self.cwd)
+            with self.method.open(Limits(self.timeout)) as edit:
+                yield edit
+            return
+        with _opening:
+            if self.key not in _opened:
+                stack = ExitStack()
+                limits = Limits(self.timeout, self._take_seat(stack))
+                _opened[self.key] = stack.enter_context(self.method.open(limits)), stack
+        yield _opened[self.key][0]
+
+    def _take_seat(self, stack: ExitStack) -> dict[str, str]:
+        """The environment of a seat that no other worker holds. A seat comes free when its process ends."""
+        for seat, environment in enumerate(self.environments):
+            with suppress(filelock.Timeout):
+                path = self.out / WORK / f"seat-{self.key}-{seat}.lock"
+                stack.enter_context(filelock.FileLock(path, timeout=0, thread_local=False))
+                return environment
+        raise EditHeroError("A worker from before a crash is still running. Run the same command again.")
+
+
+@contextmanager
+def locked(path: Path, patience: float, complaint: str) -> Iterator[None]:
+    lock = filelock.FileLock(path, timeout=patience)
+    try:
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise EditHeroError(f"{complaint} Let it finish, or stop it.") from error
+    try:
+        yield
+    finally:
+        lock.release()

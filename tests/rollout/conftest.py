@@ -1,0 +1,14 @@
+import pytest
+from rollout.toy_chains import write_dataset
+
+from edithero_data.rollout import rollout
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    return write_dataset(tmp_path_factory.mktemp("toy") / "data")
+
+
+@pytest.fixture(autouse=True)
+def _quick_retries(monkeypatch):
+    monkeypatch.setattr(rollout, "FIRST_PAUSE", 0.001)
