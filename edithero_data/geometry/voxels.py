@@ -11,6 +11,8 @@ import numpy as np
 from edithero_data.core.jit import helper, kernel
 
 CELLS = 64
+# A diagonal face can pass exactly through cells' corners. Touching always counts, so that rounding does not decide.
+_TOUCH = 1e-9
 _ONE, _ALL = np.uint64(1), np.uint64(2**64 - 1)
 
 
@@ -117,6 +119,7 @@ def _in_grid(x: float, y: float, z: float) -> bool:
 @helper
 def _cells_between(low: float, high: float) -> tuple[int, int]:
     """The first and last cell that [low, high] touches; last < first if none. Clamped before it becomes an integer."""
+    low, high = low - _TOUCH, high + _TOUCH
     if not (low < CELLS and high >= 0):
         return 1, 0
     return int(max(low, 0.0)), int(min(high, CELLS - 1.0))

@@ -52,8 +52,10 @@ def read_with_trimesh(data: bytes, suffix: str, resolve: Resolve) -> Mesh:
     try:
         if suffix == ".obj":
             data = _plain_obj(data)
+        # Splitting a PLY's vertices at UV seams scrambles its vertex colours, so it is done only where it is needed.
+        per_corner = b" texcoord" in data[:4096]
         load = trimesh.exchange.load.mesh_loaders[suffix[1:]]
-        loaded = load(io.BytesIO(data), resolver=files, split_objects=True, fix_texture=True)
+        loaded = load(io.BytesIO(data), resolver=files, split_objects=True, fix_texture=per_corner)
         if files.refusal:
             raise files.refusal
         _check_complete(data, suffix, loaded)
@@ -88,6 +90,8 @@ def _plain_obj(data: bytes) -> bytes:
                 absolute = [[str(n + 1 + int(i)) if i.startswith("-") else i for i, n in c] for c in corners]
                 lines[number] = "f " + " ".join("/".join(corner) for corner in absolute)
         text = "\n".join(lines)
+    if broken := re.search(r"\n(f(?: +\S+){0,2} *$|f .*(?<= )0\b|v(?: +\S+){0,2} *$)", text, re.MULTILINE):
+        raise MeshError(f"the line {broken[1][:40]!r} is not a whole face or vertex; the file may be truncated")
     return text.encode()
 
 
@@ -106,9 +110,7 @@ def _primitive(piece: dict[str, Any], files: _SideFiles) -> Primitive:
     positions, faces = np.asarray(piece["vertices"]), piece["faces"]
     face_colors = piece.get("face_colors")
     if not (isinstance(faces, np.ndarray) and faces.ndim == 2 and faces.shape[1] == 3):
-        if face_colors is not None:
-            face_colors = np.repeat(face_colors, [max(len(face) - 2, 0) for face in faces], axis=0)
-        faces = np.array([(face[0], *face[i : i + 2]) for face in faces for i in range(1, len(face) - 1)])
+        faces = trimesh.geometry.triangulate_quads(faces)  # in the order that trimesh has put the face colours in
     if positions.shape[1:] != (3,) or faces.min() < 0 or faces.max() >= len(positions):
         raise MeshError("a face refers to a vertex that does not exist; the file may be truncated")
 

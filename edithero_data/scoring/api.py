@@ -193,7 +193,8 @@ def _describe_tools(settings: Settings) -> dict[str, Any]:
         return {"renderer": None, "models": {}}
     from edithero_data.scoring.images import describe
 
-    return describe(settings)
+    models = describe(settings)
+    return {"renderer": models.pop("renderer"), "models": models}
 
 
 def _parse_shard(shard: str) -> tuple[int, int]:

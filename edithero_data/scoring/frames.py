@@ -42,6 +42,7 @@ FRAMES = {
     for rotation in ROTATIONS
 }
 _MIN_GAIN, _MIN_RATIO, _MIN_IOU = 0.2, 1.5, 0.3
+_FAR_OFF = 0.1  # in chain sides
 
 
 def check_frame(frame: str) -> None:
@@ -93,9 +94,15 @@ def better_frames(
     needed = max(current + _MIN_GAIN, current * _MIN_RATIO, _MIN_IOU)
     if needed > 1 or not truth["areas"][turn]:
         return {}
-    # Later in a chain, a box that no longer fits is the method's drift, unless it has plainly been normalised.
-    rescaled = turn == 1 or _looks_normalised(boxes.output)
-    frames = [frame for frame, (_, rescaling) in FRAMES.items() if rescaled or not rescaling or frame in suspects]
+    # A box that is slightly off, or drifts off along a chain, is the method's error, unless it is plainly normalised.
+    far_off = np.abs(boxes.output - boxes.target).max() > _FAR_OFF * truth.grid.side
+    normalised = _looks_normalised(boxes.output, far_off)
+    tried = {"": True, "fit-box": normalised or (turn == 1 and far_off)}
+    frames = [
+        frame
+        for frame, (_, rescaling) in FRAMES.items()
+        if tried.get(rescaling, normalised or turn == 1) or frame in suspects
+    ]
     matrices = np.array([boxes.matrix(frame) for frame in frames])
     estimates = _estimate_ious(truth, turn, mesh, matrices)
     found = {}
@@ -119,10 +126,10 @@ def _estimate_ious(truth: Truth, turn: int, mesh: Mesh, matrices: np.ndarray) ->
     return np.nan_to_num(precision * recall / np.maximum(precision + recall - precision * recall, 1e-9))
 
 
-def _looks_normalised(box: np.ndarray) -> bool:
-    """Whether its longest side is 1 or 2, as after scaling to a cube."""
+def _looks_normalised(box: np.ndarray, far_off: bool) -> bool:
+    """Whether its longest side is 1 or 2, as after scaling to a cube, and it is centred or far from the true box."""
     side = (box[1] - box[0]).max()
-    return bool(abs(side - 1) < 0.02 or abs(side - 2) < 0.04)
+    return bool(min(abs(side - 1), abs(side / 2 - 1)) < 0.02 and (far_off or np.abs(box.mean(0)).max() < 0.02 * side))
 
 
 def _moved(matrix: np.ndarray, box: np.ndarray) -> np.ndarray:
