@@ -10,6 +10,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 import matplotlib
+import PIL.Image
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
@@ -44,7 +45,7 @@ _RC = {
     "lines.linewidth": 1.5,
     "lines.markersize": 4.5,
     "legend.frameon": False,
-    "savefig.dpi": 200,
+    "figure.dpi": 200,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "svg.fonttype": "none",
     "svg.hashsalt": "edithero",  # the same plot gives the same bytes
@@ -81,6 +82,12 @@ def save_figure(drawn: Any, path: PathLike) -> None:
             log.warning("%s shows boxes for characters that its font lacks. An SVG keeps them.", path)
 
 
+def as_image(drawn: Any) -> PIL.Image.Image:
+    data = io.BytesIO()
+    _write(drawn, data, "png")
+    return PIL.Image.open(data)
+
+
 def inline_svg(drawn: Any, label: str) -> Markup:
     """A figure for a page. It follows the page's light or dark theme, and screen readers get `label`."""
     text = io.StringIO()
@@ -104,5 +111,5 @@ def _write(drawn: Any, target: Any, kind: str) -> bool:
     """Returns whether the font lacked a character."""
     with _styled(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        drawn.savefig(target, format=kind, metadata=_UNDATED[kind])
+        drawn.savefig(target, format=kind, dpi=drawn.dpi, metadata=_UNDATED[kind])
     return any("missing from font" in str(warning.message) for warning in caught)

@@ -1,0 +1,103 @@
+"""Grids of pictures: a chain as a contact sheet or an animation, and the layout that method grids share."""
+
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+
+from edithero_data.core.errors import EditHeroError, check_choice
+from edithero_data.core.files import PathLike, atomic_path
+from edithero_data.dataset.chain import Chain
+from edithero_data.dataset.display import caption, chain_pictures
+from edithero_data.dataset.reader import Dataset, load
+from edithero_data.report import style
+from edithero_data.report.tables import one_line
+
+ANIMATIONS = ("gif", "webp")
+MAX_PIXELS = 200_000_000  # of all the pictures in one file
+_SIDE, _LINE, _GAP = 1.6, 0.15, 0.08  # inches: a picture, a line of text, and the space between cells
+_WIDTH = 27  # characters in a line under a picture
+
+Tile = tuple[np.ndarray | str, str]  # an RGBA picture, or words in its place, and the caption below
+
+
+def show(
+    chain: str | Chain, out: PathLike, *, data: PathLike | Dataset = "edithero", view: int = 0, size: int = 320
+) -> Path:
+    """Draw a chain: a contact sheet if `out` ends in .png, .pdf or .svg, or an animation for .gif or .webp."""
+    kind = Path(out).suffix.lower().lstrip(".")
+    check_choice("picture format", kind, (*style.FORMATS, *ANIMATIONS))
+    chain = chain if isinstance(chain, Chain) else load(data)[chain]
+    check_size(len(chain) + 1, size)
+    pictures = chain_pictures(chain, view, size)
+    tiles = [(picture, caption(chain, turn)) for turn, picture in enumerate(pictures)]
+    if kind in ANIMATIONS:
+        _animate(tiles, out, kind)
+    else:
+        columns = min(range(6, 3, -1), key=lambda count: -len(tiles) % count) if len(tiles) > 7 else len(tiles)
+        rows = [tiles[start : start + columns] for start in range(0, len(tiles), columns)]
+        style.save_figure(sheet(rows, title=chain.id, size=size), out)
+    return Path(out)
+
+
+def check_size(count: int, size: int) -> None:
+    if size < 32 or count * size**2 > MAX_PIXELS:
+        raise EditHeroError(
+            f"{count} pictures can be 32 to {int((MAX_PIXELS / count) ** 0.5)} pixels wide, not {size}."
+        )
+
+
+def sheet(
+    rows: Sequence[Sequence[Tile]],
+    *,
+    size: int,
+    title: str = "",
+    labels: Sequence[str] = (),
+    legend: dict[str, str] | None = None,
+) -> Any:
+    """A figure of captioned pictures, `size` pixels each. `labels` stand beside the rows; `legend` names colours."""
+    captions = [[_wrapped(words) for _, words in row] for row in rows]
+    heights = [_SIDE + _GAP + _LINE * max(map(len, row)) for row in captions]
+    left, top = _GAP + (2.5 * _LINE if labels else 0), _GAP + (2 * _LINE if title else 0)
+    width, height = left + max(map(len, rows)) * (_SIDE + _GAP), top + sum(heights) + (4 * _LINE if legend else 0)
+    with style.figure(width, height) as figure:
+        figure.set_layout_engine("none")
+        figure.set_dpi(size / _SIDE)
+        axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0), autoscale_on=False)
+        axes.set_axis_off()
+        axes.text(left, _GAP, one_line(title), va="top", weight="bold")
+        for index, row in enumerate(rows):
+            if labels:
+                label = "\n".join(textwrap.wrap(one_line(labels[index]), 20, max_lines=2, placeholder="…"))
+                axes.text(left / 2, top + _SIDE / 2, label, rotation=90, ha="center", va="center", weight="bold")
+            for column, (picture, _) in enumerate(row):
+                x = left + column * (_SIDE + _GAP)
+                if isinstance(picture, str):
+                    words = "\n".join(_wrapped(picture))
+                    axes.text(
+                        x + _SIDE / 2, top + _SIDE / 2, words, ha="center", va="center", color=style.MUTED, size=8
+                    )
+                else:
+                    axes.imshow(picture, extent=(x, x + _SIDE, top + _SIDE, top), aspect="auto", interpolation="none")
+                axes.text(x + _SIDE / 2, top + _SIDE, "\n".join(captions[index][column]), ha="center", va="top", size=8)
+            top += heights[index]
+        for line, (name, color) in enumerate((legend or {}).items(), 1):
+            axes.plot(left + _GAP, top + line * _LINE, "s", color=color, markersize=7)
+            axes.text(left + 3 * _GAP, top + line * _LINE, name.capitalize(), va="center", size=8)
+    return figure
+
+
+def _wrapped(words: str) -> list[str]:
+    return textwrap.wrap(one_line(words), _WIDTH, max_lines=6, placeholder="…")
+
+
+def _animate(tiles: Sequence[tuple[np.ndarray, str]], out: PathLike, kind: str) -> None:
+    drawn = [style.as_image(sheet([[tile]], size=len(tile[0]))) for tile in tiles]
+    frames = [PIL.Image.new("RGB", max(image.size for image in drawn), "white") for _ in drawn]
+    for frame, image in zip(frames, drawn):
+        frame.paste(image)
+    with atomic_path(out) as scratch:
+        frames[0].save(scratch, kind, save_all=True, append_images=frames[1:], duration=1400, loop=0)

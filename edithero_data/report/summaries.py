@@ -1,0 +1,199 @@
+"""The tables of a report, by the file name that each gets in a paper's folder."""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+from edithero_data.dataset.chain import FAMILIES, OPERATIONS
+from edithero_data.report.comparison import cautions, compare_entries
+from edithero_data.report.entries import MAIN_TRACK, Entry, label
+from edithero_data.report.study import Study, references
+from edithero_data.report.tables import Cell, Estimate, Table
+from edithero_data.scoring.protocol import PROTOCOL
+
+BREAKDOWNS = {"op": "operation", "family": "family", "end_state": "end state", "turn": "turn", "length": "chain length"}
+VIEW_KEYS = {"psnr_edit": "PSNR", "ssim_edit": "SSIM", "lpips_edit": "LPIPS", "dino_edit": "DINO"}
+_GROUP_NAMES = {
+    "op": {op: op for op in OPERATIONS},
+    "family": {letter: f"{letter}: {name}" for letter, name in FAMILIES.items()},
+    "end_state": {"earlier": "earlier turns", "final": "last turn"},
+}
+_COSTS = {"Seconds per edit": ("seconds",), "Calls per edit": ("calls",)}
+_COSTS |= {"Tokens per edit": ("input_tokens", "output_tokens")}
+_STRICT = "Strict means count an undelivered turn as 0."
+
+PUBLISHED = Table(
+    "Published by the EditHero authors",
+    ["Method", "IF", "CC_0"],
+    [
+        ["Opus 5.5", 0.62, 0.95],
+        ["Astra", 0.55, 0.95],
+        ["Fable 5.1", 0.54, 0.94],
+        ["Sol 6", 0.43, 0.93],
+        ["DeepSeek V4.1 Flash", 0.42, 0.90],
+        ["VoxHammer", 0.37, 0.48],
+        ["Nano3D", 0.34, 0.73],
+        ["GLM 5.3 Flash", 0.26, 0.89],
+        ["3DEditFormer", 0.21, 0.54],
+        ["PartFlow", 0.13, 0.66],
+    ],
+    "From the project page of EditHero (arXiv 2610.02298). The authors used their own scorer, on a subset of 55 chains "
+    "and 416 turns whose ids are not published, so these figures do not rank against scores from this package.",
+    digits=2,
+)
+
+
+def all_tables(study: Study, published: bool) -> dict[str, Table]:
+    tables = leaderboards(study) | {"differences": _neighbours(study), "views": _views(study), "reset": _resets(study)}
+    tables |= {f"by-{name}": _breakdown(study, name) for name in BREAKDOWNS}
+    tables |= {"scores": _every_score(study), "provenance": _provenance(study)}
+    return {name: table for name, table in tables.items() if table.rows} | (
+        {"published": PUBLISHED} if published else {}
+    )
+
+
+def leaderboards(study: Study) -> dict[str, Table]:
+    """One table for each set of comparable results and each track in it."""
+    tables = {}
+    for number, group in enumerate((study.entries, *study.others), 1):
+        methods = [entry for entry in group if entry.reference is None]
+        for track in dict.fromkeys(entry.track for entry in methods) or [MAIN_TRACK]:
+            ranked = [entry for entry in methods if entry.track == track]
+            baselines = references((ranked or group)[0], group + (study.scored if number == 1 else []))
+            marks = [track] * (track != MAIN_TRACK) + [f"set-{number}"] * (number > 1)
+            title = track.capitalize().replace("+", ", ") + f", separate set {number}" * (number > 1)
+            tables["-".join(["leaderboard", *marks])] = _leaderboard(title, ranked, baselines)
+    return tables
+
+
+def _leaderboard(title: str, ranked: list[Entry], baselines: list[Entry]) -> Table:
+    entries = ranked + baselines
+    costs = [name for name in _COSTS if any(_cost(entry, name) for entry in ranked) or name.startswith("Seconds")]
+    strict = ["edit_score", *["AF"] * any(entry.strict("AF").value is not None for entry in entries)]
+    means = ["IF", "CC_prev", "CC_0"]
+    rows: list[list[Cell]] = [
+        [
+            1 + sum(other.standing > entry.standing for other in ranked) if entry in ranked else None,
+            entry.name,
+            *map(entry.strict, strict),
+            *map(entry.mean, means),
+            *(entry.summary["coverage"][count] for count in ("turns_delivered", "chains_completed")),
+            *(_cost(entry, name) for name in costs),
+        ]
+        for entry in entries
+    ]
+    coverage = entries[0].summary["coverage"]
+    columns = ["Rank", "Method", *(label(key, strict=True) for key in strict), *means]
+    columns += [f"Turns (of {coverage['turns']:,})", f"Chains (of {coverage['chains']:,})", *costs]
+    by = "edit score" if entries[0].strict("edit_score").value is not None else "AF"
+    notes = [
+        f"Ranked by strict {by}. {_STRICT} Other means are over the n delivered turns where they are defined.",
+        f"Brackets are 95% intervals clustered by host, given from {PROTOCOL.min_hosts} hosts up.",
+        "Turns are those delivered, and chains those completed.",
+        entries[0].summary["dataset"]["notice"],
+        *(text for entry in ranked for text in cautions(entry)),
+    ]
+    return Table(title, columns, rows, " ".join(filter(None, notes)))
+
+
+def _cost(entry: Entry, name: str) -> int | float | None:
+    """Per edit. run.json may hold anything here, so only positive numbers count."""
+    given = (entry.summary["run"] or {}).get("cost") or {}
+    cost = {key: value for key, value in given.items() if type(value) in (int, float) and 0 < value < math.inf}
+    total = sum(cost.get(key, 0) for key in _COSTS[name])
+    if not (total and "edits" in cost):
+        return None
+    each = total / cost["edits"]
+    return round(each) if each >= 100 else each
+
+
+def _table(study: Study, title: str, columns: list[str], rows: list[list[Cell]], note: str, digits: int = 3) -> Table:
+    """Every table says if its data is the starter set, since it may be pasted by itself."""
+    return Table(title, columns, rows, f"{note} {study.entries[0].summary['dataset']['notice'] or ''}".strip(), digits)
+
+
+def _neighbours(study: Study) -> Table:
+    rows: list[list[Cell]] = []
+    for a, b in pairwise(study.methods):
+        if a.track == b.track and (key := (found := compare_entries(a, b)).key):
+            rows.append([a.name, b.name, found.differences[key].estimate, found.outcome(key)])
+    note = "Each method against the next in rank: the paired difference in the ranking score, with its 95% interval."
+    return _table(study, "Is the lead real?", ["Method", "Next", "Lead", "Outcome"], rows, note)
+
+
+def groups(study: Study, breakdown: str) -> dict[str, str]:
+    """A breakdown's groups in order, each with its name."""
+    present = study.entries[0].summary["breakdowns"][breakdown]
+    if breakdown not in _GROUP_NAMES:
+        return {group: group for group in sorted(present, key=int)}
+    known = {group: name for group, name in _GROUP_NAMES[breakdown].items() if group in present}
+    return known | {group: group for group in present if group not in known}
+
+
+def _breakdown(study: Study, breakdown: str) -> Table:
+    strict = [key for key in ("edit_score", "AF") if study.defines(key)]
+    means = ["IF", "CC_prev", "CC_0", "iou"]
+    rows: list[list[Cell]] = []
+    for group, name in groups(study, breakdown).items():
+        for entry in study.methods or study.shown:
+            part = entry.summary["breakdowns"][breakdown][group]
+            rows.append(
+                [
+                    *(int(name) if name.isdigit() else name, entry.name, part["turns"], part["turns_delivered"]),
+                    *(Estimate(part["strict"].get(key), None, part["strict_counts"].get(key)) for key in strict),
+                    *(Estimate(part["means"][key], None, part["counts"][key]) for key in means),
+                ]
+            )
+    columns = [BREAKDOWNS[breakdown].capitalize(), "Method", "Turns", "Delivered"]
+    columns += [*(label(key, strict=True) for key in strict), *map(label, means)]
+    return _table(study, f"By {BREAKDOWNS[breakdown]}", columns, rows, _STRICT)
+
+
+def _views(study: Study) -> Table:
+    keys = [key for key in VIEW_KEYS if study.defines(f"{key}_cond")]
+    views = {"cond": "conditioning", "heldout": "held out"}
+    columns = ["Method", *(f"{VIEW_KEYS[key]}, {name}" for key in keys for name in views.values())]
+    rows: list[list[Cell]] = [
+        [entry.name, *(entry.mean(f"{key}_{view}") for key in keys for view in views)]
+        for entry in study.shown
+        if keys and f"{keys[0]}_cond" in entry.summary["means"]
+    ]
+    note = "In the edit region. A method is given view 0; views 1 to 3 are held out."
+    return _table(study, "Conditioning and held-out views", columns, rows, note)
+
+
+def _resets(study: Study) -> Table:
+    rows: list[list[Cell]] = [
+        [own.name, label(key, strict=True), found.b, found.a, found.estimate]
+        for own, reset in study.reset_pairs
+        for key, found in compare_entries(reset, own).differences.items()
+        if key in ("edit_score", "AF", "IF", "CC_0")
+    ]
+    note = "A reset run starts each turn from the true state, so its gain is what a method loses to its own errors."
+    return _table(study, "Self-rollout and reset", ["Method", "Score", "Self-rollout", "Reset", "Gain"], rows, note)
+
+
+def _every_score(study: Study) -> Table:
+    keys = dict.fromkeys(key for entry in study.entries for key in entry.summary["means"])
+    rows: list[list[Cell]] = [
+        [key, *(entry.mean(key) for entry in study.shown)]
+        for key in keys
+        if study.defines(key) and not key.endswith(("_cond", "_heldout"))
+    ]
+    note = "Means over the n delivered turns where each is defined, with 95% intervals. "
+    if "fscore" in study.shown[-1].summary["means"]:
+        note += "The oracle's fscore, chamfer and hd95 are the floor that sampling leaves."
+    else:
+        note += "The baselines have voxel scores only; --baselines scores them in full."
+    return _table(study, "Every score", ["Score", *(entry.name for entry in study.shown)], rows, note, digits=4)
+
+
+def _provenance(study: Study) -> Table:
+    def row(name: str, summary: dict[str, Any]) -> list[Cell]:
+        tools = ", ".join(filter(None, [summary["renderer"], *summary["models"].values()])) or "none"
+        made = summary["protocol"]["id"], summary["dataset"]["origin"], tools, summary["settings"]["frame"]
+        return [name, summary["track"], *made, summary["package_version"], summary["turns_with_warnings"]]
+
+    columns = ["Method", "Track", "Protocol", "Data", "Renderer and models", "Frame", "Version", "Turns with warnings"]
+    rows = [row(entry.name, entry.summary) for group in (study.entries, *study.others) for entry in group]
+    return Table("How each result was scored", columns, rows)
