@@ -15,7 +15,9 @@ Interval = tuple[float, float]
 def cluster_interval(values: Any, hosts: Any, protocol: Protocol = PROTOCOL) -> Interval | None:
     """A 95% interval for the mean of `values` (None or NaN where undefined) that resamples whole hosts.
 
-    It is the symmetric studentised bootstrap of a ratio of sums. None if fewer than 8 hosts have a value.
+    It is the studentised bootstrap of a ratio of sums. Each end is the wider of the symmetric and the equal-tailed
+    one: with few hosts, the first alone misses skewed means and the second finds false differences. None if fewer
+    than 8 hosts have a value.
     """
     values = np.asarray(values, np.float64)
     defined = ~np.isnan(values)
@@ -40,10 +42,12 @@ def cluster_interval(values: Any, hosts: Any, protocol: Protocol = PROTOCOL) -> 
     ).T
     shift = e / n
     spread = np.sqrt(np.maximum(ee - 2 * shift * en + shift**2 * nn, 0)) / n
-    t = np.quantile(np.abs(shift) / np.maximum(spread, 1e-9 * error), protocol.confidence)
+    t = shift / np.maximum(spread, 1e-9 * error)
+    tail = (1 + protocol.confidence) / 2
+    ends = np.maximum(np.quantile([t, -t], tail, axis=1), np.quantile(np.abs(t), protocol.confidence))
     # When nearly all hosts agree, many resamples have no spread and t explodes; the data's range then bounds it.
-    reach = float(min(t * error, values.max() - values.min()))
-    return mean - reach, mean + reach
+    below, above = np.minimum(ends * error, values.max() - values.min()).tolist()
+    return mean - below, mean + above
 
 
 @lru_cache(4)
