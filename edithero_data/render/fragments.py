@@ -20,17 +20,17 @@ def gather(triangles: np.ndarray, counts: np.ndarray, extents: np.ndarray, line:
     size, used = len(extents), 0
     layers = len(triangles)
     while line < size and used + 4 * layers * size <= len(fragments):
-        r0 = np.uint64(4 * line)
-        r1, r2, r3 = r0 + np.uint64(1), r0 + np.uint64(2), r0 + np.uint64(3)
-        for x in range(np.uint64(extents[line, 0]), np.uint64(extents[line, 1])):
+        y = np.uint64(line)
+        for x in range(extents[line, 0] // 4, min(extents[line, 1] // 4, size)):
+            s0, s1, s2, s3 = np.uint64(4 * x), np.uint64(4 * x + 1), np.uint64(4 * x + 2), np.uint64(4 * x + 3)
             if layers > 1:
-                for layer in range(1, 1 + max(counts[r0, x], counts[r1, x], counts[r2, x], counts[r3, x])):
-                    a = triangles[layer, r0, x] if layer <= counts[r0, x] else -1
-                    b = triangles[layer, r1, x] if layer <= counts[r1, x] else -1
-                    c = triangles[layer, r2, x] if layer <= counts[r2, x] else -1
-                    d = triangles[layer, r3, x] if layer <= counts[r3, x] else -1
+                for layer in range(1, 1 + max(counts[y, s0], counts[y, s1], counts[y, s2], counts[y, s3])):
+                    a = triangles[layer, y, s0] if layer <= counts[y, s0] else -1
+                    b = triangles[layer, y, s1] if layer <= counts[y, s1] else -1
+                    c = triangles[layer, y, s2] if layer <= counts[y, s2] else -1
+                    d = triangles[layer, y, s3] if layer <= counts[y, s3] else -1
                     used = _split(fragments, used, x, line, a, b, c, d)
-            a, b, c, d = triangles[0, r0, x], triangles[0, r1, x], triangles[0, r2, x], triangles[0, r3, x]
+            a, b, c, d = triangles[0, y, s0], triangles[0, y, s1], triangles[0, y, s2], triangles[0, y, s3]
             if (a == b) & (a == c) & (a == d):
                 used = _append(fragments, used, x, line, a, 15, a >= 0)
             else:

@@ -9,9 +9,8 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.mesh import Material, Mesh
 from edithero_data.render.cameras import Camera
 from edithero_data.render.fragments import TRIANGLE, composite, gather
-from edithero_data.render.scene import Scene, scene_of
+from edithero_data.render.scene import Maps, Scene, scene_of
 from edithero_data.render.shading import shade
-from edithero_data.render.textures import Pyramids, pyramids
 from edithero_data.render.visibility import MAX_SIZE, Samples, rasterize
 
 _BATCH = 8192  # fragments shaded at a time, so that they stay in the processor's cache
@@ -58,7 +57,7 @@ def slot_ids(mesh: Mesh, camera: Camera) -> np.ndarray:
 def buffers(mesh: Mesh, camera: Camera) -> Buffers:
     scene = scene_of(mesh)
     samples = _centres(scene, camera)
-    y, x = np.nonzero(samples.triangles[0] >= 0)
+    y, x = np.nonzero(samples.triangles[0, :, : camera.size] >= 0)
     fragments = np.column_stack([x, y, samples.triangles[0, y, x], np.full_like(x, 15)]).astype(np.int32)
     colors = np.empty((len(fragments), 4), np.float32)
     _shade(scene, camera, samples, fragments, np.arange(len(fragments)), None, colors)
@@ -73,7 +72,7 @@ def _centres(scene: Scene, camera: Camera) -> Samples:
 
 
 def _slots(scene: Scene, samples: Samples) -> np.ndarray:
-    return np.append(scene.slot, np.int32(-1)).take(samples.triangles[0])
+    return np.append(scene.slot, np.int32(-1)).take(samples.triangles[0, :, : len(samples.extents)])
 
 
 def _draw(scene: Scene, camera: Camera, image: np.ndarray) -> None:
@@ -86,14 +85,12 @@ def _draw(scene: Scene, camera: Camera, image: np.ndarray) -> None:
     while line < camera.size:
         count, line = gather(triangles, samples.counts, samples.extents, line, room)
         fragments = room[:count]
-        if len(looks.textures) == 1:
-            _shade(scene, camera, samples, fragments, np.arange(count), looks.textures[0], colors)
+        if len(looks.maps) == 1:
+            _shade(scene, camera, samples, fragments, np.arange(count), looks.maps[0], colors)
         else:
-            groups = looks.texture_of.take(scene.material.take(fragments[:, TRIANGLE]))
+            groups = looks.maps_of.take(fragments[:, TRIANGLE])
             for group in np.flatnonzero(np.bincount(groups)):
-                _shade(
-                    scene, camera, samples, fragments, np.flatnonzero(groups == group), looks.textures[group], colors
-                )
+                _shade(scene, camera, samples, fragments, np.flatnonzero(groups == group), looks.maps[group], colors)
         composite(fragments, colors, image)
 
 
@@ -103,12 +100,13 @@ def _shade(
     samples: Samples,
     fragments: np.ndarray,
     picked: np.ndarray,
-    textures: Pyramids | None,
+    maps: Maps | None,
     colors: np.ndarray,
 ) -> None:
-    """Without `textures` it writes normals, and decodes no image."""
-    tables = (scene.looks.factors, scene.looks.samplers) if textures else (np.empty((0, 0)), np.empty((0, 0, 0)))
-    maps = textures or pyramids(Material())
+    """Without `maps` it writes normals, and decodes no image."""
+    factors = scene.looks.factors if maps else np.zeros((len(scene.materials), 16))
+    used = maps or Maps.of(Material())
     lens = samples.view, samples.frame, float(camera.focal), camera.size / 2
-    surface = scene.faces, scene.attributes, scene.material
-    shade(fragments, picked, *lens, *surface, *tables, maps.texels, maps.levels, textures is None, colors)
+    surface = scene.faces, scene.attributes, scene.colored, scene.material, factors
+    textures = used.samplers, used.pyramids.texels, used.pyramids.levels
+    shade(fragments, picked, *lens, *surface, *textures, maps is None, colors)

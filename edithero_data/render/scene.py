@@ -16,10 +16,28 @@ NORMAL, COLOR, UV = 0, 3, 7  # first columns of Scene.attributes
 # Columns of Looks.factors. The first twelve are four each for the base colour, metal and glow maps to multiply.
 ROUGHNESS, METALLIC, EMISSIVE, NORMAL_SCALE, CUTOFF, ALPHA_MODE, UNLIT = 5, 6, 8, 12, 13, 14, 15
 OPAQUE, MASK, BLEND = range(3)
-# Columns of Looks.samplers, after the six of the UV matrix. UV_COLUMN is 0 where there is no map.
+# Columns of Maps.samplers, after the six of the UV matrix. UV_COLUMN is 0 where there is no map.
 UV_COLUMN, WRAP, NEAREST = 6, 7, 9
 
 _scenes: WeakKeyDictionary[Mesh, "Scene"] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """A material's textures, and how they are sampled."""
+
+    samplers: np.ndarray  # (4, 10) float64, by map
+    pyramids: Pyramids
+
+    @classmethod
+    def of(cls, material: Material) -> "Maps":
+        samplers = np.zeros((len(MAPS), 10))
+        for row, name in zip(samplers, MAPS):
+            if texture := getattr(material, name):
+                column = UV + 2 * _uv_sets(material).index(texture.uv_set)
+                with np.errstate(invalid="ignore"):
+                    row[:] = *texture.uv_matrix.ravel(), column, *texture.wrap, texture.nearest
+        return cls(samplers, pyramids(material))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +45,8 @@ class Looks:
     """The materials of a scene, with their textures decoded."""
 
     factors: np.ndarray  # (M, 16) float64
-    samplers: np.ndarray  # (M, 4, 10) float64, by map
-    textures: list[Pyramids]
-    texture_of: np.ndarray  # (M,) int32 index into `textures`
+    maps: list[Maps]  # the distinct ones
+    maps_of: np.ndarray  # (F,) int32 index into `maps`, by face
     opaque: np.ndarray  # int32 faces, in drawing order
     translucent: np.ndarray
 
@@ -50,22 +67,24 @@ class Scene:
         salts = np.array([zlib.crc32(digest.encode()) for digest in index], np.int64)
         order = np.argsort(_priorities(self.positions, self.attributes.view(np.uint32), faces, salts[material], slot))
         self.faces, self.material, self.slot = np.take(faces, order, 0), material[order], slot[order]
+        self.colored = any(p.colors is not None for p in mesh.primitives)
         self._faded = [index[p.material.digest] for p in mesh.primitives if _fades(p.colors)]
 
     @cached_property
     def looks(self) -> Looks:
         factors = np.nan_to_num(np.array([_factors(material) for material in self.materials]).reshape(-1, 16))
-        samplers = np.nan_to_num(np.array([_samplers(material) for material in self.materials]).reshape(-1, 4, 10))
-        maps = [pyramids(material) for material in self.materials]
+        keys = [tuple(getattr(material, name) for name in MAPS) for material in self.materials]
+        examples = dict(zip(keys, self.materials))
+        number = {key: i for i, key in enumerate(examples)}
+        maps, maps_of = list(map(Maps.of, examples.values())), np.array([number[key] for key in keys], np.int32)
         # Exporters flag many solid materials as blended, and those need no layers.
-        solid = np.array([held.solid for held in maps], bool) & (factors[:, 3] >= np.maximum(factors[:, CUTOFF], 1))
+        solid = np.array([maps[i].pyramids.solid for i in maps_of], bool)
+        solid &= factors[:, 3] >= np.maximum(factors[:, CUTOFF], 1)
         solid[self._faded] = False
         factors[solid, ALPHA_MODE] = OPAQUE
         clear = (factors[:, ALPHA_MODE] != OPAQUE)[self.material]
-        number = {held: i for i, held in enumerate(dict.fromkeys(maps))}
         opaque, translucent = (np.flatnonzero(picked).astype(np.int32) for picked in (~clear, clear))
-        texture_of = np.array([number[held] for held in maps], np.int32)
-        return Looks(factors, samplers, list(number), texture_of, opaque, translucent)
+        return Looks(factors, maps, maps_of[self.material], opaque, translucent)
 
 
 def scene_of(mesh: Mesh) -> Scene:
@@ -105,16 +124,6 @@ def _factors(m: Material) -> list[float]:
     glow = [channel * m.emissive_strength for channel in m.emissive]
     mode = {"MASK": MASK, "BLEND": BLEND}.get(m.alpha_mode, OPAQUE)
     return [*m.base_color, 0, m.roughness, m.metallic, 0, *glow, 0, m.normal_scale, m.alpha_cutoff, mode, m.unlit]
-
-
-def _samplers(material: Material) -> np.ndarray:
-    rows = np.zeros((len(MAPS), 10))
-    for row, name in zip(rows, MAPS):
-        if texture := getattr(material, name):
-            column = UV + 2 * _uv_sets(material).index(texture.uv_set)
-            with np.errstate(invalid="ignore"):
-                row[:] = *texture.uv_matrix.ravel(), column, *texture.wrap, texture.nearest
-    return rows
 
 
 @kernel

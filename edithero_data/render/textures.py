@@ -15,8 +15,7 @@ MAPS = ("base_color_texture", "metallic_roughness_texture", "emissive_texture", 
 BASE, METAL, GLOW, BUMP = range(4)
 STEPS = 16383  # of linear light in ENCODE: a fifth of an 8-bit level at the dark end
 
-_LEVELS = np.arange(256) / 255
-DECODE = np.stack([srgb_to_linear(_LEVELS), _LEVELS]).astype(np.float32)  # colour maps, then data maps
+DECODE = srgb_to_linear(np.arange(256) / 255).astype(np.float32)
 ENCODE = np.rint(255 * linear_to_srgb(np.arange(STEPS + 1) / STEPS)).astype(np.uint8)
 
 _MEMORY = 512 << 20  # bytes of pyramids to keep
@@ -90,7 +89,7 @@ def _shrink(texels: np.ndarray, levels: np.ndarray, colour: bool) -> None:
                     for shift in range(0, 32, 8):
                         p, q, r, s = a >> shift & 255, b >> shift & 255, c >> shift & 255, d >> shift & 255
                         if colour and shift < 24:
-                            light = DECODE[0, p] + DECODE[0, q] + DECODE[0, r] + DECODE[0, s]
+                            light = DECODE[p] + DECODE[q] + DECODE[r] + DECODE[s]
                             mean |= np.int64(ENCODE[np.uint32(light * (STEPS / 4) + 0.5)]) << shift
                         else:
                             mean |= (p + q + r + s + 2) >> 2 << shift

@@ -1,7 +1,7 @@
 """Finds the triangles that each sample of an image sees.
 
-A pixel has one sample at its centre, or four on a rotated grid. Either way each row of samples has one per pixel, so
-the samples form a (size * rate, size) image that is filled span by span. Depth is stored as its reciprocal,
+A pixel has one sample at its centre, or four on a rotated grid, stored side by side in its row. Rows are drawn in
+chunks of samples without branches, so the compiler can test a whole chunk at once. Depth is stored as its reciprocal,
 *nearness*, which is linear on the screen; 0 is the background.
 """
 
@@ -14,7 +14,8 @@ from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.core.jit import helper, kernel
 from edithero_data.render.cameras import Camera
 
-SAMPLE_X = np.array([0.375, 0.875, 0.125, 0.625])  # within the pixel; the rows are evenly spaced
+_PATTERN = 0x5173  # where a pixel's four samples lie across it, from the top one on, in eighths
+SAMPLE_X = (_PATTERN >> 4 * np.arange(4) & 7) / 8
 LAYERS = 16  # translucent surfaces kept per sample, nearest first
 MAX_SIZE = 4096  # pixels
 OVERDRAW = 5_000  # how many times over the triangles may cover the whole frame
@@ -24,8 +25,9 @@ _TIE = 2e-5
 _AHEAD = np.float32(1 + _TIE)
 _BEHIND = np.float32(1 - _TIE)
 _BACK_FACE = 1 - 2 * _TIE  # of two coincident faces, the one that faces the camera wins
-_ROW_COST = 16  # starting a span, in samples
-_LAYER_COST = 16
+_ONE = np.uint64(1)
+_CHUNK = 16  # samples
+_LAYER_COST = 16  # of keeping a translucent sample, in opaque ones
 
 _scratch = threading.local()
 
@@ -36,10 +38,10 @@ class Samples:
 
     frame: np.ndarray  # (4, 3) float64: the camera's x (right), y (down) and z (ahead), then its eye
     view: np.ndarray  # (V, 3) float64 vertices in that frame
-    nearness: np.ndarray  # (1 + LAYERS, rows, size) float32; layer 0 is the opaque surface
+    nearness: np.ndarray  # (1 + LAYERS, size, samples in a row and some spare) float32; layer 0 is the opaque surface
     triangles: np.ndarray  # the same shape, int32; layer 0 has -1 for the background
-    counts: np.ndarray  # (rows, size) uint8, the translucent layers in use
-    extents: np.ndarray  # (size, 2) int32: in each row of pixels, the first and past the last that may be covered
+    counts: np.ndarray  # the shape of one layer, uint8: the translucent layers in use
+    extents: np.ndarray  # (size, 2) int32: in each row, the first and past the last sample that may be covered
 
 
 def rasterize(
@@ -54,10 +56,11 @@ def rasterize(
     frame = np.array([camera.right, np.negative(camera.up), np.negative(camera.back), camera.eye], np.float64)
     view, screen = np.empty((2, len(positions), 3))
     focal, near = float(camera.focal), float(camera.near)
-    _project(positions, frame, focal, size / 2, view, screen)
-    budget = OVERDRAW * max(size, 420) ** 2 * rate
+    _project(positions, frame, focal, size / 2, near, view, screen)
+    budget = OVERDRAW * max(size, 420) ** 2 * 4
+    target = nearness, triangles, counts, extents
     for order, layered in ((opaque, False), (translucent, True)):
-        budget = _draw(view, screen, faces, order, layered, focal, near, nearness, triangles, counts, extents, budget)
+        budget = _draw(view, screen, faces, order, layered, focal, near, rate, *target, budget)
     if budget < 0:
         raise MeshError(f"too many overlapping triangles to draw: they cover the image over {OVERDRAW:,} times")
     return Samples(frame, view, nearness, triangles, counts, extents)
@@ -66,9 +69,9 @@ def rasterize(
 def _buffers(size: int, rate: int, layered: bool) -> tuple[np.ndarray, ...]:
     """Kept between calls: faulting in fresh pages would cost more than drawing on them."""
     held = _scratch.__dict__.get(rate)
-    if held is None or held[0].shape[2] != size or (layered and len(held[0]) == 1):
-        shape = (1 + LAYERS * layered, size * rate, size)
-        extents = np.tile(np.array([0, size], np.int32), (size, 1))
+    if held is None or held[0].shape[1] != size or (layered and len(held[0]) == 1):
+        shape = (1 + LAYERS * layered, size, (size * rate // _CHUNK + 2) * _CHUNK)
+        extents = np.tile(np.array([0, shape[2]], np.int32), (size, 1))
         held = np.empty(shape, np.float32), np.empty(shape, np.int32), np.empty(shape[1:], np.uint8), extents
         _scratch.__dict__[rate] = held
     return held
@@ -76,37 +79,47 @@ def _buffers(size: int, rate: int, layered: bool) -> tuple[np.ndarray, ...]:
 
 @kernel
 def _clear(nearness: np.ndarray, triangles: np.ndarray, counts: np.ndarray, extents: np.ndarray) -> None:
-    rows, size = counts.shape
-    rate = rows // size
-    for y in range(size):
+    for y in range(len(extents)):
         first, last = np.uint64(extents[y, 0]), np.uint64(extents[y, 1])
-        for row in range(np.uint64(y * rate), np.uint64((y + 1) * rate)):
-            for x in range(first, last):
-                nearness[0, row, x] = 0
-            for x in range(first, last):
-                triangles[0, row, x] = -1
-            for x in range(first, last):
-                counts[row, x] = 0
-        extents[y, 0], extents[y, 1] = size, 0
+        for i in range(first, last):
+            nearness[0, y, i] = 0
+        for i in range(first, last):
+            triangles[0, y, i] = -1
+        for i in range(first, last):
+            counts[y, i] = 0
+        extents[y, 0], extents[y, 1] = counts.shape[1], 0
+
+
+@helper
+def _snap(y: float) -> float:
+    """Heights are rounded, so that no edge is so nearly level that float32 cannot place it."""
+    return np.rint(y * 4096) * (1 / 4096)
 
 
 @kernel
 def _project(
-    positions: np.ndarray, frame: np.ndarray, focal: float, half: float, view: np.ndarray, screen: np.ndarray
+    positions: np.ndarray,
+    frame: np.ndarray,
+    focal: float,
+    half: float,
+    near: float,
+    view: np.ndarray,
+    screen: np.ndarray,
 ) -> None:
     for i in range(len(positions)):
         x, y, z = positions[i, 0] - frame[3, 0], positions[i, 1] - frame[3, 1], positions[i, 2] - frame[3, 2]
         for axis in range(3):
             view[i, axis] = x * frame[axis, 0] + y * frame[axis, 1] + z * frame[axis, 2]
         w = 1 / view[i, 2]
-        screen[i, 0], screen[i, 1], screen[i, 2] = half + focal * view[i, 0] * w, half + focal * view[i, 1] * w, w
+        screen[i, 0], screen[i, 1] = half + focal * view[i, 0] * w, _snap(half + focal * view[i, 1] * w)
+        screen[i, 2] = w if view[i, 2] >= near else -1.0
 
 
 @helper
-def _ceil(value: float, limit: int) -> int:
-    """The next whole number, kept within 0..limit whatever the value, NaN included."""
+def _floor(value: float, limit: int) -> int:
+    """The whole part, kept within 0..limit whatever the value, NaN included."""
     value = value if value > 0.0 else 0.0
-    return int(np.ceil(value if value < limit else float(limit)))
+    return int(value if value < limit else float(limit))
 
 
 @helper
@@ -126,9 +139,31 @@ def _clip(
             t = (view[i, 2] - near) / (view[i, 2] - view[j, 2])
             for axis in range(2):
                 polygon[count, axis] = half + focal * (view[i, axis] + t * (view[j, axis] - view[i, axis])) / near
-            polygon[count, 2] = 1 / near
+            polygon[count, 1], polygon[count, 2] = _snap(polygon[count, 1]), 1 / near
             count += 1
     return count
+
+
+@helper
+def _edge(x: float, y: float, slope: float, size: int) -> tuple:
+    """An edge in float32, from the point where it enters the image's rows, so that distant corners cost no accuracy."""
+    entry = min(max(y, 0.0), float(size))
+    return np.float32(x if entry == y else x + (entry - y) * slope), np.float32(entry), np.float32(slope)
+
+
+@helper
+def _cover(sample: int, line: float, rate: int, triangle: tuple) -> float:
+    """The triangle's nearness at a sample of a row, or 0 outside it."""
+    long, upper, lower, bottom, (left, w, w_x, w_y) = triangle
+    if rate == 4:
+        place = np.int32(sample & 3)
+        eighths = np.int32(2 * (sample - place) + np.int32(np.uint32(_PATTERN) >> np.uint32(4 * place) & 7))
+        x, y = np.float32(eighths) * np.float32(0.125), line + np.float32(np.int32(2 * place + 1)) * np.float32(0.125)
+    else:
+        x, y = np.float32(np.int32(sample)) + np.float32(0.5), line + np.float32(0.5)
+    short = upper if y < lower[1] else lower
+    between = (x >= long[0] + long[2] * (y - long[1])) != (x >= short[0] + short[2] * (y - short[1]))
+    return w + w_x * (x - left) + w_y * (y - long[1]) if between & (y >= long[1]) & (y < bottom) else np.float32(0)
 
 
 @kernel
@@ -140,6 +175,7 @@ def _draw(
     layered: bool,
     focal: float,
     near: float,
+    rate: int,
     nearness: np.ndarray,
     triangles: np.ndarray,
     counts: np.ndarray,
@@ -147,82 +183,88 @@ def _draw(
     budget: int,
 ) -> int:
     """Returns what is left of `budget`, in samples, and stops once that is negative."""
-    rows, size = counts.shape
-    rate = rows // size
-    shift = 2 if rate == 4 else 0
-    step = 1 / rate
+    size = len(extents)
+    margin = 0.5 / rate  # from a pixel's border to its outermost sample
     polygon = np.empty((4, 3))
     for index in range(len(order)):
         if budget < 0:
             break
         face = order[index]
-        corners = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
-        for fan in range(2, _clip(view, screen, corners, focal, size / 2, near, polygon)):
+        i, j, k = (
+            np.uint32(faces[np.uint32(face), 0]),
+            np.uint32(faces[np.uint32(face), 1]),
+            np.uint32(faces[np.uint32(face), 2]),
+        )
+        corners = 3
+        if min(screen[i, 2], screen[j, 2], screen[k, 2]) >= 0:
+            for axis in range(3):
+                polygon[0, axis], polygon[1, axis], polygon[2, axis] = screen[i, axis], screen[j, axis], screen[k, axis]
+        else:
+            corners = _clip(view, screen, (i, j, k), focal, size / 2, near, polygon)
+        for fan in range(2, corners):
             x0, y0, w0 = polygon[0, 0], polygon[0, 1], polygon[0, 2]
             x1, y1, w1 = polygon[fan - 1, 0], polygon[fan - 1, 1], polygon[fan - 1, 2]
             x2, y2, w2 = polygon[fan, 0], polygon[fan, 1], polygon[fan, 2]
-            top = _ceil(min(y0, y1, y2) * rate - 0.5, rows)
-            bottom = _ceil(max(y0, y1, y2) * rate - 0.5, rows)
+            top, bottom = _floor(min(y0, y1, y2) + margin - 1e-6, size), _floor(max(y0, y1, y2) + 1 - margin, size)
+            left, right = _floor(min(x0, x1, x2) + margin - 0.01, size), _floor(max(x0, x1, x2) + 1.01 - margin, size)
             area = (x1 - x0) * (y2 - y0) - (x2 - x0) * (y1 - y0)
-            if top >= bottom or not 0 < abs(area) < np.inf:
-                continue
-            if max(x0, x1, x2) < 0 or min(x0, x1, x2) > size:
+            if not ((top < bottom) & (left < right) & (abs(area) > 0) & (abs(area) < np.inf)):
                 continue
             bias = _BACK_FACE if area > 0 else 1.0
             w_x = ((w1 - w0) * (y2 - y0) - (w2 - w0) * (y1 - y0)) * (bias / area)
             w_y = ((w2 - w0) * (x1 - x0) - (w1 - w0) * (x2 - x0)) * (bias / area)
             w_origin = w0 * bias - w_x * x0 - w_y * y0
             # Every edge is followed downwards, so neighbours compute the same crossings and leave no cracks.
-            if y1 < y0:
-                x0, y0, x1, y1 = x1, y1, x0, y0
-            if y2 < y1:
-                x1, y1, x2, y2 = x2, y2, x1, y1
-            if y1 < y0:
-                x0, y0, x1, y1 = x1, y1, x0, y0
+            x0, y0, x1, y1 = _downwards(x0, y0, x1, y1)
+            x1, y1, x2, y2 = _downwards(x1, y1, x2, y2)
+            x0, y0, x1, y1 = _downwards(x0, y0, x1, y1)
             long, upper, lower = (x2 - x0) / (y2 - y0), (x1 - x0) / (y1 - y0), (x2 - x1) / (y2 - y1)
-            budget -= (bottom - top) * _ROW_COST
-            for signed_row in range(top, bottom):
-                y = (signed_row + 0.5) * step
-                offset = SAMPLE_X[signed_row & 3] if rate == 4 else 0.5
-                a = x0 + (y - y0) * long
-                b = x0 + (y - y0) * upper if y < y1 else x1 + (y - y1) * lower
-                first, last = _ceil(min(a, b) - offset, size), _ceil(max(a, b) - offset, size)
-                if first >= last:
-                    continue
+            w_corner = w_origin + w_x * left + w_y * max(y0, 0.0)
+            plane = np.float32(left), np.float32(w_corner), np.float32(w_x), np.float32(w_y)
+            edges = _edge(x0, y0, long, size), _edge(x0, y0, upper, size), _edge(x1, y1, lower, size)
+            triangle = edges[0], edges[1], edges[2], np.float32(y2), plane
+            wide = (right - left) * rate > 2 * _CHUNK
+            for line in range(top, bottom):
+                first, last = left, right
+                if wide:
+                    high, low = max(line + margin, y0), min(line + 1 - margin, y2)
+                    a, b = x0 + (high - y0) * long, x0 + (low - y0) * long
+                    c = x0 + (high - y0) * upper if high < y1 else x1 + (high - y1) * lower if high > y1 else x1
+                    d = x0 + (low - y0) * upper if low < y1 else x1 + (low - y1) * lower if low > y1 else x1
+                    e = x1 if (high < y1) & (y1 < low) else a
+                    first, last = _floor(min(a, b, c, d, e) + 0.1, size), _floor(max(a, b, c, d, e) + 0.9, size)
                 # Unsigned indices spare Numba's check for negative ones, which stops loops from vectorizing.
-                row, line, start = np.uint64(signed_row), np.uint64(signed_row >> shift), np.uint64(first)
-                extents[line, 0], extents[line, 1] = min(extents[line, 0], first), max(extents[line, 1], last)
-                w_first, w_step = np.float32(w_origin + w_x * (first + offset) + w_y * y), np.float32(w_x)
-                if layered:
-                    budget -= (last - first) * _LAYER_COST
-                    for k in range(np.uint64(last - first)):
-                        w = w_first + w_step * np.float32(np.int32(k))
-                        if w > nearness[0, row, start + k] * _BEHIND:
-                            _insert(nearness, triangles, counts, row, start + k, w, face)
-                else:
-                    budget -= last - first
-                    for k in range(np.uint64(last - first)):
-                        w = w_first + w_step * np.float32(np.int32(k))
-                        held_w, held = nearness[0, row, start + k], triangles[0, row, start + k]
+                y, start = np.uint64(line), np.uint64(first * rate)
+                count = (max(last - first, 0) * rate + _CHUNK - 1) & -_CHUNK
+                extents[y, 0], extents[y, 1] = (
+                    min(extents[y, 0], first * rate),
+                    max(extents[y, 1], first * rate + count),
+                )
+                budget -= _CHUNK + count * (_LAYER_COST if layered else 1)
+                if not layered:
+                    for n in range(count):
+                        at, w = start + np.uint64(n), _cover(first * rate + n, np.float32(line), rate, triangle)
+                        held_w, held = nearness[0, y, at], triangles[0, y, at]
                         wins = w > held_w * _AHEAD
-                        nearness[0, row, start + k] = w if wins else held_w
-                        triangles[0, row, start + k] = face if wins else held
+                        nearness[0, y, at], triangles[0, y, at] = w if wins else held_w, face if wins else held
+                    continue
+                for n in range((last - first) * rate):
+                    at, w = start + np.uint64(n), _cover(first * rate + n, np.float32(line), rate, triangle)
+                    if w > nearness[0, y, at] * _BEHIND:
+                        # The layers stay sorted, and the farthest is dropped when they are full.
+                        layer = np.uint64(counts[y, at]) + _ONE
+                        counts[y, at] = min(layer, LAYERS)
+                        while layer > 1 and w > nearness[layer - _ONE, y, at] * _AHEAD:
+                            if layer <= LAYERS:
+                                nearness[layer, y, at] = nearness[layer - _ONE, y, at]
+                                triangles[layer, y, at] = triangles[layer - _ONE, y, at]
+                            layer -= _ONE
+                        if layer <= LAYERS:
+                            nearness[layer, y, at], triangles[layer, y, at] = w, face
     return budget
 
 
 @helper
-def _insert(
-    nearness: np.ndarray, triangles: np.ndarray, counts: np.ndarray, row: int, x: int, w: float, face: int
-) -> None:
-    """Keep a sample's translucent layers sorted, dropping the farthest when they are full."""
-    layer = counts[row, x] + 1
-    while layer > 1 and w > nearness[layer - 1, row, x] * _AHEAD:
-        if layer <= LAYERS:
-            nearness[layer, row, x], triangles[layer, row, x] = (
-                nearness[layer - 1, row, x],
-                triangles[layer - 1, row, x],
-            )
-        layer -= 1
-    if layer <= LAYERS:
-        nearness[layer, row, x], triangles[layer, row, x] = w, face
-    counts[row, x] = min(counts[row, x] + 1, LAYERS)
+def _downwards(xa: float, ya: float, xb: float, yb: float) -> tuple[float, float, float, float]:
+    swap = yb < ya
+    return xb if swap else xa, min(ya, yb), xa if swap else xb, max(ya, yb)
