@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from edithero_data.rasa.editors import identity
 from edithero_data.rasa.pairs import Pairs, draw_pairs
@@ -63,7 +63,7 @@ def check_assumption(shapes: ShapeSet, *, on_meshes: bool = False, seed: int = 0
     probes = np.random.default_rng(seed).permutation(count)[:MAX_PROBES]
     neighbours = []
     for probe in probes:
-        gaps = cdist(attributes[probe, None], attributes, "cityblock")[0]
+        gaps = scipy.spatial.distance.cdist(attributes[probe, None], attributes, "cityblock")[0]
         gaps[probe] = np.inf
         neighbours.append(gaps.argmin())
     chance = draw_pairs(count, min(3 if on_meshes else 10, count - 1), seed=seed)

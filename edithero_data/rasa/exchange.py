@@ -12,7 +12,7 @@ from edithero_data.rasa.editors import Outputs
 from edithero_data.rasa.loading import find_files, read_codes
 from edithero_data.rasa.pairs import Pairs
 from edithero_data.rasa.shapes import ShapeSet
-from edithero_data.rasa.spreadsheet import read_sheet
+from edithero_data.rasa.spreadsheet import read_sheet, read_text
 from edithero_data.report.tables import Table
 
 MAX_EXPORTED = 200_000  # pairs; a longer list is better served by a callable
@@ -32,14 +32,18 @@ def export_pairs(shapes: ShapeSet, pairs: Pairs, out: PathLike) -> Path:
         [shapes.ids[row[1]], shapes.ids[row[2]], *row, *change]
         for row, change in zip(rows.tolist(), pairs.changes(shapes).tolist())
     ]
-    Table("Pairs", columns, cells).save(out / "pairs.csv")
+    table, path = Table("Pairs", columns, cells), out / "pairs.csv"
+    # Outputs made for the old list would be scored against the new one without any sign.
+    if path.exists() and read_text(path).splitlines() != table.to_csv().splitlines():
+        raise EditHeroError(f"{path} holds another list, which outputs may depend on. Choose a new folder.")
+    table.save(path)
     save_shapes(shapes, out)
     for name, mesh in zip(shapes.ids, shapes.meshes or ()):
         if isinstance(mesh, Mesh):  # files stay where they are
             if Path(name).name != name:
                 raise EditHeroError(f"The id {name!r} cannot name a mesh file. Use ids without slashes.")
             write_bytes(out / "meshes" / f"{name}.glb", to_glb(mesh))
-    return out / "pairs.csv"
+    return path
 
 
 def save_shapes(shapes: ShapeSet, out: Path) -> None:

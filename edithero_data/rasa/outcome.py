@@ -16,7 +16,7 @@ from edithero_data.rasa.assumption import Assumption
 from edithero_data.rasa.metric import Result
 from edithero_data.rasa.similarity import LABELS, direction
 from edithero_data.rasa.studies import Study
-from edithero_data.report import style, tables
+from edithero_data.report import tables
 from edithero_data.report.tables import Estimate, Table
 
 PROTOCOL_ID = "rasa-1"
@@ -78,7 +78,7 @@ class Outcome:
             (name, result.estimate, result.STD, result.gain, result.calibration["spearman"])
             for name, result in self.results.items()
         ]
-        return Table(title, ["Editor", "MS", "STD", "Gain on identity", "ρ with distance"], rows, note)
+        return Table(title, ["Editor", "MS", "STD", "Gain on identity", "Spearman with distance"], rows, note)
 
     def __str__(self) -> str:
         studies = [study.table for study in self.studies.values()]
@@ -86,6 +86,8 @@ class Outcome:
 
     def save(self, out: PathLike) -> Path:
         """Write summary.json, pairs.parquet, report.md, and each table and plot in every format."""
+        from edithero_data.report import style
+
         out = claim_folder(out, FOLDER_KIND)
         pages = list(self._pages())
         # An earlier run's files must not pass for this one's. The summary goes first and comes back last.

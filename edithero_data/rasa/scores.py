@@ -1,13 +1,14 @@
 """Runs an editor over pairs, batch by batch, and scores each output against its target."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.parallel import track
-from edithero_data.mesh import Mesh
+from edithero_data.mesh import Mesh, Node
 from edithero_data.rasa.editors import HeldOut, Oracle, Outputs, Subject
 from edithero_data.rasa.pairs import BATCH, Pairs
 from edithero_data.rasa.shapes import ShapeSet, check_finite, number_rows
@@ -87,14 +88,22 @@ def _batches(pairs: Pairs, size: int) -> Iterator[np.ndarray]:
 
 
 def _edit(editor: Any, shapes: ShapeSet, latents: np.ndarray | None, batch: Pairs, changes: np.ndarray) -> Any:
-    # Latents are gathered into a copy, so an editor may work in place.
+    # An editor gets copies, so it may work in place.
     rows = batch.targets if isinstance(editor, Oracle) else batch.sources
-    given = meshes_of(shapes, rows) if latents is None else latents[rows]
+    given = [_copied(mesh) for mesh in meshes_of(shapes, rows)] if latents is None else latents[rows]
     if isinstance(editor, Oracle):
         return given
     if isinstance(editor, HeldOut):
         editor = editor.editors[editor.folds[rows[0]]]
     return editor(given, changes if latents is None else changes.astype(latents.dtype, copy=False))
+
+
+def _copied(mesh: Mesh) -> Mesh:
+    def fresh(node: Node) -> Node:
+        pieces = (replace(p, positions=p.positions.copy(), faces=p.faces.copy()) for p in node.primitives)
+        return replace(node, primitives=tuple(pieces))
+
+    return replace(mesh, nodes=tuple(map(fresh, mesh.nodes)))
 
 
 def _latents(shapes: ShapeSet) -> np.ndarray:

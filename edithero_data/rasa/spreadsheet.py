@@ -4,7 +4,10 @@ import csv
 import io
 import re
 import zipfile
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +47,8 @@ class Sheet:
                         raise self._fault(
                             row, column, "the value is missing. Fill it in, or drop the row and its shape"
                         )
-                    raise self._fault(row, column, f"{text[:40]!r} is not a plain number, such as 1234.5")
+                    remedy = "Write it like 1234.5, or delete a column that is not an attribute"
+                    raise self._fault(row, column, f"{text[:40]!r} is not a plain number. {remedy}")
                 mark = "." if "." in text else "," if "," in text else None
                 if mark is not None:
                     marked.setdefault(mark, (row, column))
@@ -97,11 +101,18 @@ def read_sheet(path: Path) -> Sheet:
 
 def _read_csv(path: Path) -> tuple[list[list[str]], str]:
     text = read_text(path)
-    lines = [line for line in text.split("\n", 200)[:200] if line.strip()]
-    # Decimal commas can outnumber the true delimiter, so a comma is the last choice.
-    delimiter = next((mark for mark in "\t;|" if 2 * sum(mark in line for line in lines) > len(lines)), ",")
+
+    def rows(delimiter: str) -> Iterator[list[str]]:
+        return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+
+    def agreeing(delimiter: str) -> int:
+        # The true delimiter splits the header like the rows; decimal commas and marks inside cells do not.
+        widths = Counter(len(row) for row in islice(rows(delimiter), 200) if len(row) > 1)
+        return max(widths.values(), default=0)
+
     try:
-        return list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)), delimiter
+        delimiter = max("\t;,|", key=agreeing)
+        return list(rows(delimiter)), delimiter
     except csv.Error as error:
         raise EditHeroError(f"{path} is not a CSV table: {error}. Look for an unclosed quote.") from error
 

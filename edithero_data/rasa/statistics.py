@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from edithero_data.rasa.similarity import direction
 from edithero_data.report.tables import Estimate
@@ -64,7 +63,12 @@ def rank_correlation(a: Sequence[float] | np.ndarray, b: Sequence[float] | np.nd
     """Spearman's ρ, or None if either side is constant but for rounding."""
     if min(np.ptp(a), np.ptp(b)) < 1e-9:
         return None
-    return float(stats.spearmanr(a, b).statistic)
+    # Importing scipy.stats for this would take longer than most runs.
+    ranks = []
+    for values in (a, b):
+        _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+        ranks.append((counts.cumsum() - counts / 2)[inverse])
+    return float(np.corrcoef(ranks)[0, 1])
 
 
 def equal_bins(values: np.ndarray, count: int) -> list[np.ndarray]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy  # loads scipy.stats when it is first used
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.rasa import plots
@@ -84,7 +84,7 @@ def perturbation(
         drop = first.bootstrap.mean(direction(similarity) * (results[name].scores - noisy))
         holds[name], lines[name] = above_zero(drop), [results[name].estimate, first.bootstrap.mean(noisy)]
         rows.append([name, results[name].MS, float(noisy.mean()), drop])
-    note = f"Noise of σ = {NOISE} is added to ε, keeping its length. The drop holds if its interval is above 0."
+    note = f"Requests get Gaussian noise of {NOISE} and keep their length. A drop needs an interval above 0."
     table = _judged("Perturbation", ["Editor", "MS", "Perturbed", "Worse by"], rows, holds, note)
     return Study(table, plots.lines("Perturbation", ["true", "perturbed"], lines, "Request", _axis(first)), holds)
 
@@ -101,7 +101,7 @@ def distance_bins(results: Results) -> Study:
         signed = direction(first.similarity) * result.scores
         near, far = signed[thirds[0]], signed[thirds[2]]
         gap = bootstrap.estimate(bootstrap.means(signed, thirds[0]) - bootstrap.means(signed, thirds[2]))
-        t = float(stats.ttest_ind(near, far, equal_var=False).statistic) if np.ptp(signed) > 1e-9 else None
+        t = float(scipy.stats.ttest_ind(near, far, equal_var=False).statistic) if np.ptp(signed) > 1e-9 else None
         holds[name] = t is not None and above_zero(gap)
         lines[name] = [bootstrap.mean(result.scores, third) for third in thirds]
         rows.append([name, *(estimate.value for estimate in lines[name]), t, gap])
@@ -162,7 +162,7 @@ def rank_agreement(latent: Results, mesh: Results) -> dict[str, dict[str, float 
     for similarity in ("fscore", "chamfer"):
         means = [direction(similarity) * float(result.all_scores[similarity].mean()) for result in mesh.values()]
         rho = rank_correlation(cosine, means)
-        tau = None if rho is None else float(stats.kendalltau(cosine, means).statistic)
+        tau = None if rho is None else float(scipy.stats.kendalltau(cosine, means).statistic)
         found[similarity] = {"spearman": rho, "kendall": tau}
     return found
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -26,8 +27,9 @@ def summary(folder="out"):
 
 
 def test_the_default_runs_without_torch(tmp_path):
-    code = "import sys; sys.modules.update(torch=None, skimage=None); from edithero_data.cli import main; main()"
-    command = [sys.executable, "-c", code, "rasa"]
+    for name in ("torch", "skimage"):  # the working folder comes first on the path
+        (tmp_path / f"{name}.py").write_text("raise ImportError('not installed')")
+    command = [sys.executable, "-m", "edithero_data", "rasa"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=True)
     assert "900 pairs of 180 shapes" in done.stdout and "have close meshes, as RASA assumes" in done.stdout
     refused = subprocess.run([*command, "--train"], capture_output=True, text=True, cwd=tmp_path)
@@ -55,7 +57,7 @@ def test_latent_outputs_for_an_exported_list(cli, data, linear):
     edited = linear[1](np.load("list/latents.npy")[[int(row["source_row"]) for row in rows]], changes)
     np.save("edited.npy", edited)
     text = cli(f"{DATA} --pairs list/pairs.csv --outputs edited.npy --editor ridge")
-    assert "outputs   1.000 [1.000, 1.000]" in text and "held-out folds" in text
+    assert re.search(r"outputs +1.000 \[1.000, 1.000\]", text) and "held-out folds" in text
 
     Path("each").mkdir()
     for pair, code in enumerate(edited):
@@ -108,6 +110,7 @@ def test_exported_ids_stay_text(tmp_path):
         (f"{DATA} --similarity chamfer", 1, "needs the shapes' meshes"),
         (f"{DATA} --pairs data/pairs.csv --editor ridge", 1, "--folds 5"),
         (f"{DATA} --editor oracle --studies", 1, "need an editor"),
+        (f"{DATA} --export data --seed 1", 1, "holds another list"),
         (f"{DATA} --out data", 1, "not a rasa folder"),
     ],
 )

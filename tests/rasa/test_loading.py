@@ -127,3 +127,8 @@ def test_nothing_is_unpickled(tmp_path):
         with pytest.raises(EditHeroError, match="never opened"):
             read_codes(tmp_path / name)
     assert not (tmp_path / "sprung").exists()
+
+
+@pytest.mark.parametrize("mark", ";|")
+def test_marks_inside_cells_are_not_delimiters(tmp_path, mark):
+    assert read(tmp_path, f"id,x\na{mark}1,2\nb{mark}1,3\n") == ([f"a{mark}1", f"b{mark}1"], ["x"], [[2], [3]])

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cosine
 from edithero_data import EditHeroError, rasa
 from edithero_data.mesh import Mesh, Node
 from edithero_data.mesh.shapes import sphere
-from edithero_data.rasa.statistics import Bootstrap
+from edithero_data.rasa.statistics import Bootstrap, rank_correlation
 
 
 def test_real_cars_give_the_known_figures(shared):
@@ -171,3 +171,19 @@ def test_mesh_scores_of_spheres_match_their_radii():
 def test_bad_meshes_never_reach_a_kernel(cars, output, message):
     with pytest.raises(EditHeroError, match=f"pair 0 .*{message}"):
         rasa.evaluate(lambda meshes, _: [output] * len(meshes), replace(cars, latents=None))
+
+
+def test_a_mesh_editor_that_works_in_place_cannot_move_the_targets(cars):
+    def shove(meshes, _):
+        for mesh in meshes:
+            mesh.geometry[0][:] += 10
+        return meshes
+
+    assert rasa.evaluate(shove, replace(cars, latents=None), targets=1).MS == 0
+    assert max(mesh.geometry[0].max() for mesh in cars.meshes) < 3
+
+
+@given(st.integers(0, 999))
+def test_rank_correlation_is_spearmans_with_ties(seed):
+    a, b = np.random.default_rng(seed).integers(5, size=(2, 40))
+    assert rank_correlation(a, b) == pytest.approx(stats.spearmanr(a, b).statistic)

@@ -32,6 +32,7 @@ class DeepSdfSettings:
     shapes_per_step: int = 48
     points_per_shape: int = 96
     code_penalty: float = 1e-4
+    resolution: int = 72  # of marching cubes, in cells along the longest side
 
 
 DEFAULT = DeepSdfSettings()
@@ -63,7 +64,7 @@ class DeepSdf:
 
     network: nn.Module
     bounds: np.ndarray  # (2, 3) box around the training meshes
-    resolution: int = 72  # cells along the longest side
+    resolution: int
 
     @property
     def latents(self) -> np.ndarray:
@@ -127,7 +128,7 @@ def fit_deepsdf(meshes: Sequence[Mesh], settings: DeepSdfSettings = DEFAULT, *, 
         key=["DeepSDF", settings, [fingerprint(*mesh.geometry) for mesh in meshes]],
         label="Training DeepSDF",
     )
-    return DeepSdf(network, bounds)
+    return DeepSdf(network, bounds, settings.resolution)
 
 
 def _frame(bounds: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
