@@ -39,11 +39,9 @@ _amount = click.FloatRange(0, min_open=True)
 @_options.ray
 @click.option("--library", metavar="DATASET", help="match: take train parts from here, or `none`.  [default: --data]")
 @click.option("--model", help="agent: the model's name at the endpoint.")
-@click.option(
-    "--api", type=click.Choice(["openai", "anthropic"]), help="agent: the kind of endpoint.  [default: openai]"
-)
-@click.option("--base-url", metavar="URL", help="agent: the endpoint.  [default: the SDK's]")
-@click.option("--key-variable", metavar="NAME", help="agent: the variable that holds the key.  [default: the SDK's]")
+@click.option("--api", type=click.Choice(["openai", "anthropic"]), help="agent: which SDK.  [default: openai]")
+@click.option("--base-url", metavar="URL", help="agent: the endpoint.  [default: the provider's]")
+@click.option("--key-variable", metavar="NAME", help="agent: the variable that holds the key; see docs/agent.md.")
 @click.option("--max-calls", type=_count, help="agent: model calls per turn.  [default: 20]")
 @click.option("--max-tokens", type=_count, help="agent: tokens per turn, in and out.  [default: 1000000]")
 @click.option("--max-seconds", type=_amount, help="agent: time per turn.  [default: 900]")

@@ -31,7 +31,7 @@ class Child:
                 stdin=self._inbox if fed else subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=subprocess.STDOUT,
-                env={**os.environ, "PYTHONUNBUFFERED": "1", **environment},
+                env=environment,
                 start_new_session=True,
             )
         except OSError as error:

@@ -39,9 +39,7 @@ class Command(Method):
         if not self.arguments:
             raise EditHeroError("The command is empty.")
         if not is_plain_path(output):
-            raise EditHeroError(
-                f"The output must be a path within the turn's folder, such as edit.glb, not {output!r}."
-            )
+            raise EditHeroError(f"The output must be a name in the turn's folder, like edit.glb, not {output!r}.")
         self.keep_alive, self.output = keep_alive, output
         self.used = {name for argument in self.arguments for name in _FIELD.findall(argument)}
         scripts = [argument for argument in self.arguments if argument.endswith((".py", ".sh"))]

@@ -1,5 +1,6 @@
 """Hands turns to a process: a new one each time, or one that is kept alive. Both speak through two JSON files."""
 
+import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -27,13 +28,13 @@ def write_request(request: Request, fields: dict[str, Any]) -> Path:
 def run_once(arguments: Sequence[str], request: Request, limits: Limits) -> dict[str, Any]:
     """Run a process for this turn alone, and return its reply, which is optional."""
     start = time.perf_counter()
-    child = Child(arguments, {**limits.environment, "EDITHERO_REQUEST": str(request.folder / REQUEST)})
+    child = Child(arguments, _environment(limits) | {"EDITHERO_REQUEST": str(request.folder / REQUEST)})
     try:
         in_time = child.wait(limits.timeout)
         request.usage.seconds = time.perf_counter() - start
         output = _keep_output(child, request)
         if not in_time:
-            raise timed_out(limits)
+            raise _timed_out(limits)
         reply = _accept(request) if (request.folder / REPLY).exists() else {}
         if child.process.returncode:
             raise child.fault(output)
@@ -57,7 +58,7 @@ class Server:
             request.usage.seconds = time.perf_counter() - start
             output = _keep_output(child, request)
             if not in_time:
-                raise timed_out(self.limits)
+                raise _timed_out(self.limits)
             if not _replied(request):
                 raise child.fault(output)
             return _accept(request)
@@ -73,12 +74,10 @@ class Server:
     def _deliver(self, request: Request) -> Child:
         """Wait until the process takes the request, so that loading its model is not part of any turn."""
         fresh = self._child is None
-        child = self._child = self._child or Child(self.arguments, self.limits.environment, fed=True)
+        child = self._child = self._child or Child(self.arguments, _environment(self.limits), fed=True)
         child.send(request.folder / REQUEST)
         if not child.wait(LOADING_SECONDS, child.has_read):
-            raise SetupError(
-                "The method has not read its request for an hour. Kept alive, it must read standard input."
-            )
+            raise SetupError("The method has read no request for an hour. Kept alive, it must read standard input.")
         if child.has_read():
             return child
         if not fresh:
@@ -90,8 +89,12 @@ class Server:
         raise SetupError(f"The method ended before it read a request: it {fault}")
 
 
-def timed_out(limits: Limits) -> MethodError:
+def _timed_out(limits: Limits) -> MethodError:
     return MethodError(f"timed out after {limits.timeout:g} s")
+
+
+def _environment(limits: Limits) -> dict[str, str]:
+    return {**os.environ, "PYTHONUNBUFFERED": "1", **limits.environment}
 
 
 def _keep_output(child: Child, request: Request) -> bytes:

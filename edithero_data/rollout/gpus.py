@@ -21,9 +21,7 @@ def share_gpus(workers: int, each: int | None) -> list[dict[str, str]]:
     """Each worker's environment. By default several workers get one GPU each, in rotation, and one gets them all."""
     devices = visible_gpus() if each or workers > 1 else []
     if each and each > len(devices):
-        raise EditHeroError(
-            f"Each worker needs {each} GPU, but {len(devices)} are visible. Check CUDA_VISIBLE_DEVICES."
-        )
+        raise EditHeroError(f"Each worker needs {each} GPU, but {len(devices)} are visible. Lower --gpus.")
     if each is None and not devices:
         return [{}] * workers
     each = 1 if each is None else each

@@ -27,7 +27,7 @@ def deliver(result: Any, request: Request) -> Path:
     elif hasattr(result, "export"):
         result = result.export(file_type="glb")
     if not isinstance(result, bytes):
-        raise MethodError(f"invalid output: returned a {type(result).__name__}, not a path, bytes or a mesh")
+        raise MethodError(f"invalid output: returned {type(result).__name__}, not a path, bytes or a mesh")
     request.output.write_bytes(result)
     return request.output
 

@@ -8,7 +8,7 @@ from typing import Any
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import read_json, write_json
 from edithero_data.core.version import __version__
-from edithero_data.dataset.chain import check_chain_id
+from edithero_data.dataset.chain import check_chain_id, turn_file
 from edithero_data.rollout.exchange import COUNTS
 
 COSTS = ("seconds", *COUNTS)
@@ -73,6 +73,10 @@ class Ledger:
         earlier = read_json(path) if path.exists() else {**self.header, "chains": {}}
         if not isinstance(earlier, dict) or not isinstance(earlier.get("chains"), dict):
             raise EditHeroError(f"{path} is not the record of a run. Choose a new --out.")
+        if not any(Progress.read(out, id).turns for id in earlier["chains"]):
+            for id in earlier["chains"]:  # it never got going, and its method may have been put right since
+                (out / turn_file(id, 1)).unlink(missing_ok=True)
+            earlier = {**self.header, "chains": {}}
         if change := _first_change(earlier, self.header):
             raise EditHeroError(f"{out} was started under another method or settings ({change}). Choose a new --out.")
         for id, old in earlier["chains"].items():

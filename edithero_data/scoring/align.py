@@ -1,4 +1,4 @@
-"""Fits a mesh to another by a search over yaw and then similarity ICP, for outputs that come in a frame of their own."""
+"""Fits a mesh to another by a search over yaw and then similarity ICP, for outputs in a frame of their own."""
 
 import numpy as np
 from scipy.spatial import cKDTree

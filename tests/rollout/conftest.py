@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+
 import pytest
 from rollout.toy_chains import write_dataset
 
@@ -12,3 +15,10 @@ def toy(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _quick_retries(monkeypatch):
     monkeypatch.setattr(rollout, "FIRST_PAUSE", 0.001)
+
+
+@pytest.fixture(scope="session")
+def bubblewrap():
+    probe = ["bwrap", "--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+    if not shutil.which("bwrap") or subprocess.run(probe, capture_output=True).returncode:
+        pytest.skip("needs bubblewrap and user namespaces")
