@@ -1,0 +1,181 @@
+"""Turns artists' names into plain nouns, and says what kind of thing each noun is."""
+
+import difflib
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+_WORDS = yaml.safe_load(Path(__file__).with_name("vocabulary.yaml").read_bytes())
+_NOISE = frozenset([*_WORDS["noise"].split(), *_WORDS["modifiers"]])
+SURFACES = frozenset(_WORDS["surfaces"])
+_IRREGULAR = {
+    "foot": "feet",
+    "knife": "knives",
+    "shelf": "shelves",
+    "sheep": "sheep",
+    "fish": "fish",
+    "cactus": "cacti",
+}
+_IRREGULAR |= {"tomato": "tomatoes", "loaf": "loaves", "leaf": "leaves", "person": "people", "man": "men"}
+_UNCOUNTED = {"cheese", "lettuce", "bacon", "meat", "butter", "sauce", "hay", "grain", "bread", "whipped cream", "corn"}
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A group of nouns that behave alike. The fields are explained in vocabulary.yaml."""
+
+    name: str
+    size: float = 0.0
+    mount: str = "stand"
+    swaps: Sequence[str] | None = None
+    takes: Sequence[str] = ()
+    top: str = ""
+    part: bool = False
+    sides: str = "viewer"
+
+
+UNKNOWN = Kind("unknown", mount="joint", takes=("unknown", "ornament", "houseplant", "lamp"))
+KINDS = {UNKNOWN.name: UNKNOWN}
+NOUNS: dict[str, tuple[Kind, float]] = {}  # the kind, and the usual longest side in metres (0 if there is none)
+for _name, _fields in _WORDS["kinds"].items():
+    KINDS[_name] = Kind(_name, **{key: value for key, value in _fields.items() if key != "nouns"})
+    for _noun, _size in re.findall(r"([A-Za-z][A-Za-z -]*[A-Za-z]) ?([\d.]*)", _fields["nouns"]):
+        NOUNS[_noun] = KINDS[_name], float(_size or KINDS[_name].size)
+_SPELLINGS: dict[str, str] = {noun.lower(): noun for noun in NOUNS} | _WORDS["aliases"]
+_JOINED = {spelling.replace(" ", ""): noun for spelling, noun in _SPELLINGS.items()}
+_COMPOUNDS = [(spelling.split(), noun) for spelling, noun in _SPELLINGS.items() if " " in spelling]
+
+
+@dataclass(frozen=True)
+class Label:
+    """What a part is called."""
+
+    noun: str
+    kind: str = UNKNOWN.name
+    modifier: str = ""  # "round", "zombie"
+    color: str = ""  # as seen: "red", "black and white"; empty if there is no main colour
+
+    @property
+    def phrase(self) -> str:
+        """The fullest name: "red round table", "stack of brown crates"."""
+        if self.modifier.endswith(" of"):
+            return " ".join(filter(None, [self.modifier, self.color, plural(self.noun)]))
+        return " ".join(filter(None, [self.color, self.modifier, self.noun]))
+
+    @property
+    def traits(self) -> Kind:
+        return KINDS[self.kind]
+
+    @property
+    def metres(self) -> float:
+        return NOUNS[self.noun][1] if self.noun in NOUNS else self.traits.size
+
+
+def words(name: str) -> list[str]:
+    """The lower-case words of a name such as `wheelFrontLeft 11` or `Barbarian_ArmLeft`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return re.findall(r"[^\W\d_]+", spaced.lower())
+
+
+def read_name(name: str, ignore: Collection[str] = (), whole: bool = False) -> Label | None:
+    """The thing that a name describes, without the words in `ignore`. None if it says nothing, like `Group 122`.
+
+    "cabinetDrawer" is a drawer, unless the name is known to be that of a `whole` object.
+    """
+    tokens = [word for word in words(name) if word not in ignore]
+    found = _known_nouns(tokens)
+    if found:
+        noun = min(found, key=lambda noun: _rank(noun, found, whole))
+        modifiers = [_WORDS["modifiers"][word] for word in tokens if word in _WORDS["modifiers"] and word not in noun]
+        return Label(noun, kind_of(noun).name, modifiers[0] if modifiers else "")
+    rest = [word for word in tokens if len(word) > 2 and word not in _NOISE]
+    if not rest:
+        return None
+    noun = _respell(rest[-1])
+    return Label(noun, kind_of(noun).name)
+
+
+def read_caption(caption: str, whole: bool = False) -> Label | None:
+    """Like `read_name`, for a phrase that a person wrote. Its own words before the noun are kept."""
+    lead = re.split(r"[,.;:(]| (?:with|on|in|that|for|from) ", caption.strip() + " ")[0]
+    lead = re.sub(r"^(an?|the) ", "", " ".join(lead.lower().split()))
+    tokens = lead.split()
+    for start in range(max(len(tokens) - 2, 0), len(tokens)):
+        noun = " ".join(tokens[start:])
+        if singular(_SPELLINGS.get(noun, noun)) in NOUNS:
+            return Label(noun, kind_of(_SPELLINGS.get(noun, noun)).name, " ".join(tokens[:start][-3:]))
+    return read_name(lead, whole=whole)
+
+
+def kind_of(noun: str) -> Kind:
+    return NOUNS.get(singular(noun), (UNKNOWN, 0))[0]
+
+
+def joint_part(name: str) -> str | None:
+    """The part that a skin joint of this name moves; None for the trunk."""
+    tokens = words(name)
+    return next((part for part, signs in _WORDS["joints"].items() if set(signs) & set(tokens)), None)
+
+
+def singular(noun: str) -> str:
+    """The vocabulary's own form of a noun, so that "wheels" and "wheel" are known to be the same thing."""
+    return noun[:-1] if noun not in NOUNS and noun.endswith("s") and noun[:-1] in NOUNS else noun
+
+
+def is_plural(noun: str) -> bool:
+    return noun.endswith("s") and not noun.endswith(("ss", "us", "is"))
+
+
+def plural(noun: str) -> str:
+    if is_plural(noun):
+        return noun
+    if noun in _UNCOUNTED:
+        return f"pieces of {noun}"
+    head, _, last = noun.rpartition(" ")
+    ending = re.sub(r"(?<=[^aeiou])y$", "ie", last) + ("es" if re.search(r"(s|x|ch|sh)$", last) else "s")
+    return f"{head} {_IRREGULAR.get(last, ending)}".strip()
+
+
+def indefinite(label: Label) -> str:
+    """The label's phrase with the article that it needs: "an oak tree", "some grapes"."""
+    if not label.modifier.endswith(" of") and (is_plural(label.noun) or label.noun in _UNCOUNTED):
+        return f"some {label.phrase}"
+    return f"{'an' if re.match(r'[aeio]|u(?!fo|ni)|hour', label.phrase) else 'a'} {label.phrase}"
+
+
+def _known_nouns(tokens: list[str]) -> list[str]:
+    """In the name's order. Packs write compounds both ways round and with words between, as in `lampRoundTable`."""
+    found: dict[int, str] = {}
+    free = dict(enumerate(tokens))
+    for parts, noun in _COMPOUNDS:
+        if set(parts) <= set(free.values()):
+            places = [index for index, word in free.items() if word in parts]
+            found[places[0]] = noun
+            free = {index: word for index, word in free.items() if index not in places}
+    for index, word in list(free.items()):
+        if index in free and index + 1 in free and word + free[index + 1] in _JOINED:
+            found[index] = _JOINED[word + free.pop(index + 1)]
+        elif index in free and word in _JOINED:
+            found[index] = _JOINED[word]
+        elif index in free and singular(word) in NOUNS:
+            found[index] = word
+    return [found[index] for index in sorted(found)]
+
+
+def _rank(noun: str, found: list[str], whole: bool) -> tuple[bool, bool, bool, int]:
+    return noun in _WORDS["prefixes"], kind_of(noun).part == whole, " " not in noun, found.index(noun)
+
+
+@cache
+def _respell(word: str) -> str:
+    """Mend a slip such as "tomaties". Short words have too many near neighbours to guess at."""
+    close = difflib.get_close_matches(word, [*NOUNS, *_IRREGULAR.values()], 1, 0.85) if len(word) > 6 else []
+    return {many: one for one, many in _IRREGULAR.items()}.get(close[0], close[0]) if close else word
+
+
+def slug(phrase: str) -> str:
+    return re.sub(r"[\W_]+", "_", phrase.lower()).strip("_")
