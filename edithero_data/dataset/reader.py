@@ -141,7 +141,7 @@ class Dataset:
     @cached_property
     def _operations(self) -> dict[str, list[Any]]:
         """Each chain's runs of rows."""
-        runs = defaultdict(list)
+        runs: dict[Any, list[Any]] = defaultdict(list)
         for _, table in self._tables("operations"):
             ids, start = [*table["chain"].to_pylist(), None], 0
             for row, id in enumerate(ids):

@@ -13,16 +13,16 @@ from edithero_data.core.jit import helper, kernel
 from edithero_data.geometry.lanes import WIDTH, add, any_less, load, maximum, minimum, multiply, repeat, store, subtract
 
 # Loaded from WIDTH - n, this starts n lanes at infinity and the rest at a distance that nothing improves on.
-_START = np.repeat(np.float32([np.inf, 0]), WIDTH)
+_START = np.repeat(np.array([np.inf, 0], np.float32), WIDTH)
 # Spreads ten bits over every third position.
-_SPREAD = sum((np.arange(1024, dtype=np.int64) >> bit & 1) << 3 * bit for bit in range(10))
+_SPREAD = np.sum([(np.arange(1024, dtype=np.int64) >> bit & 1) << 3 * bit for bit in range(10)], axis=0)
 
 
 class Cloud:
     """(N, 3) finite points, N > 0, indexed for searches from it and into it."""
 
     def __init__(self, points: np.ndarray) -> None:
-        self.points = np.require(points, np.float32, "CW")
+        self.points = np.require(points, np.float32, ["C", "W"])
         size = len(points)
         if not size:
             raise ValueError("a cloud needs at least one point")
@@ -121,7 +121,7 @@ def _gap(values: Any, low: float, high: float) -> Any:
 
 
 @helper
-def _box_distance(boxes: np.ndarray, node: int, x: float, y: float, z: float) -> float:
+def _box_distance(boxes: np.ndarray, node: Any, x: float, y: float, z: float) -> float:
     dx = x - min(max(x, boxes[node, 0]), boxes[node, 3])
     dy = y - min(max(y, boxes[node, 1]), boxes[node, 4])
     dz = z - min(max(z, boxes[node, 2]), boxes[node, 5])

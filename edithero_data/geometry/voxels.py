@@ -5,6 +5,7 @@ So `&`, `|` and `& ~` are set operations, and take microseconds.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -103,7 +104,7 @@ def area_outside(positions: np.ndarray, faces: np.ndarray, grid: Grid) -> float:
 
 
 @helper
-def _corner(positions: np.ndarray, vertex: int, origin: tuple, pitch: float) -> tuple[float, float, float]:
+def _corner(positions: np.ndarray, vertex: Any, origin: tuple, pitch: float) -> tuple[float, float, float]:
     return (
         (positions[vertex, 0] - origin[0]) / pitch,
         (positions[vertex, 1] - origin[1]) / pitch,

@@ -40,6 +40,7 @@ class Document:
     """A parsed glTF or GLB file. Buffers are fetched and decompressed when first needed."""
 
     def __init__(self, data: bytes, resolve: Resolve) -> None:
+        self._binary: memoryview | None
         text, self._binary = _split_glb(data) if data[:4] == GLB_MAGIC else (data, None)
         try:
             self.json: Json = orjson.loads(str(text, "utf-8-sig"))

@@ -123,7 +123,7 @@ class _Reader:
 
     def _primitives(self, node: Json) -> list[tuple[Primitive, Attributes]]:
         mesh = self.document.item("meshes", node["mesh"])
-        weights = tuple(node.get("weights", mesh.get("weights", ())))
+        weights = tuple(node.get("weights") or mesh.get("weights") or ())
         key = node["mesh"], weights
         if key not in self.decoded:
             self.decoded[key] = [

@@ -59,7 +59,7 @@ def read_with_trimesh(data: bytes, suffix: str, resolve: Resolve) -> Mesh:
         if files.refusal:
             raise files.refusal
         _check_complete(data, suffix, loaded)
-        pieces = loaded["geometry"] if "geometry" in loaded else {"": loaded}
+        pieces = loaded.get("geometry", {"": loaded})
         nodes = [
             Node(str(name), (_primitive(piece, files),))
             for name, piece in pieces.items()

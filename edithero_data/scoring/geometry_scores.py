@@ -16,8 +16,8 @@ def geometry_scores(truth: Truth, turn: int, mesh: Mesh, cells: np.ndarray, prev
     samples = truth.sample(mesh, truth.protocol.output_seed)
     scores = voxel_scores(truth, turn, cells, previous)
     if truth["triangles"][turn]:  # nothing has a distance to an empty state
-        points = samples.points, truth["points"][turn]
-        scores |= surface_scores(*points, *(truth.in_edit(turn, p) for p in points), protocol=truth.protocol)
+        ours, theirs = samples.points, truth["points"][turn]
+        scores |= surface_scores(ours, theirs, truth.in_edit(turn, ours), truth.in_edit(turn, theirs), truth.protocol)
     return scores | {
         "holes": max(open_loops(*mesh.geometry) - int(truth["loops"][turn]), 0),
         "loose_pieces": max(voxels.components(cells) - int(truth["pieces"][turn]), 0),

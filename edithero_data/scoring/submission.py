@@ -57,7 +57,7 @@ def open_submission(
     if len(roots) > 1 and len(roots[0]) == len(roots[1]):
         raise EditHeroError(f"{source} holds several submissions, such as {roots[0][-1]} and {roots[1][-1]}. Name one.")
     root, above = roots[0], len(base) - len(roots[0])
-    files = defaultdict(list)
+    files: dict[str, list[str]] = defaultdict(list)
     for folder, (id, its_root) in matches.items():
         if its_root == root and (selected is None or id in selected):
             files[id] += folders[folder]

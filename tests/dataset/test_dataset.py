@@ -101,7 +101,7 @@ def test_a_failed_commit_changes_nothing_and_resumes_to_the_same_bytes(tmp_path,
         write(tmp_path / name, first)
     write(tmp_path / "calm", second)
     with monkeypatch.context() as patch, pytest.raises(OSError):
-        patch.setattr(merge, "_write_renders", lambda output, *_: output.finish() and open("/", "w"))
+        patch.setattr(merge, "_write_renders", lambda output, *_: output.finish() and tmp_path.write_text("a folder"))
         write(tmp_path / "troubled", second)
     assert edithero_data.load(tmp_path / "troubled").ids() == ["X/a_s0"]
     assert edithero_data.verify(tmp_path / "troubled").ok
