@@ -1,14 +1,36 @@
 """The starter set: models made by code, and chains that the engine builds from them. It is not the paper's data."""
 
 import csv
+import tempfile
 from pathlib import Path
 
 from edithero_data.core.files import PathLike
+from edithero_data.dataset.reader import Dataset
+from edithero_data.engine.build import build
 from edithero_data.mesh import to_glb
 from edithero_data.sources.starter import hosts  # noqa: F401  (importing it registers every model)
 from edithero_data.sources.starter.kit import MODELS
 
 AUTHOR, LICENCE = "edithero starter set", "CC0-1.0"
+TEST_CHAINS = 24
+SEED = 0
+
+
+def write_starter(folder: PathLike, workers: int | None = None) -> Dataset:
+    """Build the starter set in a folder that is new, empty or holds an earlier starter set. Nothing is downloaded."""
+    with tempfile.TemporaryDirectory() as models:
+        write_models(models)
+        summary = build(
+            models,
+            folder,
+            chains=TEST_CHAINS,
+            seed=SEED,
+            split="both",
+            retrieval="words",
+            origin="starter",
+            workers=workers,
+        )
+    return summary.dataset
 
 
 def write_models(folder: PathLike) -> None:

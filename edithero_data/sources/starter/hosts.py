@@ -235,32 +235,31 @@ def desk() -> Parts:
     }
 
 
-@host("tea table")
+@host("low tea table")
 def tea_table() -> Parts:
-    legs = [
-        place(spun((0.025, 0), (0.045, 0.45), (0.03, 0.5), (0.045, 0.62), sides=8), (0.66, 0, z)) for z in (-0.38, 0.38)
-    ]
+    leg = spun((0.025, 0), (0.045, 0.2), (0.03, 0.24), (0.045, 0.32), sides=8)
+    legs = both(place(leg, (0.5, 0, -0.32)), place(leg, (0.5, 0, 0.32)))
+    cloth = coat("green gingham", block(1.2, 0.08, 0.85, (0, 0.32, 0), 0.012), repeat=0.5)
     return {
-        "table": coat("green gingham", block(1.55, 0.11, 1, (0, 0.62, 0), 0.012), repeat=0.5)
-        + coat("light oak", *both(*legs)),
-        "teapot": put(indoor.round_teapot(), (-0.5, 0.73, -0.25)),
-        "cake": put(indoor.tiered_cake(), (0, 0.73, 0.02)),
-        "teacup": put(indoor.teacup(), (-0.55, 0.73, 0.28)),
-        "vase": put(indoor.tulip_vase(), (0.55, 0.73, -0.3)),
-        "candle": put(indoor.candlestick(), (0.05, 0.73, -0.36)),
-        "bowl": put(indoor.fruit_bowl(), (0.52, 0.73, 0.26)),
+        "table": cloth + coat("light oak", *legs),
+        "teapot": put(indoor.round_teapot(), (-0.38, 0.4, -0.24)),
+        "cake": put(indoor.tiered_cake(), (-0.03, 0.4, 0.2)),
+        "teacup": put(indoor.teacup(), (-0.43, 0.4, 0.25)),
+        "vase": put(indoor.tulip_vase(), (0.43, 0.4, -0.26)),
+        "candle": put(indoor.candlestick(), (0.05, 0.4, -0.28)),
+        "bowl": put(indoor.fruit_bowl(), (0.4, 0.4, 0.22)),
     }
 
 
 @host("forest campsite")
 def campsite() -> Parts:
     return {
-        "ground": _lawn(8.5, 7.5, "#8fb85a"),
-        "tent": put(outdoor.ridge_tent(), (-2.2, 0, -1.6), (0, 25, 0)),
-        "pine_tree": put(outdoor.pine_tree(), (2.7, 0, -2.3)),
-        "campfire": put(outdoor.campfire(), (0.2, 0, 1)),
-        "bench": put(outdoor.log_bench(), (2.3, 0, 1.2), (0, 90, 0)),
-        "rock": put(outdoor.grey_rock(), (-3, 0, 2.5)),
+        "ground": _lawn(8, 7, "#8fb85a"),
+        "tent": put(outdoor.ridge_tent(), (-2, 0, -1.5), (0, 25, 0), 1.2),
+        "pine_tree": put(outdoor.pine_tree(), (2.6, 0, -2.1)),
+        "campfire": put(outdoor.campfire(), (0.2, 0, 1.2), scale=1.4),
+        "bench": put(outdoor.log_bench(), (2.6, 0, 1.4), (0, 90, 0), 1.3),
+        "rock": put(outdoor.grey_rock(), (-2.9, 0, 2.3), scale=1.3),
     }
 
 
@@ -281,7 +280,7 @@ def locomotive() -> Parts:
         + _axles(0.76, 0.48, -2.2, -0.5, 1.2),
         **_wheels(fittings.iron_wheel(), 0.76, 0.48, front=1.2, middle=-0.5, back=-2.2),
         "boiler": boiler + bands + nose,
-        "cabin": coat("glossy red paint", block(1.3, 1.5, 1.2, (0, 0.98, -0.8))) + coat(GLASS, *windows),
+        "cab": coat("glossy red paint", block(1.3, 1.5, 1.2, (0, 0.98, -0.8))) + coat(GLASS, *windows),
         "roof": coat(IRON, place(plate(arc(0.8, 0, 180), 1.5), (0, 2.48, -0.8), scale=(1, 0.3, 1))),
         "chimney": put(fittings.flared_chimney(), (0, 2.055, 1.38), scale=0.8),
         "bumper": coat("yellow-and-black stripes", wedge),
@@ -299,7 +298,7 @@ def truck() -> Parts:
         + coat(IRON, block(1.2, 0.38, 4.2, (0, 0.35, 0)))
         + _axles(0.86, 0.42, -1.3, 1.4),
         **_wheels(fittings.whitewall_wheel(), 0.86, 0.42, front=1.4, back=-1.3),
-        "cabin": coat("bright orange paint", cab)
+        "cab": coat("bright orange paint", cab)
         + coat(GLASS, glass, screen)
         + coat(GLOW, *both(ball(0.14, (0.55, 1.15, 2.2), 8))),
         "bumper": coat("brushed steel", block(1.8, 0.24, 0.2, (0, 0.58, 2.3), 0.05)),
