@@ -53,10 +53,10 @@ def ablation(ladder: Results) -> Study:
     for name, result in ladder.items():
         step = None if above is None else first.bootstrap.mean(direction(first.similarity) * (above - result.scores))
         if step is not None:
-            holds[name] = (step.value or 0) > 0
+            holds[name] = above_zero(step)
         rows.append([name, result.estimate, result.STD, step])
         above = result.scores
-    note = "A monotone ablation has every editor worse than the one above it."
+    note = "A monotone ablation has every editor worse than the one above it, with an interval above 0."
     table = _judged("Ablation", ["Editor", "MS", "STD", "Worse than the row above by"], rows, holds, note)
     lines = {"MS": [result.estimate for result in ladder.values()]}
     return Study(table, plots.lines("Ablation", list(ladder), lines, "Editor", _axis(first)), holds)

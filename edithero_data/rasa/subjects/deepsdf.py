@@ -1,7 +1,7 @@
 """A small DeepSDF auto-decoder: one network for all shapes, a learned code each, and marching cubes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -125,7 +125,7 @@ def fit_deepsdf(meshes: Sequence[Mesh], settings: DeepSdfSettings = DEFAULT, *, 
         steps=settings.steps,
         rate=settings.rate,
         seed=seed,
-        key=["DeepSDF", settings, [fingerprint(*mesh.geometry) for mesh in meshes]],
+        key=["DeepSDF", replace(settings, resolution=0), [fingerprint(*mesh.geometry) for mesh in meshes]],
         label="Training DeepSDF",
     )
     return DeepSdf(network, bounds, settings.resolution)
