@@ -19,12 +19,13 @@ def command(chain: str, results: tuple[str, ...], out: str | None, **options: An
     """Draw CHAIN as a contact sheet or animation, or with RESULTS as a grid of turns by methods."""
     from edithero_data import report
 
+    grid = {name: options.pop(name) for name in ("turns", "overlay", "submissions")}
     out = out or chain.replace("/", "_") + ".png"
     if results:
         if click.get_current_context().get_parameter_source("data") == click.core.ParameterSource.DEFAULT:
             options["data"] = None  # the results say where their dataset is
-        report.write_grid(results, chain, out, **options)
-    elif any([options.pop(name) for name in ("turns", "overlay", "submissions")]):
+        report.write_grid(results, chain, out, **grid, **options)
+    elif any(grid.values()):
         raise click.UsageError(
             "--turn, --overlay and --submission apply to a grid of methods. Name their results after CHAIN."
         )

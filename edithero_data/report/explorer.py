@@ -56,7 +56,7 @@ def _column(entry: Entry, name: str) -> np.ndarray:
 
 
 def choose_rows(rankings: Sequence[Ranking], chains: Sequence[slice], room: int) -> set[int]:
-    """At most `room` rows of `chains`: the worst turns of each ranking, the best, and a seeded sample of whole chains."""
+    """At most `room` rows of `chains`: each ranking's worst turns, its best, and a seeded sample of whole chains."""
     allowed = {row for rows in chains for row in range(rows.start, rows.stop)}
     if len(allowed) <= room:
         return allowed

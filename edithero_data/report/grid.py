@@ -65,5 +65,6 @@ def write_grid(
                 if shot.note:
                     log.warning("%s, turn %d. %s", entry.name, turn, shot.note)
     labels = ["Target", *(entry.name for entry in entries)]
-    style.save_figure(sheet(rows, size=size, labels=labels, legend=KINDS if overlay else {}), out)
+    notice = entries[0].summary["dataset"]["notice"] or ""
+    style.save_figure(sheet(rows, size=size, labels=labels, notice=notice, legend=KINDS if overlay else {}), out)
     return Path(out)

@@ -24,7 +24,7 @@ def changed_cells(truth: Truth, turn: int, output: np.ndarray, previous: np.ndar
 
 
 def recolored_pixels(output: np.ndarray, previous: np.ndarray, target: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """(H, W) kinds for a retexture, which requires no cell. A named pixel is done if at least half its error is gone."""
+    """(H, W) kinds for a retexture, which requires no cell. A named pixel is done if half its error is gone."""
     left, needed = (np.abs(image.astype(np.int16) - target).sum(-1) for image in (output, previous))
     kinds = np.where(mask & (needed > 12), np.where(2 * left <= needed, DONE, MISSED), NOTHING)
     kinds[~mask & (np.abs(output.astype(np.int16) - previous).sum(-1) > 48)] = UNASKED

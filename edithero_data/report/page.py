@@ -52,7 +52,7 @@ def write_report(
         raise EditHeroError(f"{out} must be an .html file. Use --all for a folder, or --paper for tables and plots.")
     if view not in range(4):
         raise EditHeroError(f"There are views 0 to 3, not {view}.")
-    study = open_study(results, data, baselines)
+    study = open_study(results, data, baselines, workers)
     if all_turns:
         page = claim_folder(page.with_suffix("") if is_page else page, "report") / "index.html"
     if paper is not None:

@@ -52,7 +52,7 @@ def all_plots(study: Study) -> Iterator[Plot]:
     draw = partial(_curves, study, study.shown, "length", keys[0])
     yield Plot("by-length", "breakdowns", "By chain length", "Bars count the turns behind each point.", draw)
     if views := [key for key in VIEW_KEYS if study.defines(f"{key}_cond")]:
-        caption = "In the edit region. Filled: the view that a method is given. Open: the three that it is not."
+        caption = "In the edit region. Filled: the view given. Open: the other three."
         draw = partial(_views, study, ["psnr_edit", "lpips_edit" if "lpips_edit" in views else "ssim_edit"])
         yield Plot("views", "breakdowns", "Conditioning against held-out views", caption, draw)
     if study.reset_pairs:
@@ -114,7 +114,7 @@ def _scatter(study: Study, figure: Any) -> list[Entry]:
 
 def _panels(figure: Any, titles: list[str], rows: list[str], unit: bool = True) -> Any:
     """Plots side by side that share named rows."""
-    panels = figure.subplots(1, len(titles), sharey=True, squeeze=False)[0]
+    panels = figure.subplots(1, len(titles), sharey=True, squeeze=False, gridspec_kw={"wspace": 0.06})[0]
     panels[0].set_yticks(range(len(rows)), rows, size=8, color=style.INK)
     panels[0].set_ylim(len(rows) - 0.5, -0.5)
     for axes, title in zip(panels, titles):

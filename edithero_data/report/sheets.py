@@ -13,6 +13,7 @@ from edithero_data.core.files import PathLike, atomic_path
 from edithero_data.dataset.chain import Chain
 from edithero_data.dataset.display import caption, chain_pictures
 from edithero_data.dataset.reader import Dataset, load
+from edithero_data.dataset.schema import STARTER_NOTICE
 from edithero_data.report import style
 from edithero_data.report.tables import one_line
 
@@ -30,7 +31,10 @@ def show(
     """Draw a chain: a contact sheet if `out` ends in .png, .pdf or .svg, or an animation for .gif or .webp."""
     kind = Path(out).suffix.lower().lstrip(".")
     check_choice("picture format", kind, (*style.FORMATS, *ANIMATIONS))
-    chain = chain if isinstance(chain, Chain) else load(data)[chain]
+    notice = ""
+    if not isinstance(chain, Chain):
+        dataset = load(data)
+        chain, notice = dataset[chain], STARTER_NOTICE * (dataset.origin == "starter")
     check_size(len(chain) + 1, size)
     pictures = chain_pictures(chain, view, size)
     tiles = [(picture, caption(chain, turn)) for turn, picture in enumerate(pictures)]
@@ -39,7 +43,7 @@ def show(
     else:
         columns = min(range(6, 3, -1), key=lambda count: -len(tiles) % count) if len(tiles) > 7 else len(tiles)
         rows = [tiles[start : start + columns] for start in range(0, len(tiles), columns)]
-        style.save_figure(sheet(rows, title=chain.id, size=size), out)
+        style.save_figure(sheet(rows, title=chain.id, notice=notice, size=size), out)
     return Path(out)
 
 
@@ -55,6 +59,7 @@ def sheet(
     *,
     size: int,
     title: str = "",
+    notice: str = "",
     labels: Sequence[str] = (),
     legend: dict[str, str] | None = None,
 ) -> Any:
@@ -62,13 +67,17 @@ def sheet(
     captions = [[_wrapped(words) for _, words in row] for row in rows]
     heights = [_SIDE + _GAP + _LINE * max(map(len, row)) for row in captions]
     left, top = _GAP + (2.5 * _LINE if labels else 0), _GAP + (2 * _LINE if title else 0)
-    width, height = left + max(map(len, rows)) * (_SIDE + _GAP), top + sum(heights) + (4 * _LINE if legend else 0)
+    width, height = (
+        left + max(map(len, rows)) * (_SIDE + _GAP),
+        top + sum(heights) + _LINE * (4 if legend else 1 if notice else 0),
+    )
     with style.figure(width, height) as figure:
         figure.set_layout_engine("none")
         figure.set_dpi(size / _SIDE)
         axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0), autoscale_on=False)
         axes.set_axis_off()
         axes.text(left, _GAP, one_line(title), va="top", weight="bold")
+        axes.text(width - _GAP, height - _GAP / 2, notice, ha="right", va="bottom", color=style.MUTED, size=7)
         for index, row in enumerate(rows):
             if labels:
                 label = "\n".join(textwrap.wrap(one_line(labels[index]), 20, max_lines=2, placeholder="…"))

@@ -68,7 +68,9 @@ def references(like: Entry, available: list[Entry]) -> list[Entry]:
     ]
 
 
-def open_study(results: Results, data: PathLike | Dataset | None = None, baselines: bool | None = None) -> Study:
+def open_study(
+    results: Results, data: PathLike | Dataset | None, baselines: bool | None, workers: int | None = None
+) -> Study:
     """`data` defaults to the dataset that the results name. `baselines` is as for `write_report`."""
     entries, *others = comparable_groups(load_entries(results))
     origins = (group[0].summary["dataset"]["notice"] for group in (entries, *others))
@@ -82,7 +84,7 @@ def open_study(results: Results, data: PathLike | Dataset | None = None, baselin
     if baselines and not whole:
         raise EditHeroError("Scoring the baselines needs the dataset that these results used. Name it with --data.")
     if baselines or (baselines is None and whole and len(entries[0].result.turns) <= QUICK_TURNS):
-        study.scored = _score_baselines(study, quick=not baselines)
+        study.scored = _score_baselines(study, not baselines, workers)
     return study
 
 
@@ -99,7 +101,7 @@ def find_dataset(entries: list[Entry], data: PathLike | Dataset | None) -> Datas
     return None
 
 
-def _score_baselines(study: Study, quick: bool) -> list[Entry]:
+def _score_baselines(study: Study, quick: bool, workers: int | None) -> list[Entry]:
     from edithero_data.scoring.api import score_baseline
     from edithero_data.scoring.settings import METRICS, Settings
 
@@ -108,8 +110,9 @@ def _score_baselines(study: Study, quick: bool) -> list[Entry]:
     settings = {name: fullest["settings"][name] for name in ("metrics", "renderer", "hdri", "lpips", "dino")}
     if quick and settings["metrics"] != "geometry":  # no perceptual model, and no slow renderer
         settings = {"metrics": "image" if settings["renderer"] == Settings.renderer else "geometry"}
+    settings |= {"data": study.dataset, "chains": list(fullest["chains"]), "workers": workers}
     scored = [
-        Entry(title, score_baseline(name, data=study.dataset, chains=list(fullest["chains"]), **settings), name)
+        Entry(title, score_baseline(name, **settings), name)
         for name, title in REFERENCE_NAMES.items()
         if not any(entry.reference == name for entry in study.entries)
     ]

@@ -55,12 +55,18 @@ class Table:
 
     def to_latex(self) -> str:
         """A `table` float, shrunk if it is wider than the line. It needs the booktabs and graphicx packages."""
-        head, *body = [" & ".join(line) + r" \\" for line in self._lines(_latex)]
+        grid = [[_latex(name) for name in self.columns]]
+        for row in self.rows:  # intervals and counts get a line of their own, to keep the table narrow
+            values, details = zip(*map(self.shown, row))
+            grid.append([_latex(value) for value in values])
+            if any(details):
+                grid.append([rf"\scriptsize {_latex(' '.join(detail))}" if detail else "" for detail in details])
+        head, *body = [" & ".join(line) + r" \\" for line in grid]
         lines = [
             r"% Needs \usepackage{booktabs,graphicx}",
             r"\begin{table}",
             r"\centering",
-            rf"\caption{{{_latex(f'{self.title}. {self.note}'.strip())}}}",
+            rf"\caption{{{_latex(f'{self.title}. {self.note}'.replace('?.', '?').strip())}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in self.numeric)}}}",
             *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
@@ -102,21 +108,22 @@ class Table:
         """Which columns hold no text."""
         return [not any(isinstance(row[i], str) for row in self.rows) for i in range(len(self.columns))]
 
-    def shown(self, cell: Cell) -> tuple[str, str]:
+    def shown(self, cell: Cell) -> tuple[str, list[str]]:
         """A cell as it is read: its value, and any interval and count."""
         if isinstance(cell, Estimate):
             interval = "[{}, {}]".format(*(self.shown(end)[0] for end in cell.interval)) if cell.interval else ""
             count = f"n={cell.count:,}" if cell.count is not None and cell.value is not None else ""
-            return self.shown(cell.value)[0], f"{interval} {count}".strip()
+            return self.shown(cell.value)[0], [detail for detail in (interval, count) if detail]
         if cell is None or isinstance(cell, str):
-            return "–" if cell is None else cell, ""
+            return "–" if cell is None else cell, []
         if isinstance(cell, float):
-            return f"{round(cell, self.digits) + 0.0:,.{self.digits}f}", ""  # adding 0.0 turns -0.000 into 0.000
-        return f"{cell:,}", ""
+            return f"{round(cell, self.digits) + 0.0:,.{self.digits}f}", []  # adding 0.0 turns -0.000 into 0.000
+        return f"{cell:,}", []
 
     def _lines(self, escape: Callable[[str], str]) -> list[list[str]]:
         """The header and rows as escaped strings, padded so that the columns line up."""
-        lines = [[escape(" ".join(self.shown(cell)).strip()) for cell in row] for row in (self.columns, *self.rows)]
+        rows = [map(self.shown, row) for row in (self.columns, *self.rows)]
+        lines = [[escape(" ".join([value, *details])) for value, details in row] for row in rows]
         widths = [max(map(len, column)) for column in zip(*lines)]
         pads = [str.rjust if right else str.ljust for right in self.numeric]
         return [[pad(text, width) for pad, text, width in zip(pads, line, widths, strict=True)] for line in lines]

@@ -1,6 +1,7 @@
 """A scored submission: a row per turn, and a summary that explains itself."""
 
 import hashlib
+import html
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,11 @@ class Result:
     def __repr__(self) -> str:
         coverage = self.summary["coverage"]
         return f"<Result {self.name!r}: {coverage['turns_delivered']} of {coverage['turns']} turns delivered>"
+
+    def _repr_html_(self) -> str:
+        from edithero_data.scoring.terminal import result_text
+
+        return f"<pre>{html.escape(result_text(self))}</pre>"
 
     @property
     def name(self) -> str:
