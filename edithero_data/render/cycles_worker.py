@@ -7,7 +7,7 @@ import traceback
 from typing import Any
 
 SAMPLES, BOUNCES, STRENGTH = 24, 12, 1.6  # the official settings
-BUNDLED_LIGHT = "interior.exr"
+BUNDLED_LIGHT = "studio.exr"  # Blender's own; the official light has the same name but is another picture
 Z_UP = ((1, 0, 0, 0), (0, 0, -1, 0), (0, 1, 0, 0), (0, 0, 0, 1))  # from glTF's axes to Blender's
 
 

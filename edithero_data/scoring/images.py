@@ -82,9 +82,10 @@ class ImageScorer:
         scores |= _means("ssim", [self._ssim(*view) for view in zip(views, truth, masks)])
         scores["change_ratio"] = self._change_ratio(turn, views, before)
         scores |= self._appearance(turn, views, before, kept_shape)
-        for name, model in self._models.items():
+        if self._models:
             rgb = pixels.as_rgb(views), pixels.as_rgb(truth)
-            scores |= _means(name, model.compare(*rgb, masks, self._cache, self._truth_key(turn)))
+            for name, model in self._models.items():
+                scores |= _means(name, model.compare(*rgb, masks, self._cache, self._truth_key(turn)))
         return scores
 
     def oracle(self, turn: int) -> Scores:

@@ -27,12 +27,12 @@ def as_views(images: np.ndarray) -> np.ndarray:
 
 
 def as_rgb(views: np.ndarray) -> np.ndarray:
-    return views[..., None].view(np.uint8)[..., :3]
+    return np.stack([(views >> shift).astype(np.uint8) for shift in (0, 8, 16)], -1)
 
 
 @kernel
 def errors(a: np.ndarray, b: np.ndarray, mask: np.ndarray) -> tuple[int, int, int]:
-    """In 8-bit levels, summed over channels: squared error inside the mask and outside it, and absolute error inside."""
+    """Sums of 8-bit errors over the channels: squared inside the mask, squared outside it, and absolute inside."""
     inside = whole = absolute = 0
     for y in range(len(a)):
         for x in range(a.shape[1]):
