@@ -1,0 +1,95 @@
+"""Everything that was done to each chain, kept in `<dataset>/.review` so that undo outlasts a restart."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import orjson
+
+from edithero_data.core.errors import EditHeroError
+from edithero_data.core.files import read_json, write_bytes, write_json
+from edithero_data.dataset import schema
+from edithero_data.dataset.chain import Chain
+from edithero_data.dataset.records import Part
+from edithero_data.mesh import Node
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Where one turn stands."""
+
+    status: str = "open"  # or accepted, flagged
+    note: str = ""  # why it was flagged
+    problems: tuple[str, ...] = ()  # the checks that it fails
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A chain after one action."""
+
+    action: str  # in words, such as "drop turn 3"
+    turn: int
+    version: str
+    verdicts: tuple[Verdict, ...]
+
+    @property
+    def passes(self) -> bool:
+        return not any(verdict.problems for verdict in self.verdicts)
+
+    def count(self, status: str) -> int:
+        return sum(verdict.status == status for verdict in self.verdicts)
+
+
+def version_of(chain: Chain) -> str:
+    """Names a chain's content and plan, whether or not it is reviewed."""
+    return _name(f"{chain.id} {chain.hash} {chain.details}")
+
+
+class History:
+    """The files: each chain's entries, each version of a chain, and the derived parts that versions use."""
+
+    def __init__(self, dataset: Path) -> None:
+        self.folder = dataset / ".review"
+
+    def read(self) -> dict[str, list[Entry]]:
+        """Entries by chain id, oldest first."""
+        files = map(read_json, sorted(self.folder.glob("chains/*.json")))
+        return {file["chain"]: [_entry(**entry) for entry in file["entries"]] for file in files}
+
+    def write(self, id: str, entries: list[Entry]) -> None:
+        value = {"chain": id, "entries": [asdict(entry) for entry in entries]}
+        write_json(self.folder / "chains" / f"{_name(id)}.json", value)
+
+    def keep(self, chain: Chain, parts: Iterable[Part]) -> None:
+        """Store a version. The dataset drops derived parts once no chain uses them, so those are stored too."""
+        for part in parts:
+            write_bytes(self._part(part.id, "glb"), part.glb)
+            write_json(self._part(part.id, "json"), asdict(part) | {"glb": None, "thumbnail": None})
+        rows = [schema.chain_row(replace(chain, reviewed=False)), schema.operation_rows(chain), chain.split]
+        write_bytes(self._version(version_of(chain)), orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY))
+
+    def chain(self, version: str, load_part: Callable[[str], Node]) -> Chain:
+        row, operations, split = read_json(self._version(version))
+        return schema.chain_from_rows(row, operations, split, load_part)
+
+    def part(self, id: str) -> Part:
+        if not self._part(id, "json").exists():
+            raise EditHeroError(f"The part {id} is neither in the dataset nor in {self.folder}.")
+        fields = read_json(self._part(id, "json"))
+        arrays = {"glb": self._part(id, "glb").read_bytes(), "size": tuple(fields["size"])}
+        return Part(**fields | arrays | {"shape": tuple(fields["shape"])})
+
+    def _part(self, id: str, suffix: str) -> Path:
+        return self.folder / "parts" / f"{_name(id)}.{suffix}"
+
+    def _version(self, version: str) -> Path:
+        return self.folder / "versions" / f"{version}.json"
+
+
+def _entry(action: str, turn: int, version: str, verdicts: list[dict]) -> Entry:
+    return Entry(action, turn, version, tuple(Verdict(v["status"], v["note"], tuple(v["problems"])) for v in verdicts))
+
+
+def _name(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -1,0 +1,148 @@
+import http.client
+import json
+import re
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+
+import pytest
+from chromium import open_page
+
+from edithero_data.core.errors import EditHeroError
+from edithero_data.dataset.reader import load
+from edithero_data.dataset.verify import verify
+from edithero_data.engine.review import Review, ReviewServer
+
+ADDS = "A/wooden_wagon_s0"
+
+
+@contextmanager
+def running(folder):
+    """The command as a user starts it. It ends by being killed, with no chance to save."""
+    command = [sys.executable, "-m", "edithero_data", "review", str(folder), "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield re.search(r"http://\S+", process.stdout.readline())[0]
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def server(folder):
+    with Review(folder) as session, ReviewServer(session) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def ask(server, path, body=None, **headers):
+    connection = http.client.HTTPConnection(*server.server_address)
+    headers = {"Content-Type": "application/json"} | {name.replace("_", "-"): v for name, v in headers.items()}
+    connection.request("GET" if body is None else "POST", path, body and json.dumps(body), headers)
+    return connection.getresponse().status
+
+
+def acceptance(server):
+    return {"chain": ADDS, "revision": server.session.revision(ADDS), "action": "accept", "arguments": {"turn": 1}}
+
+
+def settle(page):
+    page.wait_for_selector("body[aria-busy=false]")
+    while not page.evaluate("[...document.images].every((image) => image.complete)"):
+        page.wait_for_timeout(20)
+    assert page.evaluate("[...document.images].every((image) => image.naturalWidth)")
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+        settle(page)
+        assert page.text_content("#error") == ""
+
+
+def test_a_repair_and_a_restart_in_a_browser(folder):
+    built = load(folder)[ADDS]
+    wording = "<img src=x onerror=alert(1)> & add this."
+    with running(folder) as url, open_page(url) as page:
+        settle(page)
+        assert page.input_value("#instruction") == built.turns[0].instruction
+        assert page.locator("#views img").count() == 8
+
+        after = page.locator("#orbit img[data-side=after]")
+        first = after.screenshot()
+        after.drag_to(page.locator("#orbit img[data-side=before]"))
+        settle(page)
+        assert after.screenshot() != first
+
+        press(page, "1", "h", "a", "]")  # accept turn 1, and turn the part of turn 2
+        assert page.text_content("#undone") == "Undo rotate turn 2"
+        press(page, "e")
+        page.fill("#instruction", wording)
+        press(page, "Enter", "a", "f")
+        page.fill("#note", "hard to see")
+        press(page, "Enter")
+        assert all(request.startswith(url) for request in page.requests)
+
+    repaired = load(folder)[ADDS]
+    assert repaired.state_hashes[2] != built.state_hashes[2]
+    assert (repaired.turns[1].instruction, repaired.reviewed) == (wording, False)
+
+    with running(folder) as url, open_page(url) as page:
+        settle(page)
+        assert page.locator("#turns button").all_inner_texts() == ["1 ✓", "2 ✓", "3 ⚑"]
+        assert page.input_value("#note") == "hard to see"
+        press(page, "a")
+        assert page.text_content("#standing") == "reviewed"
+        assert load(folder)[ADDS].reviewed
+
+        press(page, "o", "o", "o")  # lift it off the wagon
+        assert page.is_visible("#problems")
+        assert page.is_disabled("#accept")
+
+        page.click("#slotting summary")
+        page.check("#slots input[value=wheel_front_left]")
+        page.check("#slots input[value=wheel_front_right]")
+        page.fill("#noun", "wheels")
+        press(page, "Enter", "5")
+        assert page.locator("#slots input[value=wheels]").count() == 1
+
+        while page.is_enabled("#undo"):
+            press(page, "z")
+    assert load(folder)[ADDS].hash == built.hash
+    assert verify(folder).ok
+
+
+def test_only_the_page_itself_is_served(server):
+    assert server.server_address[0] == "127.0.0.1"
+    action = acceptance(server)
+    for headers in [
+        {"Host": "other.example"},
+        {"Host": "localhost.other.example", "Origin": "http://localhost.other.example"},
+        {"Origin": "http://other.example"},
+        {"Origin": f"http://127.0.0.1:{server.server_port + 1}"},
+        {"Origin": "null"},
+        {"Sec_Fetch_Site": "cross-site"},
+    ]:
+        assert ask(server, "/chains", **headers) == ask(server, "/action", action, **headers) == 403
+    assert ask(server, "/action", action, Content_Type="text/plain") == 415
+    assert server.session.overview()[0]["accepted"] == 0
+    assert ask(server, "/action", action, Host="localhost:9000", Origin="http://localhost:9000") == 200
+    assert server.session.overview()[0]["accepted"] == 1
+
+
+def test_stale_and_malformed_requests_are_refused(server):
+    stale = acceptance(server)
+    server.session.reword(ADDS, 1, "Add something else.")
+    assert ask(server, "/action", stale) == 409
+    assert ask(server, "/action", acceptance(server) | {"arguments": {"turn": "one"}}) == 400
+    assert ask(server, "/action", [1]) == 400
+    assert ask(server, "/../edithero.json") == 404
+    view = f"/picture?chain={ADDS}&turn=1&side=after&outline=false&azimuth=0&elevation=0&zoom=1&size="
+    assert (ask(server, view + "64"), ask(server, view + "99999")) == (200, 409)
+    assert server.session.overview()[0]["accepted"] == 0
+
+
+def test_a_busy_port_is_named(server):
+    with pytest.raises(EditHeroError, match=f"port {server.server_port}.*--port"):
+        ReviewServer(server.session, server.server_port)
