@@ -1,5 +1,7 @@
 """How triangles connect once equal positions are welded."""
 
+from typing import Any
+
 import numpy as np
 
 from edithero_data.core.jit import helper, kernel
@@ -8,8 +10,8 @@ from edithero_data.core.jit import helper, kernel
 def weld(positions: np.ndarray) -> np.ndarray:
     """(V,) int32: for each of the (V, 3) float32 positions, the index of the first one that equals it."""
     first = np.empty(len(positions), np.int32)
-    table = np.full(2 << max(len(positions), 1).bit_length(), -1, np.int32)
-    _weld((positions + np.float32(0)).view(np.uint32), table, first)  # adding zero turns -0.0 into 0.0
+    table = np.full(1 << (2 * len(positions)).bit_length(), -1, np.int32)
+    _weld(np.require(positions, np.float32, ["C", "W"]).view(np.uint32), table, first)
     return first
 
 
@@ -28,20 +30,31 @@ def _mix(value: np.uint64) -> np.uint64:
     return (value ^ value >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
 
 
+@helper
+def _position(bits: np.ndarray, vertex: Any) -> tuple:
+    """A vertex's three bit patterns, with -0.0 as 0.0."""
+    x, y, z = np.uint64(bits[vertex, 0]), np.uint64(bits[vertex, 1]), np.uint64(bits[vertex, 2])
+    return x * np.uint64(x != 1 << 31), y * np.uint64(y != 1 << 31), z * np.uint64(z != 1 << 31)
+
+
 @kernel
-def _weld(bits: np.ndarray, table: np.ndarray, first: np.ndarray) -> None:
-    mask = np.uint64(len(table) - 1)
-    for i in range(len(bits)):
-        x, y, z = bits[i, 0], bits[i, 1], bits[i, 2]
-        slot = _mix(_mix(np.uint64(x) << np.uint64(32) | y) + z) >> np.uint64(32) & mask
-        while table[slot] >= 0:
-            other = np.uint32(table[slot])
-            if bits[other, 0] == x and bits[other, 1] == y and bits[other, 2] == z:
-                break
-            slot = (slot + np.uint64(1)) & mask
-        if table[slot] < 0:
-            table[slot] = i
-        first[i] = table[slot]
+def _weld(bits: np.ndarray, table: np.ndarray, first: np.ndarray) -> int:
+    mask, touched = np.uint64(len(table) - 1), 0
+    for start in range(0, len(bits), 256):
+        # Touching a block's slots first lets their cache misses overlap. The sum only keeps the loads alive.
+        for i in range(start, min(start + 256, len(bits))):
+            x, y, z = _position(bits, np.uint64(i))
+            slot = _mix(_mix(x << np.uint64(32) | y) + z) >> np.uint64(32) & mask
+            first[i] = slot
+            touched += table[slot]
+        for i in range(start, min(start + 256, len(bits))):
+            slot, position = np.uint64(first[i]), _position(bits, np.uint64(i))
+            while table[slot] >= 0 and _position(bits, np.uint32(table[slot])) != position:
+                slot = (slot + np.uint64(1)) & mask
+            if table[slot] < 0:
+                table[slot] = i
+            first[i] = table[slot]
+    return touched
 
 
 @helper

@@ -22,10 +22,10 @@ _UNDERSTOOD = (
 Attributes = dict[str, np.ndarray]
 
 
-def read_gltf(data: bytes, resolve: Resolve) -> Mesh:
+def read_gltf(data: bytes, resolve: Resolve, all_vertices: bool = False) -> Mesh:
     """One node per mesh instance. Points and lines are left out."""
     try:
-        return _Reader(Document(data, resolve)).mesh()
+        return _Reader(Document(data, resolve), all_vertices).mesh()
     except KeyError as error:
         raise MeshError(f"not valid glTF: a missing or unknown {str(error)[:60]}") from error
     except (TypeError, ValueError, IndexError, AttributeError, OverflowError) as error:
@@ -33,8 +33,8 @@ def read_gltf(data: bytes, resolve: Resolve) -> Mesh:
 
 
 class _Reader:
-    def __init__(self, document: Document) -> None:
-        self.document = document
+    def __init__(self, document: Document, all_vertices: bool) -> None:
+        self.document, self.all_vertices = document, all_vertices
         self.materials = MaterialReader(document)
         self.worlds: dict[int, np.ndarray] = {}
         self.decoded: dict[Any, list[tuple[Primitive, Attributes]]] = {}
@@ -141,6 +141,8 @@ class _Reader:
             return None
         if faces.dtype.kind not in "iu" or faces.max() >= count or (faces.dtype.kind == "i" and faces.min() < 0):
             raise MeshError("not valid glTF: a triangle refers to a vertex that does not exist")
+        if faces.dtype == np.uint32:
+            faces = faces.view(np.int32)  # they are in range, so no copy is needed
         for weight, target in zip(weights, spec.get("targets", ())):
             for name in ("POSITION", "NORMAL"):
                 if weight and name in target and name in attributes:
@@ -150,7 +152,7 @@ class _Reader:
             widths = _WIDTHS.get(name.partition("_")[0])
             if widths and (len(values) != count or values.shape[1] not in widths):
                 raise MeshError(f"not valid glTF: the attribute {name[:30]} has the wrong size")
-        if self.position_uses[spec["attributes"]["POSITION"]] > 1 and count > faces.size:
+        if self.position_uses[spec["attributes"]["POSITION"]] > 1 and count > faces.size and not self.all_vertices:
             # Primitives that share one large vertex array keep only their own vertices.
             used, inverse = np.unique(faces, return_inverse=True)
             faces, attributes = inverse.reshape(-1, 3), {name: values[used] for name, values in attributes.items()}

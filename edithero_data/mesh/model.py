@@ -34,8 +34,8 @@ class Primitive:
     @cached_property
     def vertex_bounds(self) -> tuple[list[float], list[float]]:
         """The lowest and highest coordinates of all vertices, used or not."""
-        axes = np.ascontiguousarray(self.positions.T)  # reducing along rows is many times faster
-        return axes.min(1).tolist(), axes.max(1).tolist()
+        low, high = _box(self.positions).tolist()
+        return low, high
 
     def transformed(self, matrix: np.ndarray) -> "Primitive":
         """Apply a (4, 4) affine matrix. Normals follow, and a mirror keeps the outside outside."""
@@ -88,8 +88,7 @@ class _Surface:
         positions, faces = self.geometry
         used = np.zeros(len(positions), bool)
         used[faces.ravel()] = True
-        axes = np.ascontiguousarray((positions if used.all() else positions[used]).T)
-        return np.array([axes.min(1, initial=np.inf), axes.max(1, initial=-np.inf)], np.float64)
+        return _box(positions if used.all() else positions[used])
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,6 +163,15 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     length = np.sqrt(x * x + y * y + z * z)
     length[length == 0] = 1
     return vectors / length[:, None]
+
+
+def _box(points: np.ndarray) -> np.ndarray:
+    """(2, 3) float64 corners. NumPy is slow along short rows, so the points are folded into long ones."""
+    if whole := len(points) // 4096 * 4096:
+        folded = points[:whole].reshape(-1, 3 * 256)
+        points = np.concatenate([folded.min(0).reshape(-1, 3), folded.max(0).reshape(-1, 3), points[whole:]])
+    axes = np.ascontiguousarray(points.T)
+    return np.array([axes.min(1, initial=np.inf), axes.max(1, initial=-np.inf)], np.float64)
 
 
 def _apply(matrix: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -116,11 +116,13 @@ def better_frames(
 
 def _estimate_ious(truth: Truth, turn: int, mesh: Mesh, matrices: np.ndarray) -> np.ndarray:
     """From a few samples: the share that lands on the target is a precision, and the areas turn it into a recall."""
-    samples = sample_surface(*mesh.geometry, 256)
+    positions, faces = mesh.geometry
+    stride = 1 + len(faces) // 20_000 | 1  # an odd share of a dense mesh's faces stands for them all
+    samples = sample_surface(positions, np.ascontiguousarray(faces[::stride]), 256)
     moved = samples.points @ matrices[:, :3, :3].transpose(0, 2, 1) + matrices[:, None, :3, 3] - truth.grid.origin
     points = (moved / truth.grid.pitch).reshape(-1, 3).astype(np.float32)
     precision = voxels.contains(truth["cells"][turn], points, 1).reshape(len(matrices), -1).mean(1)
-    areas = samples.area * (matrices[:, 0, :3] ** 2).sum(1) / truth["areas"][turn]
+    areas = stride * samples.area * (matrices[:, 0, :3] ** 2).sum(1) / truth["areas"][turn]
     # Hidden and doubled surfaces add area but few cells, so a shortfall of up to a half is forgiven.
     recall = precision * np.minimum(2 * areas, 1)
     return np.nan_to_num(precision * recall / np.maximum(precision + recall - precision * recall, 1e-9))
