@@ -28,7 +28,7 @@ from edithero_data.report.comparison import paired_difference
 from edithero_data.scoring.aggregate import cluster_interval
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from report.simulation import METHODS, coverage, false_alarms  # noqa: E402
+from simulation import METHODS, coverage, false_alarms  # noqa: E402
 from toys import submit  # noqa: E402
 
 TURNS = 3000

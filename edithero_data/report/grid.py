@@ -49,8 +49,8 @@ def write_grid(
     spans = [chain_rows(entry.result.turns)[chain] for entry in entries]
     scores = [rank_turns([entry]).scores[span] for entry, span in zip(entries, spans)]
     studio = Studio(dataset, chain, Sources(entries, dataset, submissions).deliveries(chain), view, size)
-    start = studio.true_picture(0)
-    rows: list[list[Tile]] = [[(start, caption(truth, 0))], *([("", "")] for _ in entries)]
+    rows: list[list[Tile]] = [[("", "")] for _ in range(len(entries) + 1)]
+    rows[0] = [(studio.true_picture(0), caption(truth, 0))]
     for turn in turns:
         _, target, shots = studio.turn(turn)
         rows[0].append((target, caption(truth, turn)))

@@ -18,8 +18,11 @@ _GROUP_NAMES = {
     "family": {letter: f"{letter}: {name}" for letter, name in FAMILIES.items()},
     "end_state": {"earlier": "earlier turns", "final": "last turn"},
 }
-_COSTS = {"Seconds per edit": ("seconds",), "Calls per edit": ("calls",)}
-_COSTS |= {"Tokens per edit": ("input_tokens", "output_tokens")}
+_COSTS = {
+    "Seconds per edit": ["seconds"],
+    "Calls per edit": ["calls"],
+    "Tokens per edit": ["input_tokens", "output_tokens"],
+}
 _STRICT = "Strict means count an undelivered turn as 0."
 
 PUBLISHED = Table(

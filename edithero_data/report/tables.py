@@ -168,7 +168,7 @@ def _latex(text: str) -> str:
 def _latex_character(character: str) -> str:
     if character in _LATEX or character.isascii():
         return _LATEX.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     accents = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc"))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in accents:
         return f"\\{accents[marks[0]]}{{{letter}}}"

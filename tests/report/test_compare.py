@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from report.simulation import METHODS, coverage, false_alarms
+from simulation import METHODS, coverage, false_alarms
 from toys import cli
 
 from edithero_data import EditHeroError, Result, report, score
