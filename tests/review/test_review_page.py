@@ -75,7 +75,7 @@ def test_a_repair_and_a_restart_in_a_browser(folder):
         settle(page)
         assert after.screenshot() != first
 
-        press(page, "1", "h", "a", "]")  # accept turn 1, and turn the part of turn 2
+        press(page, "0", "h", "a", "]")  # accept turn 1, and turn the part of turn 2
         assert page.text_content("#undone") == "Undo rotate turn 2"
         press(page, "e")
         page.fill("#instruction", wording)

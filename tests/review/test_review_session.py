@@ -84,6 +84,7 @@ def test_a_repair_that_fails_a_check_stays_out_of_the_dataset(folder):
         (ADDS, "swap", {"turn": 1, "index": 0}),
         (ADDS, "rename", {"slot": "seat", "noun": "bench"}),
         (ADDS, "merge", {"slots": ["wheel_front_left", "wheel_front_right"], "noun": "wheels"}),
+        (COATS, "drop", {"turn": 2}),
         (COATS, "swap", {"turn": 1, "index": 0}),
         (COATS, "reword", {"turn": 1, "text": "Paint it."}),
     ],

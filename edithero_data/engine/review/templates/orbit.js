@@ -2,6 +2,11 @@
 
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 
+// Setting the same address again would have the server draw it again.
+export function load(image, address) {
+  if (image.getAttribute("src") !== address) image.src = address;
+}
+
 export class Orbit {
   // `address(side, view)` gives the URL of a picture; `stage` holds one image for each side.
   constructor(stage, address) {
@@ -32,10 +37,14 @@ export class Orbit {
     this.drawing = true;
     while (this.wanted) {
       this.wanted = false;
-      for (const image of this.images) image.src = this.address(image.dataset.side, this.view);
+      for (const image of this.images) load(image, this.address(image.dataset.side, this.view));
       await Promise.allSettled(this.images.map((image) => image.decode()));
     }
     this.drawing = false;
+  }
+
+  get upToDate() {
+    return !this.wanted && this.images.every((image) => image.complete);
   }
 
   // The model's axes that are nearest to the viewer's right, and to the direction of the viewer.

@@ -1,4 +1,4 @@
-import { Orbit } from "./orbit.js";
+import { Orbit, load } from "./orbit.js";
 
 const $ = (id) => document.getElementById(id);
 const MARKS = { open: "", accepted: " ✓", flagged: " ⚑" };
@@ -129,7 +129,7 @@ function showRepairs({ movable, candidates }) {
   const buttons = candidates.map((phrase, index) => {
     const query = new URLSearchParams({ chain: chain.progress.id, version: chain.version, turn, index });
     const image = element("img", { src: `candidate?${query}`, alt: "" });
-    const key = String(index + 5); // 1 to 4 are the views
+    const key = String(index + 5); // 0 to 3 are the views
     const button = element("button", { onclick: () => act("swap", { turn, index }) }, image, `${phrase} `);
     button.append(element("kbd", {}, key));
     button.dataset.key = key;
@@ -175,7 +175,7 @@ function show() {
   showRepairs(current);
   orbit.look();
   for (const image of $("views").querySelectorAll("img")) {
-    image.src = picture(image.dataset.side, fixedView(image.parentElement.dataset.view), 420);
+    load(image, picture(image.dataset.side, fixedView(image.parentElement.dataset.view), 280));
   }
 }
 
@@ -186,7 +186,7 @@ function adjust(kind, axis, sign) {
 }
 
 const clicks = {
-  accept: () => act("accept", { turn }, () => (turn += 1)),
+  accept: () => orbit.upToDate && act("accept", { turn }, () => (turn += 1)),
   flag: () => act("flag", { turn, note: $("note").value }),
   edit: () => $("instruction").focus(),
   drop: () => act("drop", { turn }),
