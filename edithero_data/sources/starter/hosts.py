@@ -65,7 +65,7 @@ def wagon() -> Parts:
         + coat(BARK, *bolsters, *stakes)
         + _axles(0.92, 0.5, -1, 1),
         **_wheels(fittings.spoked_wheel(), 0.92, 0.5, front=1, back=-1),
-        "bench": put(outdoor.park_bench(), (0, 0.8, 1.2), scale=0.85),
+        "seat": put(outdoor.park_bench(), (0, 0.8, 1.2), scale=0.85),
         "handle": coat("dark walnut", *shaft),
         "barrel": put(outdoor.barrel(), (0.38, 0.8, -1.15)),
         "crate": put(outdoor.crate(), (-0.4, 0.8, 0.3), scale=0.9),
@@ -164,7 +164,7 @@ def rover() -> Parts:
         "solar_panel": put(
             coat("blue mosaic tiles", cells) + coat(IRON, post(0.06, 0.41), post(0.16, 0.05)), (0, 0.9, -0.95)
         ),
-        "camera": put(camera + lenses, (-0.45, 0.9, 1)),
+        "mast": put(camera + lenses, (-0.45, 0.9, 1)),
         "antenna": put(fittings.dish_antenna(), (0.45, 0.9, 0.85)),
         "arm": coat("brushed steel", arm) + drill,
     }
@@ -183,7 +183,7 @@ def elephant() -> Parts:
         sides=10,
     )
     tusks = both(rod((0.07, 0.06, 0.01), (0.28, 1.55, 1.8), (0.36, 1.35, 2.05), (0.38, 1.42, 2.35)))
-    head = coat(hide, block(1, 1, 0.85, (0, 1.4, 1.475), 0.22), trunk) + coat(WHITE, *tusks)
+    eyes = coat(BLACK, *both(ball(0.06, (0.25, 2.05, 1.88), 6)))
     ear = coat(hide, ball((0.42, 0.52, 0.06), sides=12)) + coat(PINK, ball((0.3, 0.38, 0.05), (0.02, 0, 0.03), 12))
     leg = coat(hide, post(0.27, 0.8, top=0.25)) + coat(
         WHITE, *[ball(0.075, (x, 0.075, z), 6) for x, z in ((-0.13, 0.2), (0, 0.24), (0.13, 0.2))]
@@ -203,8 +203,9 @@ def elephant() -> Parts:
         (0.705, 1.855),
     ]
     return {
-        "body": coat(hide, block(1.4, 1.3, 2.1, (0, 0.8, 0), 0.25)),
-        "head": head + coat(BLACK, *both(ball(0.06, (0.25, 2.05, 1.88), 6))),
+        "body": coat(hide, block(1.4, 1.3, 2.1, (0, 0.8, 0), 0.25), block(1, 1, 0.95, (0, 1.4, 1.425), 0.22)) + eyes,
+        "trunk": coat(hide, trunk),
+        "tusks": coat(WHITE, *tusks),
         **pair("ear", put(ear, (0.88, 1.95, 1.38), (0, 15, 0))),
         **pair("leg_front", put(leg, (0.36, 0, 0.62))),
         **pair("leg_back", put(leg, (0.36, 0, -0.62))),
@@ -269,6 +270,7 @@ def locomotive() -> Parts:
     bands = coat(BRASS, *[rod(0.565, (0, 1.52, z), (0, 1.52, z + 0.07), sides=16) for z in (0.2, 0.9)])
     nose = coat(BLACK, ball((0.52, 0.52, 0.18), (0, 1.52, 1.75), 16)) + coat(GLOW, ball(0.14, (0, 1.52, 1.92)))
     windows = block(1.34, 0.45, 0.6, (0, 1.85, -0.8)), *both(block(0.3, 0.3, 1.24, (0.42, 2.05, -0.8)))
+    roof = coat(IRON, place(plate(arc(0.8, 0, 180), 1.5), (0, 2.48, -0.8), scale=(1, 0.3, 1)))
     wedge = plate([(0, 0), (0.55, 0), (0.1, 0.65), (0, 0.65)], 1.4, (0, 0.25, 2), (0, -90, 0))
     return {
         "chassis": coat(
@@ -280,8 +282,7 @@ def locomotive() -> Parts:
         + _axles(0.76, 0.48, -2.2, -0.5, 1.2),
         **_wheels(fittings.iron_wheel(), 0.76, 0.48, front=1.2, middle=-0.5, back=-2.2),
         "boiler": boiler + bands + nose,
-        "cab": coat("glossy red paint", block(1.3, 1.5, 1.2, (0, 0.98, -0.8))) + coat(GLASS, *windows),
-        "roof": coat(IRON, place(plate(arc(0.8, 0, 180), 1.5), (0, 2.48, -0.8), scale=(1, 0.3, 1))),
+        "cab": coat("glossy red paint", block(1.3, 1.5, 1.2, (0, 0.98, -0.8))) + coat(GLASS, *windows) + roof,
         "chimney": put(fittings.flared_chimney(), (0, 2.055, 1.38), scale=0.8),
         "bumper": coat("yellow-and-black stripes", wedge),
         "crate": put(outdoor.army_crate(), (0, 0.98, -2.6)),
