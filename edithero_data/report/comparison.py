@@ -95,7 +95,7 @@ class Comparison:
             f"{self.winner} is better than {loser}: its {score} is higher by {abs(found.a - found.b):.3f} ({spread})."
         )
 
-    def outcome(self, key: str) -> str:
+    def _outcome(self, key: str) -> str:
         found = self.differences[key]
         if found.interval is None:
             return "too few hosts"
@@ -104,7 +104,7 @@ class Comparison:
     @property
     def table(self) -> Table:
         rows = [
-            [label(key), found.a, found.b, found.estimate, found.turns, found.hosts, self.outcome(key)]
+            [label(key), found.a, found.b, found.estimate, found.turns, found.hosts, self._outcome(key)]
             for key, found in self.differences.items()
         ]
         method = "Strict values paired by turn, with 95% intervals clustered by host, each taken by itself."

@@ -85,6 +85,8 @@ def _entry(result: Result) -> Entry:
     name, track = one_line(result.name) or "method", result.summary["track"]
     if name in BASELINES and (name == "oracle" or track == MAIN_TRACK) and _scores_as(result, name):
         return Entry(REFERENCE_NAMES[name], result, name)
+    if name in REFERENCE_NAMES.values():
+        name += " (submitted)"
     return Entry(name if track == MAIN_TRACK or name.endswith(track) else f"{name} ({track})", result)
 
 

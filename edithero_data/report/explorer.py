@@ -24,7 +24,7 @@ from edithero_data.report.study import Study
 from edithero_data.scoring.aggregate import column
 
 SIZE = 256  # pixels
-PICTURES = 960  # the most that one page embeds by default; each takes about 5 kB
+PICTURES = 960  # the most that one page embeds by default; each takes about 10 kB
 _KEYS = ("edit_score", "AF", "IF", "edit_precision", "CC_prev", "CC_0", "AC_prev")
 
 

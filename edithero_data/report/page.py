@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,8 @@ def write_report(
     )
     notices = study.notices + explorer.notices
     summary = study.entries[0].summary
+    starter = summary["dataset"]["notice"] or ""  # the page says this once, at the top
+    tables = {name: replace(t, note=t.note.replace(starter, "")) for name, t in all_tables(study, published).items()}
     html = render_page(
         __package__,
         "report.html",
@@ -70,7 +73,7 @@ def write_report(
         summary=summary,
         hosts=len(study.entries[0].result.turns["host"].unique()),
         notices=notices,
-        tables=all_tables(study, published),
+        tables=tables,
         plots=[(plot, style.inline_svg(figure_of(study, plot, False), plot.title)) for plot in all_plots(study)],
         legend=[_legend_item(study, entry) for entry in study.shown],
         explorer=explorer,
@@ -85,7 +88,7 @@ def write_report(
         if stale.stem not in explorer.data["pictures"]:
             stale.unlink()
     for notice in notices:
-        if notice != summary["dataset"]["notice"]:
+        if notice != starter:
             log.warning("%s", notice)
     return page
 

@@ -87,12 +87,13 @@ def _leaderboard(title: str, ranked: list[Entry], baselines: list[Entry]) -> Tab
     ]
     coverage = entries[0].summary["coverage"]
     columns = ["Rank", "Method", *(label(key, strict=True) for key in strict), *means]
-    columns += [f"Turns (of {coverage['turns']:,})", f"Chains (of {coverage['chains']:,})", *costs]
+    columns += [f"Turns of {coverage['turns']:,}", f"Chains of {coverage['chains']:,}", *costs]
     by = "edit score" if entries[0].strict("edit_score").value is not None else "AF"
     notes = [
         f"Ranked by strict {by}. {_STRICT} Other means are over the n delivered turns where they are defined.",
         f"Brackets are 95% intervals clustered by host, given from {PROTOCOL.min_hosts} hosts up.",
         "Turns are those delivered, and chains those completed.",
+        "AF" in strict and "AF" not in baselines[-1].summary["strict"] and "The baselines have voxel scores only.",
         entries[0].summary["dataset"]["notice"],
         *(text for entry in ranked for text in cautions(entry)),
     ]
@@ -119,9 +120,11 @@ def _neighbours(study: Study) -> Table:
     rows: list[list[Cell]] = []
     for a, b in pairwise(study.methods):
         if a.track == b.track and (key := (found := compare_entries(a, b)).key):
-            rows.append([a.name, b.name, found.differences[key].estimate, found.outcome(key)])
+            lead = found.differences[key]
+            answer = "too few hosts" if lead.interval is None else "yes" if lead.sign > 0 else "not clear"
+            rows.append([a.name, b.name, lead.estimate, answer])
     note = "Each method against the next in rank: the paired difference in the ranking score, with its 95% interval."
-    return _table(study, "Is the lead real?", ["Method", "Next", "Lead", "Outcome"], rows, note)
+    return _table(study, "Is the lead real?", ["Method", "Next", "Lead", "Real"], rows, note)
 
 
 def groups(study: Study, breakdown: str) -> dict[str, str]:

@@ -42,7 +42,7 @@ def test_leaderboard_ranks_by_strict_score_with_reset_apart(scene):
         (1, scene.name), (2, "sloppy"), (3, "quitter"), (None, "no-op"), (None, "oracle"),
     ]  # fmt: skip
     assert [row["Strict edit score"].value for row in rows[2:]] == pytest.approx([1 / 3, 0, 1])
-    assert (rows[2]["Turns (of 32)"], rows[2]["Chains (of 8)"], rows[2]["IF"].count) == (16, 0, 8)
+    assert (rows[2]["Turns of 32"], rows[2]["Chains of 8"], rows[2]["IF"].count) == (16, 0, 8)
     assert (rows[0]["Seconds per edit"], rows[0]["Tokens per edit"], rows[1]["Seconds per edit"]) == (2.5, 200, None)
     assert [row[1] for row in tables["leaderboard-reset"].rows] == ["sloppy (reset)", "no-op", "oracle"]
     assert {row[0] for row in tables["reset"].rows} == {"sloppy"}
@@ -64,7 +64,7 @@ def test_a_subset_is_never_ranked_against_the_whole(scene, movable):
 def test_names_are_distinct_and_do_not_make_a_baseline(scene):
     sloppy = scene.results["sloppy"]
     entries = load_entries([Result(sloppy.turns, sloppy.summary | {"method": "oracle"}) for _ in range(2)])
-    assert [(entry.name, entry.reference) for entry in entries] == [("oracle (1)", None), ("oracle (2)", None)]
+    assert [entry.name for entry in entries if not entry.reference] == [f"oracle (submitted) ({n})" for n in (1, 2)]
 
 
 def test_a_changed_file_is_never_drawn(movable):

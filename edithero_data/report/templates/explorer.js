@@ -35,9 +35,9 @@ function drawList() {
     const turn = data.turns[row];
     return make(
       "a", { href: link(turn) },
-      make("span", {}, `${turn.chain} · turn ${turn.turn}`),
+      make("span", {}, turn.chain),
       make("b", {}, shown(ranking().scores[row])),
-      make("span", { class: "muted" }, turn.instruction),
+      make("span", { class: "muted" }, `${turn.turn}. ${turn.instruction}`),
     );
   });
   if (rows.length > limit) {
@@ -97,6 +97,7 @@ function drawTurn(row) {
       make("a", { href: link(turn) }, "link to this turn")),
     make("h3", {}, turn.instruction),
     make("div", { class: "steps" }, steps),
+    turn.truth ? $("kinds").content.cloneNode(true) : "",
     make("div", { class: "cards" }, truth, data.methods.map((method) => methodCard(method, row))),
   );
   markCurrent();
