@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import xxhash
 
@@ -97,11 +98,12 @@ def build(
     method = content_key(source, turns, retrieval, [(finish.name, finish.image(0).digest) for finish in finishes])
     writer = DatasetWriter(out, origin, job=[method, seed, split, recipes, chains, renders])
     _check_extends(writer, source, method, seed)
-    site, pool = Site(writer, folder, finishes, vision, renders), {"workers": worker_count(workers), "ray": ray}
+    site = Site(writer, folder, finishes, vision, renders)
+    pool: dict[str, Any] = {"workers": worker_count(workers), "ray": ray}
 
     read = map_jobs(
         partial(read_model, site), entries, processes=True, label="Reading models", on_crash=crashed_model, **pool
-    )  # type: ignore[arg-type]
+    )
     found = [model for _, model in sorted(read, key=lambda pair: pair[0])]
     summary = BuildSummary(skipped={model.entry.file: model.skipped for model in found if model.skipped})
     splits = assign_splits(found)
@@ -182,16 +184,18 @@ def _rounds(hosts: list[Plan], recipes: list[str], turns: tuple[int, int], seed:
                 name = f"{plan.id}{'_assembly' * (recipe == 'A-assembly')}_s{seed}{f'-{round_ + 1}' * bool(round_)}"
                 id = f"{recipe[0]}/{name}"
                 jobs.append(
-                    ChainJob(replace(plan, id=id, family=recipe[0]), recipe, _length(id, recipe, turns), turns[0])
+                    ChainJob(replace(plan, id=id, family=recipe[0]), recipe, _length(id, recipe, plan, turns), turns[0])
                 )
         rounds.append(jobs)
     return rounds
 
 
-def _length(id: str, recipe: str, turns: tuple[int, int]) -> int:
-    """Most chains are short, as in the official set. Some mixed ones aim for the most turns allowed."""
+def _length(id: str, recipe: str, plan: Plan, turns: tuple[int, int]) -> int:
+    """Most chains are short, as in the official set. Some mixed ones, on hosts with much to edit, aim for the most."""
     rng = random.Random(f"length {id}")
-    if recipe == "A-assembly" or rng.random() < {"G": 0.15, "X": 0.3}.get(recipe, 0):
+    roomy = plan.label.kind in ("ground", "table", "cabinet", "kitchen")
+    odds = {"G": 0.25 * roomy, "X": 0.4 if roomy else 0.08 * (len(plan.start) > 5)}.get(recipe, 0)
+    if recipe == "A-assembly" or rng.random() < odds:
         return turns[1]
     return min(turns[0] + int(rng.triangular(0, 10, 3)), turns[1])
 
@@ -223,7 +227,7 @@ def _shortfall(made: int, wanted: int, split: str, hosts: int, others: int, shor
         elsewhere = f"; {others} belong to the other split" if others else ": none splits into parts that can be named"
         return f"No model is a {split} host{elsewhere}."
     return (
-        f"Only {made} of the {wanted} {split} chains are possible: {hosts} of the models are {split} hosts, each is "
+        f"{made} of the {wanted} {split} chains are possible: {hosts} of the models are {split} hosts, each is "
         f"tried {ROUNDS} times per family, and the other tries repeated a chain or found fewer than {shortest} edits "
         "that pass the checks. Add models, or build again with another seed."
     )

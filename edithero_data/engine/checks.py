@@ -15,7 +15,7 @@ INTERPENETRATION = 0.02
 REPLACEMENT_SCALE = (0.55, 1.6)  # of the diagonal of the part that it replaces
 ADDITION_SCALE = (0.08, 0.8)  # of the host's diagonal
 VISIBLE_SHARE = 0.012  # of the silhouette in view 0
-PIXEL_STEP = 14  # of 255, in any channel
+PIXEL_STEP = 20  # of 255, in any channel
 VIEW_SIZE = 160  # pixels
 
 NO_CONTACT = "no contact with the host"
@@ -108,5 +108,4 @@ def _picture(scene: Scene, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
     if camera not in scene.memo:
         image = get_renderer().render(scene.mesh, [camera.resized(VIEW_SIZE)])[0]
         scene.memo[camera] = over_white(image).astype(np.int16), image[..., 3] > 8
-    picture: tuple[np.ndarray, np.ndarray] = scene.memo[camera]  # type: ignore[assignment]
-    return picture
+    return scene.memo[camera]

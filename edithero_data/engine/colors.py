@@ -14,12 +14,13 @@ from edithero_data.mesh.material import CLAMP, linear_to_srgb, srgb_to_linear
 _NEAR = [
     {"red", "orange", "brown", "pink"},
     {"orange", "brown", "tan", "yellow"},
-    {"tan", "white"},
+    {"tan", "white", "light grey"},
     {"green", "teal"},
     {"teal", "blue"},
     {"blue", "purple", "grey"},
     {"purple", "pink"},
-    {"grey", "white"},
+    {"grey", "light grey", "white"},
+    {"light grey", "blue", "teal"},
     {"grey", "black"},
 ]
 
@@ -51,15 +52,8 @@ def main_color(shares: Counter[str]) -> str:
     """ "red", "black and white", or nothing if no one or two colours cover most of the surface."""
     (first, most), (second, less) = [*shares.most_common(2), ("", 0)][:2]
     if less >= 0.27 and most + less >= 0.8:
-        return f"{first} and {second}"
+        return "grey" if first.endswith("grey") and second.endswith("grey") else f"{first} and {second}"
     return first if most >= 0.6 else ""
-
-
-def names_color(phrase: str) -> bool:
-    """Whether a phrase already says what colour a thing is."""
-    return not set(phrase.replace("-", " ").split()).isdisjoint(
-        {"gray", "gold", "golden", "silver", "striped"}.union(*_NEAR)
-    )
 
 
 def distinct_colors(one: str, other: str) -> bool:
@@ -75,7 +69,7 @@ def color_name(red: float, green: float, blue: float) -> str:
     if value < 0.16 or (value < 0.3 and saturation < 0.35):
         return "black"
     if saturation < (0.26 if 190 < hue < 260 and value < 0.85 else 0.14):  # artists tint their greys blue
-        return "white" if value > 0.82 else "grey"
+        return "grey" if value < 0.75 else "white" if value > 0.85 and saturation < 0.07 else "light grey"
     if hue < 12 or hue >= 342:
         return "pink" if saturation < 0.42 and value > 0.7 else "brown" if saturation < 0.5 else "red"
     if hue < 43:

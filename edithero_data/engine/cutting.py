@@ -50,7 +50,7 @@ def split_by_joints(node: Node, taken: set[str]) -> list[Node]:
     corners = np.array([names.index(key) for key in keys])[joints][node.geometry[1]]
     owner = np.where(corners[:, 1] == corners[:, 2], corners[:, 1], corners[:, 0])
     face, corner, across = _neighbours(_welded(node))
-    owner = _without_islands(owner, face, across)
+    owner = _without_islands(_without_teeth(owner, face, across), face, across)
     if not (owner == 0).any():
         return [node]
     pieces = []
@@ -75,6 +75,14 @@ def _neighbours(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     other = order[np.searchsorted(edges[order], opposites).clip(max=len(order) - 1)]
     paired = np.flatnonzero(edges[other] == opposites)
     return paired // 3, paired % 3, other[paired] // 3
+
+
+def _without_teeth(owner: np.ndarray, face: np.ndarray, across: np.ndarray) -> np.ndarray:
+    """A cut along triangle edges is a saw blade. A face with two edges on one other part joins it, a part at a time."""
+    owner = owner.copy()
+    for number in [*np.unique(owner)[::-1]] * 2:
+        owner[np.bincount(face[owner[across] == number], minlength=len(owner)) >= 2] = number
+    return owner
 
 
 def _without_islands(owner: np.ndarray, face: np.ndarray, across: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from edithero_data.engine.scene import TOUCH
 from edithero_data.engine.solids import Solid, box_gap, gap, joined, union_box
 from edithero_data.engine.vision import Vision
 from edithero_data.engine.vocabulary import (
+    ANIMALS,
     Label,
     is_plural,
     joint_part,
@@ -50,14 +51,14 @@ class Host:
 
 
 def split_host(mesh: Mesh, name: str, label: Label, vision: Vision | None = None) -> Host:
-    """Split by nodes, else by skin joints, else by connected components. Raises Unsplittable if nothing can be named."""
+    """Split by nodes, else by skin joints, else by connected components. Raises Unsplittable if that names nothing."""
     if len(mesh.nodes) > MOST_PIECES:
         raise Unsplittable(f"it has {len(mesh.nodes)} nodes, and the limit for a host is {MOST_PIECES}")
     diagonal = float(np.linalg.norm(mesh.bounds[1] - mesh.bounds[0]))
-    pieces = _anchor_first([_named(node, name, label) for node in mesh.nodes if node.triangle_count], name)
+    pieces = _anchor_first([_named(node, name) for node in mesh.nodes if node.triangle_count], name)
     taken = {piece.label.noun for piece in pieces[1:] if piece.label}
     trunk, *limbs = split_by_joints(pieces[0].solid.node, taken)
-    pieces = [replace(pieces[0], solid=Solid(trunk)), *pieces[1:], *(_named(limb, "", label) for limb in limbs)]
+    pieces = [replace(pieces[0], solid=Solid(trunk)), *pieces[1:], *(_named(limb, "") for limb in limbs)]
     if len(pieces) == 1:
         pieces = _components(pieces[0], label)
     pieces = [p if p.solid.diagonal > SMALLEST_SLOT * diagonal else replace(p, label=None) for p in pieces]
@@ -87,8 +88,8 @@ def _touch(a: Piece, b: Piece, diagonal: float) -> bool:
     return gap(a.solid, b.solid, TOUCH * diagonal) < np.inf
 
 
-def _named(node: Node, name: str, host: Label) -> Piece:
-    """Labelled from its own name, else its parent's. The host's name is often a prefix, and says nothing of the part."""
+def _named(node: Node, name: str) -> Piece:
+    """Labelled from its own name, else its parent's. The host's name is often a prefix that says nothing."""
     names = [own for own in (node.name, *node.parents[-1:]) if not _names_whole(own, name)]
     readings = [label for own in names for label in (read_name(own, ignore=words(name)), read_name(own)) if label]
     label = next((label for label in readings if label.kind != "unknown"), readings[0] if readings else None)
@@ -96,8 +97,6 @@ def _named(node: Node, name: str, host: Label) -> Piece:
         label = None
     elif singular(label.noun) in ("hand", "foot", "shoulder"):
         label = Label(joint_part(label.noun) or "arm", "limb")
-    elif label.noun.split()[-1] == host.noun.split()[-1] and host.kind not in ("building", "tree", "rock"):
-        label = Label("top", "detail")  # the "cannon" of a cannon, as opposed to its mount
     return Piece(Solid(node), label, tuple(side_words(node.name)))
 
 
@@ -124,6 +123,8 @@ def _anchor_first(pieces: list[Piece], host: str) -> list[Piece]:
 def _in_context(piece: Piece, host: Label) -> Piece:
     """A cannon's barrel is no cask, and a blender's cup no teacup: such a part keeps its name but not its kind."""
     label = piece.label
+    if label and label.noun.split()[-1] == host.noun.split()[-1]:  # the "cannon" of a cannon, as opposed to its mount
+        return replace(piece, label=Label("upper part", "detail"))
     if label and label.kind not in host.traits.takes and (label.traits.takes or label.kind == "tableware"):
         return replace(piece, label=replace(label, kind="detail"))
     return piece
@@ -157,7 +158,7 @@ def _name_by_shape(pieces: list[Piece], host: Label, diagonal: float) -> list[Pi
     counts = Counter(nouns.values())
     taken = {piece.label.noun for piece in pieces if piece.label}
     for index, noun in nouns.items():
-        if noun and noun not in taken and counts[noun] >= {"leg": 3, "wheel": 2}.get(noun, 1):
+        if noun and noun not in taken and counts[noun] >= {"leg": 3, "post": 3, "wheel": 2}.get(noun, 1):
             named[index] = replace(pieces[index], label=Label(noun, kind_of(noun).name))
     rest = [i for i in nameless if named[i].label is None and pieces[i].solid.diagonal > 0.2 * diagonal]
     if rest and not taken:
@@ -194,14 +195,14 @@ def _noun_by_place(piece: Piece, anchor: Solid, box: np.ndarray, host: Label) ->
     if host.kind in ("car", "wagon") and low < 0.03 and abs(height / wide - 1) < 0.1 and narrow < 0.7 * wide:
         return "wheel"
     if host.kind in ("table", "seat", "cabinet") and low < 0.03 and height > 2 * wide:
-        return "leg"
+        return "post" if host.noun.endswith("bed") else "leg"
     if host.kind == "seat" and low > 0.25 and 0.03 < footprint < 0.2 and wide < 0.5 * whole.max() and _plump(solid):
         return "pillow"
     if host.noun.endswith("bed") and low > 0.15 and footprint > 0.35 and high < 0.95:
         return "blanket" if solid.size.max() < 0.85 * whole.max() else "mattress"
     if host.kind == "building" and low < 0.03 and high < 0.15 and footprint > 0.8:
         return "base"
-    if host.kind == "building" and low > 0.4 and narrow * wide > 0.7 * anchor.size[0] * anchor.size[2]:
+    if host.kind == "building" and low > 0.4 and high > 0.9 and narrow * wide > 0.7 * anchor.size[0] * anchor.size[2]:
         return "roof" if solid.box[1, 1] > anchor.box[1, 1] and height > 0.25 * narrow else None
     return None
 
@@ -288,7 +289,7 @@ def _front(pieces: list[Piece], host: Label) -> tuple[float, ...] | None:
     if host.kind == "ground":
         return None
     clues = [towards("front") - towards("back")]
-    if host.kind == "animal":
+    if host.kind in ANIMALS:
         clues.append(towards("head", "eyes") - towards("tail"))
     if host.traits.sides == "own":
         clues += [towards("gun") - towards("rudder", "cape"), np.cross(towards("left") - towards("right"), (0, 1, 0))]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from edithero_data.core.errors import EditHeroError
+from edithero_data.core.spreadsheet import read_sheet
 from edithero_data.engine.plan import Vector
 from edithero_data.mesh import MESH_SUFFIXES
-from edithero_data.rasa.spreadsheet import read_sheet
 
 log = logging.getLogger(__name__)
 

@@ -32,6 +32,7 @@ _REMOVE = (
     "Remove {old} and leave the rest as it is.",
 )
 _DETACH = ("Take off {old}.", "Detach {old}.")
+_FASTENED = ("wheel", "limb", "panel", "fitting")  # kinds
 _REPLACE = (
     "Replace {old} with {new}.",
     "Swap {old} for {new}.",
@@ -77,7 +78,7 @@ def instruction(before: Scene, after: Scene, step: Step, seed: str) -> str | Non
         return None
     words = {"old": old, "its": "their" if is_many(before, step.slots) else "its"}
     if step.op == "remove":
-        return pick(_REMOVE + _DETACH * before.slots[step.slots[0]].label.traits.part).format(**words)
+        return pick(_REMOVE + _DETACH * (before.slots[step.slots[0]].label.kind in _FASTENED)).format(**words)
     assert step.choice is not None
     if step.op == "replace":
         return pick(_REPLACE).format(new=_some(step.choice.label, len(step.slots), counted=False), **words)
@@ -99,7 +100,7 @@ def _addition(before: Scene, after: Scene, step: Step, pick: Callable[[Sequence[
         if rivals == set(slots):
             old = f"the {noun_phrase(after, slots)}"
         elif position:
-            old = sided(whole, position, noun_phrase(after, slots))
+            old = sided(after, slots, position)
         else:
             return None
         if step.choice is not None:
@@ -109,7 +110,7 @@ def _addition(before: Scene, after: Scene, step: Step, pick: Callable[[Sequence[
     labels = [after.slots[name].label for name in slots]
     label = labels[0] if len(set(labels)) == 1 else Label(head_noun(labels[0].noun))
     if position and not first.arrival:
-        new = sided(whole, position, noun_phrase(after, slots, colored=True))
+        new = sided(after, slots, position, colored=True)
     else:
         new = _some(label, len(slots), counted=True)
     if standing:
@@ -136,13 +137,21 @@ def _called(scene: Scene, slot: str) -> str:
     return f"the {scene.host.noun if noun == 'body' else noun}"
 
 
+def _own_height(scene: Scene) -> float:
+    """A little under the top of the host's own fittings: a flat bed is no roof if a cab rises beside it."""
+    own = [o.solid.box[1, 1] for o in (scene.slots | scene.absent).values() if o.label.kind in ("body", "fitting")]
+    return float(max(own)) - 0.1 * scene.diagonal
+
+
 def _where(scene: Scene, slots: Slots) -> str:
     """Where standing parts are: on what, and near what."""
     holder = _holder(scene, slots)
     support, box = scene.slots[holder].solid, union_box(scene.solids(slots))
-    summit = support.box[1, 1] - box[0, 1] < 0.1 * support.size[1]
+    summit = support.box[1, 1] - box[0, 1] < 0.1 * support.size[1] and support.box[1, 1] > _own_height(scene)
     place = f"on {_called(scene, holder)}"
-    if holder == scene.anchor and summit and scene.host.kind not in ("ground", "seat", "table", "boat", "wagon"):
+    if holder == scene.anchor and scene.host.kind == "boat":
+        place = f"on the {scene.host.traits.top}"
+    elif holder == scene.anchor and summit and scene.host.kind not in ("ground", "seat", "table", "wagon"):
         place = f"on {'the ' + scene.host.traits.top if scene.host.traits.top else 'top'} of {_called(scene, holder)}"
     if len(slots) > 1 or (box[1] - box[0])[[0, 2]].max() > 0.6 * support.size[[0, 2]].max():
         return place

@@ -1,4 +1,4 @@
-"""The two jobs of a build, as workers run them. Each saves its outcome, so a build that was stopped does not redo it."""
+"""The two jobs of a build, as workers run them. Each saves its outcome, so that a stopped build resumes."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass

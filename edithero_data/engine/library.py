@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.records import Part
 from edithero_data.dataset.splits import SHAPE_TOLERANCE, Shape
-from edithero_data.engine.colors import main_color, names_color, visible_colors
+from edithero_data.engine.colors import main_color, visible_colors
 from edithero_data.engine.cutting import component_labels, groups
 from edithero_data.engine.hosts import Host, Unsplittable, split_host
 from edithero_data.engine.index import Entry
@@ -84,7 +84,8 @@ def ingest(folder: Path, entry: Entry, vision: Vision | None = None) -> tuple[Mo
 
 
 def _ingest(mesh: Mesh, entry: Entry, stem: str, label: Label, vision: Vision | None) -> tuple[Model, list[Part]]:
-    model, parts = Model(entry, label), []
+    model = Model(entry, label)
+    parts: list[Part] = []
     if entry.role != "prop":
         try:
             called = label if entry.caption or entry.role else read_name(stem, whole=True) or label
@@ -124,8 +125,8 @@ def _host_model(entry: Entry, host: Host) -> tuple[Model, list[Part]]:
 def _item(
     solid: Solid, label: Label, entry: Entry, owner: Label | None = None, captioned: bool = False
 ) -> tuple[Item, Part]:
-    color = main_color(visible_colors(solid)[1])
-    label = replace(label, color="" if captioned and names_color(label.phrase) else color)
+    if not (captioned and label.modifier):  # a person's own adjectives are enough
+        label = replace(label, color=main_color(visible_colors(solid)[1]))
     caption = entry.caption if captioned else label.phrase
     if owner is not None:
         caption = f"{caption} of {indefinite(replace(owner, color=''))}"

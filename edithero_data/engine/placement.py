@@ -9,7 +9,7 @@ from edithero_data.engine.checks import INTERPENETRATION, interpenetration
 from edithero_data.engine.library import Item
 from edithero_data.engine.scene import Frame, Scene
 from edithero_data.engine.solids import Solid, gap, joined
-from edithero_data.engine.vocabulary import is_plural
+from edithero_data.engine.vocabulary import ANIMALS, is_plural
 from edithero_data.geometry.contacts import cast
 from edithero_data.mesh.model import similarity
 
@@ -59,11 +59,23 @@ def drop(solid: Solid, supports: Sequence[Solid], diagonal: float) -> np.ndarray
     return None if np.isinf(fall) else similarity(1, (0, -fall - SINK * diagonal, 0))
 
 
+def wear(head: Solid, hat: Solid, turn: np.ndarray, diagonal: float) -> np.ndarray | None:
+    """The pose of a hat on a head. One that is as deep as it is wide is a helmet, and must come down over the head."""
+    width = hat.size[[0, 2]].max()
+    for ease in (1.15, 1.35):
+        scale = ease * head.size[[0, 2]].max() / width
+        pose = pose_of(turn * scale, hat.centre, head.centre + _UP * (head.size[1] + scale * hat.size[1]))
+        fall = drop(hat.posed(pose), [head], diagonal)
+        if fall is not None:
+            worn = hat.posed(fall @ pose)
+            if hat.size[1] < 0.85 * width or worn.box[0, 1] < head.box[1, 1] - 0.4 * worn.size[1]:
+                return fall @ pose
+    return None
+
+
 def _standing(scene: Scene, slot: str, item: Item, solid: Solid) -> np.ndarray | None:
     old, supports = scene.slots[slot].solid, scene.solids(scene.beneath(slot))
-    covers = item.label.kind in ("hat", "layer", "cushion")  # these are as wide as what they lie on
-    if item.label.kind == "hat":
-        supports = scene.solids(scene.holders(slot))
+    covers = item.label.kind in ("layer", "cushion")  # these are as wide as what they lie on
     spread, wanted = (float(np.hypot(*part.size[[0, 2]])) for part in (solid, old))
     slender = np.log((solid.size[1] / spread + 0.1) / (old.size[1] / wanted + 0.1))
     if not supports or abs(slender) > 0.7:
@@ -73,7 +85,9 @@ def _standing(scene: Scene, slot: str, item: Item, solid: Solid) -> np.ndarray |
     source, target = foot(solid).mean(0), foot(old).mean(0)
     if covers:
         source[[0, 2]], target[[0, 2]] = solid.centre[[0, 2]], old.centre[[0, 2]]
-    pose = pose_of(turn * scale, source, target + _UP * old.size[1] * (1.0 if item.label.kind == "hat" else 0.6))
+    pose = pose_of(turn * scale, source, target + _UP * old.size[1] * 0.6)
+    if item.label.kind == "hat":
+        return wear(joined(supports), solid, turn, scene.diagonal)
     fall = drop(solid.posed(pose), supports, scene.diagonal)
     return None if fall is None or -fall[1, 3] > 1.2 * old.size[1] + scene.tolerance else fall @ pose
 
@@ -94,6 +108,9 @@ def _jointed(scene: Scene, old: Solid, frame: Frame, item: Item, solid: Solid) -
     # A leg must reach the ground, and a lid must cover its pot.
     scale = old.size[1] / size[1] if item.label.noun == "leg" else old.diagonal / solid.diagonal
     if item.frame is not None and item.label.kind in ("limb", "carried"):
+        # An animal is cut from one skin, so a limb that is too thick or too thin leaves a stump showing.
+        if scene.host.kind in ANIMALS and not 1 / 1.5 < item.frame.radius * scale / (frame.radius or 1e-30) < 1.5:
+            return None
         return pose_of(turn * scale, np.array(item.frame.centre), np.array(frame.centre)), direction
     if item.label.noun in ("lid", "roof", "shade", "blanket", "mattress", "bun"):
         scale = float(np.sqrt(old.size[0] * old.size[2] / (size[0] * size[2])))
@@ -153,8 +170,11 @@ def _settled(scene: Scene, slot: str, solid: Solid, pose: np.ndarray, outward: n
     offset = 0.0
     for _ in range(8 if outward.any() else 0):
         posed = solid.posed(similarity(1, outward * offset) @ pose)
-        space = min(gap(posed, holder, SNAP * scene.diagonal) for holder in holders)
-        if 0.6 * scene.tolerance < space < np.inf and offset <= 0:
+        near = offset > 0 or any(gap(posed, holder, 0.6 * scene.tolerance) < np.inf for holder in holders)
+        if not near:
+            space = min(gap(posed, holder, SNAP * scene.diagonal) for holder in holders)
+            if np.isinf(space) or offset <= -SNAP * scene.diagonal:
+                break
             offset = max(offset - space, -SNAP * scene.diagonal)
         elif (
             interpenetration(scene, slot, replace(scene.slots[slot], pose=pose, solid=posed), joints) > INTERPENETRATION

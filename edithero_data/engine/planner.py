@@ -23,12 +23,12 @@ from edithero_data.engine.scene import Scene
 from edithero_data.engine.solids import Solid, union_box
 from edithero_data.engine.supports import fit_addition, open_supports, takes
 from edithero_data.engine.vision import Vision
-from edithero_data.engine.vocabulary import Label, slug
+from edithero_data.engine.vocabulary import ANIMALS, Label, slug
 from edithero_data.mesh.model import similarity
 from edithero_data.render import Rig, get_renderer, search_camera, to_png
 
 # How often each recipe tries each operation. A recipe's first letter is its family.
-RECIPES = {
+RECIPES: dict[str, dict[str, float]] = {
     "G": {"add": 3, "remove": 2, "replace": 4, "restore": 1},
     "A": {"add": 1},
     "X": {"add": 3, "remove": 1.5, "replace": 3, "restore": 1, "retexture": 3},
@@ -39,7 +39,9 @@ RECIPES = {
 }
 ALTERNATIVES = 3  # other candidates kept for a reviewer
 MARGIN = 1.4  # the final camera and grid are not known yet, so an edit must pass those checks with room to spare
+MOST_SLOTS = 8  # twins that one turn may edit together
 PATIENCE = 2  # failed batches of candidates before an edit of a slot is given up
+DRIFT = 1.45  # how far a slot's size may wander from its first, over any number of replacements
 COLOR_STEP = 0.22  # the least sRGB distance between a finish and what it covers
 NO_CANDIDATE = "no library part suits the slot"
 NO_FIT = "cannot be turned or scaled to fit the slot"
@@ -66,8 +68,8 @@ class Planner:
         self._failures: Counter[tuple[str, Slots]] = Counter()
         self._origins: dict[str, str] = {}  # retextured parts, and the library parts under them
         self._used = {part for slot in plan.start for part in slot.parts}
-        ahead = 0.0 if plan.front is None else math.degrees(math.atan2(-plan.front[2], plan.front[0]))
-        self.azimuth = (ahead + self.rng.choice((35, -35) if plan.front else (35, 125, 215, 305))) % 360
+        self._ahead = 0.0 if plan.front is None else math.degrees(math.atan2(-plan.front[2], plan.front[0]))
+        self.azimuth = (self._ahead + self.rng.choice((35, -35) if plan.front else (35, 125, 215, 305))) % 360
         rig = Rig.around([self.scene.mesh], self.azimuth)
         self._camera = replace(rig, frame_diag=rig.frame_diag * 1.15).cameras()[0]
         self._box = self.scene.box
@@ -82,11 +84,12 @@ class Planner:
             self._assemble()
         else:
             self._edit()
-        self.rng = random.Random(self.plan.id)
         while len(self.steps) >= shortest and self._true_to_family():
             plan = replace(self.plan, steps=tuple(self.steps))
             searched = search_camera([scene.mesh for scene in self.scenes], [step.slots for step in self.steps])
-            for azimuth in dict.fromkeys((searched.start_az, self.azimuth)):
+            # The search may find the host's back. That is the last resort, since instructions speak of its front.
+            behind = self.plan.front is not None and abs((searched.start_az - self._ahead + 180) % 360 - 180) > 80
+            for azimuth in (self.azimuth, searched.start_az)[:: 1 if behind else -1]:
                 result = conclude(replace(plan, azimuth=azimuth), self.scenes, self.tools.workshop)
                 if not any(result.problems):
                     return result
@@ -97,7 +100,9 @@ class Planner:
 
     def _true_to_family(self) -> bool:
         ops = {step.op for step in self.steps}
-        return len(ops) > 1 and (self.recipe == "G" or "retexture" in ops) if self.recipe in "GX" else True
+        mixed = len(ops) > 1
+        needs = {"G": mixed, "X": mixed and "retexture" in ops, "A-assembly": not self.scene.absent}
+        return needs.get(self.recipe, True)
 
     def _edit(self) -> None:
         proposals: dict[str, Callable[[Slots], bool]] = {
@@ -122,26 +127,33 @@ class Planner:
     def _targets(self, op: str) -> dict[Slots, float]:
         """What the operation might be tried on, weighted towards what has waited longest."""
         scene = self.scene
+        found: dict[Slots, float]
         if op == "add":
             found = {(name,): math.sqrt(cells) for name, cells in open_supports(scene).items()}
-        elif op == "restore":
-            gone = (
-                {step.slots for step in self.steps[:-1] if step.op == "remove"} - {self.steps[-1].slots}
-                if self.steps
-                else set()
-            )
-            found = {slots: 1.0 for slots in sorted(gone) if all(name in scene.absent for name in slots)}
+        elif op == "restore":  # each at most once, and not straight after its removal
+            removals = Counter(step.slots for step in self.steps if step.op == "remove")
+            gone = [slots for slots, count in removals.items() if count == 1 and slots != self.steps[-1].slots]
+            found = {slots: 1.0 for slots in gone if all(name in scene.absent for name in slots)}
         else:
             found = {}
             for slots in references(scene):
                 waited = scene.turn + 1 - max(scene.slots[name].edited for name in slots)
                 edits = sum(step.op == op and not set(step.slots).isdisjoint(slots) for step in self.steps)
-                crowded = self.recipe == "R" and len(slots) > max(len(scene.slots) - 4 + len(self.steps), 1)
-                if (waited > 1 or not scene.turn) and edits < 2 + self.length // 10 and not crowded and len(slots) <= 8:
+                rested = (waited > 1 or not scene.turn) and edits < 2 + self.length // 10
+                if rested and len(slots) <= MOST_SLOTS and (op != "remove" or self._can_spare(slots)):
                     found[slots] = waited / 4**edits
-        return {
-            slots: weight for slots, weight in found.items() if self._failures[op, slots] < PATIENCE + (op == "add")
-        }
+        return {slots: odds for slots, odds in found.items() if self._failures[op, slots] < PATIENCE + (op == "add")}
+
+    def _can_spare(self, slots: Slots) -> bool:
+        """A removal chain leaves enough for its later turns. Any other leaves enough to recognise the host."""
+        nouns = {self.scene.slots[name].label.noun for name in slots}
+        if nouns & {"base", "frame"}:
+            return False
+        if self.recipe == "R":
+            return len(slots) <= max(len(self.scene.slots) - 4 + len(self.steps), 1)
+        own = {slot.name for slot in self.plan.start}
+        lost = len(own & {*self.scene.absent, *slots})
+        return own.isdisjoint(slots) or (lost <= max(0.4 * len(own), 1) and "head" not in nouns)
 
     def _step(self, op: str, slots: Slots, choice: Choice | None = None) -> Step:
         return Step(len(self.steps) + 1, op, slots, choice)
@@ -181,8 +193,7 @@ class Planner:
             if isinstance(step, str):
                 self.rejections[step] += 1
             elif self._try(step):
-                after = self.scenes.pop()
-                self.steps.pop()
+                after, _ = self.scenes.pop(), self.steps.pop()  # the others are posed in the state before it
                 others = [propose(other) for other in items[number + 1 :][:ALTERNATIVES]]
                 alternatives = tuple(o.choice for o in others if isinstance(o, Step) and o.choice is not None)
                 self.steps.append(replace(step, alternatives=alternatives))
@@ -193,7 +204,7 @@ class Planner:
 
     def _choice(self, item: Item, poses: list[np.ndarray]) -> Choice:
         label = item.label
-        if item.owner is not None and label.traits.part and item.owner.kind in ("person", "animal", "car"):
+        if item.owner is not None and label.traits.part and item.owner.kind in ("person", "car", *ANIMALS):
             # "a zombie head" says more than "a green head"
             telling = item.owner.noun not in (self.plan.label.noun, "character") and label.kind != "panel"
             label = replace(label, modifier=item.owner.noun) if telling else label
@@ -219,6 +230,9 @@ class Planner:
         old = self.scene.slots[slots[0]]
         if len({self.scene.slots[name].label.noun for name in slots}) > 1 and old.label.kind != "tree":
             return False
+        held = [name for name in self.scene.slots if set(self.scene.holders(name)) & set(slots)]
+        if any(self.scene.slots[name].label.kind == "detail" and not self.scene.beneath(name) for name in held):
+            return False  # eyes belong to the head that they were made for
         part = self._origins.get(old.part, old.part)
         items = self.tools.catalogue.replacements(self.scene, slots[0], part, self._used, self.rng)
         loads = [name for name in self.scene.slots if name not in slots and set(self.scene.beneath(name)) & set(slots)]
@@ -231,6 +245,8 @@ class Planner:
             poses = [pose for name in slots if (pose := fit_replacement(self.scene, name, item, solid)) is not None]
             if len(poses) < len(slots):
                 return NO_FIT
+            if not 1 / DRIFT < solid.posed(poses[0]).diagonal / self._first_size(slots[0]) < DRIFT:
+                return checks.SCALE
             choice = self._choice(item, poses)
             return (
                 SAME_WORDS
@@ -247,6 +263,9 @@ class Planner:
             self._rewind(start)
         return done
 
+    def _first_size(self, slot: str) -> float:
+        return next(scene.slots[slot].solid.diagonal for scene in self.scenes if slot in scene.slots)
+
     def _reattach(self, slot: str, supports: Slots) -> bool:
         load, below = self.scene.absent[slot], self.scene.solids(supports)
         lift = similarity(1, (0, max(union_box(below)[1, 1] - load.solid.box[0, 1], 0) + self.scene.tolerance, 0))
@@ -261,7 +280,7 @@ class Planner:
         worn = {step.choice.finish for step in self.steps if step.choice is not None}
         fresh = [f for f in self.tools.finishes if f.name not in worn] or list(self.tools.finishes)
         unlike = [f for f in fresh if np.linalg.norm(color - f.color) > COLOR_STEP or f.kind in ("pattern", "custom")]
-        unlike = [finish for finish in unlike if finish.name != occupant.finish]
+        unlike = [f for f in unlike if f.name != occupant.finish and _becomes(f, occupant.label, self.plan.label)]
         if not unlike:
             return False
         finish, *others = self.rng.sample(unlike, min(len(unlike), 1 + ALTERNATIVES))
@@ -276,29 +295,24 @@ class Planner:
 
     def _assemble(self) -> None:
         """Take the host apart from the outside in, then play that backwards. What cannot come off is the core."""
-        whole = self.scene
+        scene = whole = self.scene
         sets = [slots for twins in twin_groups(whole) for slots in _assembly_sets(whole, twins)]
+        self.rng.shuffle(sets)
+        sets.sort(key=lambda slots: -max(whole.depths[name] for name in slots))
         order: list[Slots] = []
-        scene = whole
         while len(order) < self.length:
-            loose = [slots for slots in sets if set(slots) <= scene.slots.keys()]
-            self.rng.shuffle(loose)
-            for slots in sorted(loose, key=lambda slots: -max(whole.depths[name] for name in slots)):
-                before = scene.without(slots)
-                self.scenes = [before]
-                if not scene.stranded_in(before) and self._restore(slots):
-                    order.insert(0, slots)
-                    scene = before
-                    break
-                sets.remove(slots) if not scene.stranded_in(before) else None
-            else:
+            slots = next((slots for slots in sets if not scene.stranded_in(scene.without(slots))), None)
+            if slots is None:
                 break
+            sets.remove(slots)
+            self.scenes = [scene.without(slots)]
+            if self._restore(slots):
+                scene, order = self.scenes[0], [slots, *order]
         start = tuple(replace(slot, present=slot.name in scene.slots) for slot in self.plan.start)
         self.plan, self.steps = replace(self.plan, start=start), []
         self.scenes = [opening(self.plan, self.tools.workshop)]
         for slots in order:
             if not self._restore(slots):
-                self._rewind(0)  # a chain that stops short of the whole host is no assembly
                 return
 
 
@@ -307,6 +321,13 @@ def _assembly_sets(scene: Scene, twins: Slots) -> list[Slots]:
     rows = [slots for slots, words in positions(scene, twins).items() if "left" not in words and "right" not in words]
     sets = rows if sorted(name for row in rows for name in row) == sorted(twins) else [twins]
     return [slots for slots in sets if scene.anchor not in slots]
+
+
+def _becomes(finish: Finish, part: Label, host: Label) -> bool:
+    """Bricks and tiles are for what is built, and cloth is not for what is hard and stands outdoors."""
+    if finish.kind == "masonry":
+        return host.kind in ("building", "ground") and part.kind not in ("tree", "flag", *ANIMALS)
+    return finish.kind not in ("fabric", "leather") or part.kind not in ("wheel", "rock", "tree", "building", "rooftop")
 
 
 def _alike(one: Label, other: Label) -> bool:

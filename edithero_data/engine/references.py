@@ -25,8 +25,7 @@ def references(scene: Scene) -> dict[Slots, str]:
                 if scene.anchor not in slots:
                     found.setdefault(slots, phrase)
         scene.memo["references"] = found
-    known: dict[Slots, str] = scene.memo["references"]  # type: ignore[assignment]
-    return known
+    return scene.memo["references"]
 
 
 def twin_groups(scene: Scene) -> list[Slots]:
@@ -50,8 +49,8 @@ def count_word(count: int) -> str:
     return NUMBERS[count] if count < len(NUMBERS) else str(count)
 
 
-def noun_phrase(scene: Scene, slots: Slots, colored: bool = False) -> str:
-    """The slots' current name and material, as far as they share them: "white marble wheels"."""
+def noun_phrase(scene: Scene, slots: Slots, colored: bool = False, position: str = "") -> str:
+    """The slots' current name and material, as far as they share them: "white marble rear wheels"."""
     occupants = [scene.slots[name] for name in slots]
     nouns, finishes = {o.label.noun for o in occupants}, {o.finish for o in occupants}
     noun = occupants[0].label.noun if len(nouns) == 1 else head_noun(occupants[0].label.noun)
@@ -61,7 +60,7 @@ def noun_phrase(scene: Scene, slots: Slots, colored: bool = False) -> str:
         look = FINISHES[finish].adjective if finish in FINISHES else finish
     elif finishes == {""} and len(colors) == 1 and (colored or noun == "piece"):
         look = occupants[0].label.color
-    return f"{look} {plural(noun) if len(slots) > 1 else noun}".strip()
+    return " ".join(filter(None, [look, position, plural(noun) if len(slots) > 1 else noun]))
 
 
 def landmarks(scene: Scene, ignore: Slots) -> dict[str, str]:
@@ -102,13 +101,14 @@ def positions(scene: Scene, twins: Slots) -> dict[Slots, str]:
     return dict(sorted(found.items(), key=lambda item: item[1].count(" ")))
 
 
-def sided(scene: Scene, position: str, phrase: str) -> str:
+def sided(scene: Scene, slots: Slots, position: str, colored: bool = False) -> str:
     """A position and a name, saying whose left and right are meant."""
+    phrase = noun_phrase(scene, slots, colored, position)
     if "left" not in position and "right" not in position:
-        return f"the {position} {phrase}"
+        return f"the {phrase}"
     if scene.host.traits.sides == "own":
-        return f"the {scene.host.noun}'s {position} {phrase}"
-    return f"the {position} {phrase} (seen from the front)"
+        return f"the {scene.host.noun}'s {phrase}"
+    return f"the {phrase} (seen from the front)"
 
 
 def _phrases(scene: Scene, twins: Slots) -> Iterator[tuple[Slots, str]]:
@@ -118,14 +118,15 @@ def _phrases(scene: Scene, twins: Slots) -> Iterator[tuple[Slots, str]]:
         occupant = occupants[twins[0]]
         if occupant.arrival == "add":  # the host may have one like it, as part of its anchor
             yield twins, f"the {noun_phrase(scene, twins)} you added" + " earlier" * (occupant.edited < scene.turn)
-        yield twins, f"the {noun_phrase(scene, twins, colored=not occupant.label.traits.part)}"
+        colored = not occupant.label.traits.part and " " not in occupant.label.color
+        yield twins, f"the {noun_phrase(scene, twins, colored)}"
         return
     if any(is_plural(occupant.label.noun) for occupant in occupants.values()):
         yield twins, f"all the {noun_phrase(scene, twins)}"
     else:
         yield twins, f"{'both' if len(twins) == 2 else 'all ' + count_word(len(twins))} {noun_phrase(scene, twins)}"
     for slots, position in positions(scene, twins).items():
-        yield slots, sided(scene, position, noun_phrase(scene, slots))
+        yield slots, sided(scene, slots, position)
     for name, occupant in occupants.items():
         label = occupant.label
         if occupant.finish:

@@ -6,13 +6,16 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from edithero_data.dataset.splits import ShapeSet
 from edithero_data.engine.library import Item
-from edithero_data.engine.scene import Scene
+from edithero_data.engine.references import head_noun
+from edithero_data.engine.scene import Occupant, Scene
 from edithero_data.engine.vocabulary import Label, is_plural, singular
 
 CANDIDATES = 8
 SHAPE_DIFFERENCE = 0.6
 SYMMETRY_DIFFERENCE = 0.45
+SIZE_RATIO = 1.7
 SAME_THING = 0.75  # the cosine above which two nouns outside the vocabulary are taken to be interchangeable
 TEMPERATURE = 0.6
 
@@ -24,7 +27,7 @@ class Catalogue:
         self.items, self.vectors, self.queries = items, vectors, queries
         self.rows = {item.id: row for row, item in enumerate(items)}
         self.by_kind = defaultdict(list)
-        for id, row in self.rows.items():
+        for row in self.rows.values():
             if items[row].usable:
                 self.by_kind[items[row].label.kind].append(row)
 
@@ -36,12 +39,15 @@ class Catalogue:
         traits, query = old.label.traits, self.vectors[self.rows[part]]
         if traits.mount == "fixed":
             return []
+        same = ShapeSet([self.items[self.rows[part]].shape])
         scores = {}
         for row in (
             row for kind in (traits.swaps if traits.swaps is not None else [traits.name]) for row in self.by_kind[kind]
         ):
             item = self.items[row]
             if item.id in tried or item.credit.source == source or not _suits(item, old.label, scene.host):
+                continue
+            if item.shape in same or not _true_to_size(item, old, scene):
                 continue
             similarity = round(float(self.vectors[row] @ query), 3)
             named = singular(item.label.noun) == singular(old.label.noun)
@@ -54,17 +60,18 @@ class Catalogue:
         return self._varied(scores, rng)
 
     def additions(self, scene: Scene, kinds: Sequence[str], tried: Collection[str], rng: random.Random) -> list[Item]:
-        """Whole things of these kinds, favouring those that go with the host and that it does not have yet."""
+        """Whole things of these kinds, of which the host has had none, favouring those that go with it."""
         source = scene.slots[scene.anchor].credit.source
-        present = {occupant.label.noun for occupant in (*scene.slots.values(), *scene.absent.values())}
+        present = {head_noun(occupant.label.noun) for occupant in (scene.slots | scene.absent).values()}
         scores = {}
         for kind in kinds:
             for row in self.by_kind[kind]:
                 item = self.items[row]
-                if item.id not in tried and item.credit.source != source and item.owner is None:
+                fresh = item.id not in tried and head_noun(item.label.noun) not in present
+                if fresh and item.credit.source != source and item.owner is None:
                     similarity = round(float(self.vectors[row] @ self.queries[source]), 3)
                     crowd = 0.3 * np.log(len(self.by_kind[kind]))  # or a pack with fifty barrels would give little else
-                    scores[row] = 3 * min(similarity, 0.4) - crowd - 1.5 * (item.label.noun in present)
+                    scores[row] = 3 * min(similarity, 0.4) - crowd
         return self._varied(scores, rng)
 
     def _varied(self, scores: dict[int, float], rng: random.Random) -> list[Item]:
@@ -72,7 +79,8 @@ class Catalogue:
         rows = np.array(list(scores), int)
         noisy = np.array([score - TEMPERATURE * np.log(rng.expovariate(1) + 1e-12) for score in scores.values()])
         sources = np.array([self.items[row].credit.source for row in rows])
-        likeness, picked = np.zeros(len(rows)), []
+        likeness = np.zeros(len(rows))
+        picked: list[Item] = []
         while len(picked) < CANDIDATES and np.isfinite(noisy).any():
             best = int((noisy - 3 * likeness).argmax())
             picked.append(self.items[rows[best]])
@@ -88,6 +96,19 @@ def _suits(item: Item, old: Label, host: Label) -> bool:
     if mount == "wheel" and is_plural(item.label.noun) != is_plural(old.noun):
         return False
     return owner is None or _realm(owner) == _realm(host)
+
+
+def _true_to_size(item: Item, old: Occupant, scene: Scene) -> bool:
+    """Whether another sort of thing would be about this big. A tent cannot take the place of a pebble."""
+    room = scene.metres(float(old.solid.size.max()))
+    if head_noun(item.label.noun) == head_noun(old.label.noun) or not room or not item.label.metres:
+        return True
+    return 1 / SIZE_RATIO < item.label.metres / room < SIZE_RATIO or old.label.kind in (
+        "layer",
+        "garnish",
+        "carried",
+        "hat",
+    )
 
 
 def _realm(host: Label) -> str:

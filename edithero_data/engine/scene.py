@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from edithero_data.engine.plan import Credit, Vector
 from edithero_data.engine.solids import Solid, box_gap, contact, gap, union_box
 from edithero_data.engine.vocabulary import Label
 from edithero_data.mesh import Mesh, Node
+from edithero_data.mesh.model import unit
 
 TOUCH = 0.01  # surfaces this close, in host diagonals, are in contact
 Link = frozenset[str]
@@ -34,6 +36,7 @@ class Frame:
 
     centre: Vector
     direction: Vector  # from the contact into the part, at length 1
+    radius: float  # of the contact, about that direction
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +51,7 @@ class Scene:
     absent: dict[str, Occupant] = field(default_factory=dict)  # removed, or yet to be assembled
     called: dict[str, str] = field(default_factory=dict)  # what the instruction that removed a slot called it
     turn: int = 0
-    memo: dict[object, object] = field(default_factory=dict, init=False)  # work that depends only on this state
+    memo: dict[Any, Any] = field(default_factory=dict, init=False)  # work that depends only on this state
 
     @classmethod
     def of(cls, host: Label, front: Vector | None, slots: dict[str, Occupant]) -> "Scene":
@@ -56,8 +59,8 @@ class Scene:
         solids = {name: occupant.solid for name, occupant in slots.items()}
         diagonal = float(np.linalg.norm(np.diff(union_box(list(solids.values())), axis=0)))
         links = {
-            Link(pair) for pair in combinations(slots, 2) if gap(*map(solids.get, pair), TOUCH * diagonal) < np.inf
-        }  # type: ignore[arg-type, call-arg]
+            Link((a, b)) for a, b in combinations(slots, 2) if gap(solids[a], solids[b], TOUCH * diagonal) < np.inf
+        }
         scene = cls(host, front, diagonal, next(iter(slots)), slots, frozenset(links), frozenset())
         while loose := [name for name in slots if name not in scene.depths]:
             pairs = sorted((box_gap(solids[a], solids[b]), a, b) for a in loose for b in scene.depths)[:4]
@@ -103,9 +106,12 @@ class Scene:
         """The neighbours that a slot rests on."""
         if ("beneath", slot) not in self.memo:
             names = [] if slot == self.anchor else self.neighbours(slot)
-            self.memo["beneath", slot] = [name for name in names if self._rests(*self.solids((slot, name)))]
-        found: list[str] = self.memo["beneath", slot]  # type: ignore[assignment]
-        return found
+            heads = [name for name, other in (self.slots | self.absent).items() if other.label.noun == "head"]
+            if heads and self.slots[slot].label.kind == "hat":  # a helmet comes down around what carries it
+                self.memo["beneath", slot] = [name for name in names if name in heads]
+            else:
+                self.memo["beneath", slot] = [name for name in names if self._rests(*self.solids((slot, name)))]
+        return self.memo["beneath", slot]
 
     def _rests(self, upper: Solid, lower: Solid) -> bool:
         points = contact(upper, lower, self.tolerance)
@@ -123,9 +129,14 @@ class Scene:
             points = np.concatenate([np.zeros((0, 3)), *found])
             if len(points) >= 3:
                 centre = (points.min(0) + points.max(0) + 2 * points.mean(0)) / 4
-                direction = solid.samples.mean(0) - centre
-                return Frame(tuple(centre.tolist()), tuple((direction / (np.linalg.norm(direction) or 1)).tolist()))
+                direction = unit((solid.samples.mean(0) - centre)[None])[0]
+                radius = np.percentile(np.linalg.norm(np.cross(points - centre, direction), axis=1), 90)
+                return Frame(tuple(centre.tolist()), tuple(direction.tolist()), float(radius))
         return None
+
+    def metres(self, length: float) -> float:
+        """What a length here would be on the real thing; 0 if the host's usual size is not known."""
+        return length * self.host.metres / float(self.slots[self.anchor].solid.size.max())
 
     def without(self, names: Collection[str]) -> "Scene":
         return replace(

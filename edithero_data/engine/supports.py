@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from edithero_data.engine.library import Item
-from edithero_data.engine.placement import YAWS, drop, foot, pose_of
+from edithero_data.engine.placement import YAWS, foot, pose_of, wear
 from edithero_data.engine.scene import Scene
 from edithero_data.engine.solids import Solid
 from edithero_data.engine.vocabulary import SURFACES
@@ -54,7 +54,7 @@ def fit_addition(scene: Scene, support: str, item: Item, solid: Solid, rng: rand
     ahead = np.array(scene.front or (0, 0, 1), float)
     turns = sorted(YAWS, key=lambda yaw: -float(yaw @ np.array(item.front or (0, 0, 1), float) @ ahead))
     if item.label.kind == "hat":
-        return _worn(scene, scene.slots[support].solid, solid, turns[0])
+        return wear(scene.slots[support].solid, solid, turns[0], scene.diagonal)
     true = _true_diagonal(scene, item, solid)
     largest = float(np.clip(true, SMALLEST * scene.diagonal * 1.25, LARGEST * scene.diagonal))
     for shrink in (1.0, 0.8, 0.64):
@@ -80,6 +80,12 @@ def free_spot(scene: Scene, support: str, solid: Solid, rng: random.Random) -> n
         tuple(2 * np.ceil(half / relief.pitch).astype(int) + 1) for half in (reach + scene.tolerance, carried * 0.9)
     )
     level = relief.owner == list(scene.slots).index(support)
+    if scene.host.kind == "car" and scene.front is not None:  # loads go on the roof or in the back, not on the bonnet
+        car = scene.slots[scene.anchor].solid
+        ahead = (
+            np.moveaxis(np.indices(level.shape), 0, 2) * relief.pitch + relief.corner - car.centre[::2]
+        ) @ scene.front[::2]
+        level &= (ahead < 0) | (relief.height > car.box[1, 1] - 0.15 * car.size[1])
     lowest = ndimage.minimum_filter(np.where(level, relief.height, -np.inf), sole, mode="constant", cval=-np.inf)
     highest = ndimage.maximum_filter(relief.height, body, mode="nearest")
     free = highest - lowest < 0.8 * scene.tolerance
@@ -95,15 +101,7 @@ def _true_diagonal(scene: Scene, item: Item, solid: Solid) -> float:
     """The size that the thing would have beside the real host, or a modest one if either is unknown."""
     if not item.label.metres or not scene.host.metres:
         return 0.25 * scene.diagonal
-    longest = float(scene.slots[scene.anchor].solid.size.max()) * item.label.metres / scene.host.metres
-    return longest * solid.diagonal / float(solid.size.max())
-
-
-def _worn(scene: Scene, head: Solid, hat: Solid, turn: np.ndarray) -> np.ndarray | None:
-    scale = 1.15 * head.size[[0, 2]].max() / hat.size[[0, 2]].max()
-    pose = pose_of(turn * scale, hat.centre, head.centre + (0, head.size[1] + scale * hat.size[1], 0))
-    fall = drop(hat.posed(pose), [head], scene.diagonal)
-    return None if fall is None else fall @ pose
+    return item.label.metres / scene.metres(1) * solid.diagonal / float(solid.size.max())
 
 
 def _relief(scene: Scene) -> Relief:
@@ -120,5 +118,4 @@ def _relief(scene: Scene) -> Relief:
             nearer = reach < depth
             depth[nearer], owner[nearer] = reach[nearer], np.where(np.abs(cosine[nearer]) > LEVEL, number, -1)
         scene.memo["relief"] = Relief(corner, pitch, (sky - depth).reshape(CELLS, CELLS), owner.reshape(CELLS, CELLS))
-    relief: Relief = scene.memo["relief"]  # type: ignore[assignment]
-    return relief
+    return scene.memo["relief"]

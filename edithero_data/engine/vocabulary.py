@@ -12,6 +12,7 @@ import yaml
 _WORDS = yaml.safe_load(Path(__file__).with_name("vocabulary.yaml").read_bytes())
 _NOISE = frozenset([*_WORDS["noise"].split(), *_WORDS["modifiers"]])
 SURFACES = frozenset(_WORDS["surfaces"])
+ANIMALS = ("animal", "dinosaur", "fish", "bird", "critter")  # kinds
 _IRREGULAR = {
     "foot": "feet",
     "knife": "knives",
@@ -61,10 +62,11 @@ class Label:
 
     @property
     def phrase(self) -> str:
-        """The fullest name: "red round table", "stack of brown crates"."""
+        """The fullest name: "round red table", "stack of brown crates"."""
         if self.modifier.endswith(" of"):
             return " ".join(filter(None, [self.modifier, self.color, plural(self.noun)]))
-        return " ".join(filter(None, [self.color, self.modifier, self.noun]))
+        order = (self.modifier, self.color) if self.modifier in _WORDS["shapes"] else (self.color, self.modifier)
+        return " ".join(filter(None, [*order, self.noun]))
 
     @property
     def traits(self) -> Kind:
@@ -78,7 +80,7 @@ class Label:
 def words(name: str) -> list[str]:
     """The lower-case words of a name such as `wheelFrontLeft 11` or `Barbarian_ArmLeft`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    return re.findall(r"[^\W\d_]+", spaced.lower())
+    return "".join(letter if letter.isalpha() else " " for letter in spaced.lower()).split()
 
 
 def read_name(name: str, ignore: Collection[str] = (), whole: bool = False) -> Label | None:

@@ -19,7 +19,7 @@ kinds:
      nouns: "wagon, train 10, locomotive 10, tender 6, carriage, trailer 5, cart 2.5, trolley 1.5, siege tower 6, siege ram 4,
        siege catapult 4, siege ballista 4, siege trebuchet 6"}
   boat:
-    {size: 8, sides: own, takes: [cargo, flag], mount: fixed,
+    {size: 8, sides: own, top: deck, takes: [cargo, flag], mount: fixed,
      nouns: "boat 5, ship 14, cruise ship 80, sailboat 6, lifeboat 5, canoe 4, raft 3, yacht 12, submarine 20"}
   aircraft:
     {size: 8, sides: own, takes: [beacon], mount: fixed,
@@ -36,12 +36,16 @@ kinds:
   person:
     {size: 1.8, sides: own, mount: fixed, takes: [hat],
      nouns: "character, person, man, woman, boy, girl, king, queen, knight, barbarian, mage, wizard, witch, rogue, pirate, soldier,
-       farmer, digger, astronaut, alien, robot, skeleton, zombie, vampire, ghost, monster, goblin, orc, snowman, doll, figure, slime"}
+       farmer, digger, astronaut, alien, robot, skeleton, zombie, vampire, ghost, monster, goblin, orc, snowman, doll, figure"}
   animal:
-    {size: 1.5, sides: own, mount: stand, swaps: [],
-     nouns: "animal, cat, dog, pug, cow, horse, zebra, llama, pig, sheep, goat, deer, fox, wolf, lion, tiger, elephant, giraffe,
-       rabbit, rat, frog, snake, spider, bat, dragon, bird, duck, chicken, penguin, owl, turtle, crab, dinosaur, T-rex, apatosaurus,
-       parasaurolophus, stegosaurus, triceratops, velociraptor, fish, clownfish, dolphin, shark, whale, manta ray"}
+    {size: 1.5, sides: own, mount: fixed,
+     nouns: "animal, cat, dog, pug, cow, horse, zebra, llama, pig, sheep, goat, deer, fox, wolf, lion, tiger, elephant, giraffe, rabbit, rat"}
+  dinosaur:
+    {size: 8, sides: own, mount: fixed,
+     nouns: "dinosaur, dragon, T-rex, apatosaurus, parasaurolophus, stegosaurus, triceratops, velociraptor, lizard, crocodile"}
+  fish: {size: 1, sides: own, mount: fixed, nouns: "fish, clownfish, dolphin, shark, whale, manta ray"}
+  bird: {size: .5, sides: own, mount: fixed, nouns: "bird, duck, chicken, penguin, owl, bat"}
+  critter: {size: .3, sides: own, mount: fixed, nouns: "frog, snake, spider, turtle, crab, beetle, slime"}
   table:
     {size: 1.4, takes: [ornament, lamp, houseplant, device, tableware, bottle, dish],
      nouns: "table, coffee table 1, side table .8, desk, nightstand .6, workbench, counter, altar, shelf 1, shelves 1"}
@@ -61,7 +65,7 @@ kinds:
 
   # Things that stand on others
   tree: {size: 4.5, swaps: [tree, rock, yard], nouns: "tree, pine tree, oak tree, palm tree, fir tree, birch tree, cactus 2.5"}
-  rock: {size: 2.5, swaps: [rock, tree, yard], nouns: "rock, rocks, boulder, crystal, stump 1.5, log 2, bush 1.8, meteor, hay bale 1.5, mushroom 1.5"}
+  rock: {size: 2.5, swaps: [rock, tree, yard], nouns: "rock, rocks, boulder, crystal, stump 1.5, log 2, bush 1.8, hay bale 1.5, mushroom 1.5"}
   yard:
     {size: 3, swaps: [yard, tree],
      nouns: "well, fountain, tent, stall, statue, obelisk, campfire 1.8, bench 2, gravestone 1.5, street light 4, lamp post 4,
@@ -70,7 +74,7 @@ kinds:
     {size: 1, swaps: [cargo], takes: [lamp, ornament, bottle],
      nouns: "crate, barrel, keg, box .8, cardboard box .7, sack .8, chest, suitcase .8, bucket .6, basket .6, toolbox .6, cooler .7"}
   beacon: {size: 1.2, swaps: [beacon], nouns: "satellite dish, radar, siren .6, beacon .6"}
-  rooftop: {size: 2, swaps: [rooftop], nouns: "chimney, water tower 3, weather vane, solar panel, spire"}
+  rooftop: {size: 2, nouns: "chimney, water tower 3, weather vane, solar panel, spire"}
   flag: {size: 2.2, swaps: [flag], nouns: "flag, pennant"}
   ornament:
     {size: .3, swaps: [ornament, houseplant, lamp],
@@ -117,7 +121,7 @@ kinds:
     {part: true, mount: fixed,
      nouns: "base, frame, cover, top, fence, gate, wall, path, dock, bridge, arrow, paddle, rudder, rigging, shovel, saw, hose, lenses, visor, eyes,
        nose, mouth, hair, beard, belt, sauce, chopstick, lemon, hay, grain, weight, ram, fender, cloth, tray, stairs, porch, balcony,
-       pipe, pole, banner, stand, screen, keyboard, windscreen, container, furnace, mill, tier, floor lamp, wall lamp, ceiling lamp,
+       pipe, pole, post, meteor, banner, stand, screen, keyboard, windscreen, container, furnace, mill, tier, floor lamp, wall lamp, ceiling lamp,
        picture frame, traffic light, cutter, slicer, wrapper, stick, spoon, fork, spatula, rack, cutting board, cannonball, steering wheel, tenderizer, trunk,
        peanut butter, corn dog, pizza box, fire basket"}
   body: {part: true, mount: fixed, nouns: "body, torso, hull, chassis, fuselage"}
@@ -132,7 +136,8 @@ aliases:
    wine: wine bottle, egg cooked: fried egg, hamburger: burger, doughnut: donut, ketchup: ketchup bottle, paprika: bell pepper,
    present: gift, windshield: windscreen, throwable: bomb, layer: tier, sail boat: sailboat, stones: rocks}
 
-# Words in a name that are worth keeping, as they should be written.
+# Words in a name that are worth keeping, as they should be written. Those in `shapes` go before a colour.
+shapes: [round, square, tall, wide, crooked, broken, open, carved, vintage, modern, conical, thin, lit]
 modifiers:
   {round: round, square: square, tall: tall, wide: wide, crooked: crooked, broken: broken, open: open, carved: carved, racing: racing,
    tractor: tractor, wood: wooden, wooden: wooden, vintage: vintage, modern: modern, hooded: hooded, spike: spiked, spikes: spiked,

@@ -22,7 +22,7 @@ def distances(points: np.ndarray, triangles: np.ndarray, limit: float) -> np.nda
 def cast(points: np.ndarray, triangles: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
     """Cast a ray from each point both ways along an axis; column 0 looks down the axis and column 1 up it.
 
-    Returns (N, 2) distances to the first hits, infinite for a miss, and (N, 2) cosines between the hit triangle's normal
+    Returns (N, 2) distances to the first hits, infinite for a miss, and (N, 2) cosines between the triangle's normal
     and the way back to the point: 1 for a face that squarely fronts the point, negative for one seen from behind.
     """
     order = np.argsort(points[:, (axis + 1) % 3], kind="stable")
