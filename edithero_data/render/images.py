@@ -34,7 +34,7 @@ def _packed(images: np.ndarray) -> np.ndarray:
 
 
 @helper
-def _on_white(pixel: int, channel: int) -> int:
+def _on_white(pixel: int, channel: int) -> np.uint32:
     ink = np.uint32(np.uint32(~pixel >> 8 * channel & 255) * np.uint32(pixel >> 24) + 128)
     return 255 - np.uint32((ink + (ink >> 8)) >> 8)  # ink / 255, rounded
 

@@ -1,9 +1,11 @@
 """The `pyrender` renderer: OpenGL through OSMesa, or through EGL if PYOPENGL_PLATFORM=egl."""
 
 import hashlib
+import importlib
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -24,11 +26,15 @@ _FAR = 100_000  # times the near plane's depth
 _gl_thread = ThreadPoolExecutor(1)  # a GL context belongs to the thread that made it
 
 
+def _start() -> str:
+    return _gl_thread.submit(lambda: _context().id).result()
+
+
 @dataclass(frozen=True)
 class PyrenderRenderer:
     """Blended surfaces are flattened onto white, and alpha says only whether a pixel is covered."""
 
-    id: str = field(default_factory=lambda: _gl_thread.submit(_context).result().id)
+    id: str = field(default_factory=_start)
 
     def render(self, mesh: Mesh, cameras: Sequence[Camera]) -> np.ndarray:
         return _gl_thread.submit(lambda: _context().render(mesh, cameras)).result()
@@ -37,6 +43,9 @@ class PyrenderRenderer:
 class _Context:
     def __init__(self) -> None:
         platform = os.environ.setdefault("PYOPENGL_PLATFORM", "osmesa")
+        # torch imports triton, whose own LLVM crashes the process if Mesa's was loaded first.
+        with suppress(ImportError):
+            importlib.import_module("triton")
         try:
             self.pyrender = require("pyrender", "pyrender")
             self.target = self.pyrender.OffscreenRenderer(SIZE, SIZE)
@@ -49,7 +58,7 @@ class _Context:
             ) from error
         gl = require("OpenGL.GL", "pyrender")
         driver = hashlib.sha256(gl.glGetString(gl.GL_RENDERER) + gl.glGetString(gl.GL_VERSION)).hexdigest()[:8]
-        self.id = f"pyrender-1 {self.pyrender.__version__} {platform} driver={driver}"
+        self.id: str = f"pyrender-1 {self.pyrender.__version__} {platform} driver={driver}"
 
     def render(self, mesh: Mesh, cameras: Sequence[Camera]) -> np.ndarray:
         pyrender, images = self.pyrender, blank_images(cameras)
@@ -134,4 +143,6 @@ class _Context:
         return self.pyrender.Texture(sampler=sampler, source=source, source_channels=channels)
 
 
-_context = cache(_Context)
+@cache
+def _context() -> _Context:
+    return _Context()

@@ -106,7 +106,21 @@ def _shade(
     """Without `maps` it writes normals, and decodes no image."""
     factors = scene.looks.factors if maps else np.zeros((len(scene.materials), 16))
     used = maps or Maps.of(Material())
-    lens = samples.view, samples.frame, float(camera.focal), camera.size / 2
-    surface = scene.faces, scene.attributes, scene.colored, scene.material, factors
-    textures = used.samplers, used.pyramids.texels, used.pyramids.levels
-    shade(fragments, picked, *lens, *surface, *textures, maps is None, colors)
+    shade(
+        fragments,
+        picked,
+        samples.view,
+        samples.frame,
+        float(camera.focal),
+        camera.size / 2,
+        scene.faces,
+        scene.attributes,
+        scene.colored,
+        scene.material,
+        factors,
+        used.samplers,
+        used.pyramids.texels,
+        used.pyramids.levels,
+        maps is None,
+        colors,
+    )

@@ -7,6 +7,8 @@ Fragments go through the stages a block at a time. Stages that look things up co
 stages that compute read only those rows, with no branches, so the compiler can run them on several fragments at once.
 """
 
+from typing import Any
+
 import numpy as np
 
 from edithero_data.core.jit import helper, kernel
@@ -191,17 +193,17 @@ def _sample(
         for tap in range(4):
             taps[tap * _STRIDE + i] = texels[np.uint64(start + int(_get(block, _TAPS + tap, i)))]
     for i in range(count):
-        across, down = np.float32(_get(block, _ACROSS, i)), np.float32(_get(block, _DOWN, i))
+        x, y = np.float32(_get(block, _ACROSS, i)), np.float32(_get(block, _DOWN, i))
         share = _get(block, _COARSE, i) if step else 1 - _get(block, _COARSE, i)
         near = taps[i], taps[_STRIDE + i], taps[2 * _STRIDE + i], taps[3 * _STRIDE + i]
-        _add(block, _TEXEL, i, share * _bilinear(near, 0, colour, across, down))
-        _add(block, _TEXEL + 1, i, share * _bilinear(near, 8, colour, across, down))
-        _add(block, _TEXEL + 2, i, share * _bilinear(near, 16, colour, across, down))
-        _add(block, _TEXEL + 3, i, share * _bilinear(near, 24, False, across, down))
+        _add(block, _TEXEL, i, share * _bilinear(near, 0, colour, x, y))
+        _add(block, _TEXEL + 1, i, share * _bilinear(near, 8, colour, x, y))
+        _add(block, _TEXEL + 2, i, share * _bilinear(near, 16, colour, x, y))
+        _add(block, _TEXEL + 3, i, share * _bilinear(near, 24, False, x, y))
 
 
 @helper
-def _bilinear(taps: tuple, shift: int, decode: bool, across: float, down: float) -> float:
+def _bilinear(taps: tuple, shift: int, decode: bool, across: np.float32, down: np.float32) -> Any:
     a, b = _channel(taps[0], shift, decode), _channel(taps[1], shift, decode)
     c, d = _channel(taps[2], shift, decode), _channel(taps[3], shift, decode)
     upper, lower = a + across * (b - a), c + across * (d - c)
@@ -209,7 +211,7 @@ def _bilinear(taps: tuple, shift: int, decode: bool, across: float, down: float)
 
 
 @helper
-def _channel(texel: int, shift: int, decode: bool) -> float:
+def _channel(texel: int, shift: int, decode: bool) -> np.float32:
     value = np.float32(np.int32(texel >> shift & 255)) * np.float32(1 / 255)
     if not decode:
         return value
@@ -274,7 +276,7 @@ def _illuminate(block: np.ndarray, count: int) -> None:
 
 
 @helper
-def _row(table: np.ndarray, i: int) -> Vector:
+def _row(table: np.ndarray, i: int | np.uint32) -> Vector:
     return np.float64(table[i, 0]), np.float64(table[i, 1]), np.float64(table[i, 2])
 
 

@@ -81,8 +81,8 @@ def _shrink(texels: np.ndarray, levels: np.ndarray, colour: bool) -> None:
             row = source + (2 * y + (tall & 1 if 2 * y >= height else 0)) * wide
             for x in range(width):
                 at = row + 2 * x + (wide & 1 if 2 * x >= width else 0)
-                a, b = np.int64(texels[np.uint64(at)]), np.int64(texels[np.uint64(at + across)])
-                c, d = np.int64(texels[np.uint64(at + down)]), np.int64(texels[np.uint64(at + down + across)])
+                a, b = texels[np.uint64(at)], texels[np.uint64(at + across)]
+                c, d = texels[np.uint64(at + down)], texels[np.uint64(at + down + across)]
                 mean = a
                 if a != b or a != c or a != d:
                     mean = 0
@@ -90,7 +90,7 @@ def _shrink(texels: np.ndarray, levels: np.ndarray, colour: bool) -> None:
                         p, q, r, s = a >> shift & 255, b >> shift & 255, c >> shift & 255, d >> shift & 255
                         if colour and shift < 24:
                             light = DECODE[p] + DECODE[q] + DECODE[r] + DECODE[s]
-                            mean |= np.int64(ENCODE[np.uint32(light * (STEPS / 4) + 0.5)]) << shift
+                            mean |= int(ENCODE[np.uint32(light * (STEPS / 4) + 0.5)]) << shift
                         else:
                             mean |= (p + q + r + s + 2) >> 2 << shift
                 texels[np.uint64(target + y * width + x)] = mean

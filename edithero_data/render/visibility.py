@@ -68,12 +68,12 @@ def rasterize(
 
 def _buffers(size: int, rate: int, layered: bool) -> tuple[np.ndarray, ...]:
     """Kept between calls: faulting in fresh pages would cost more than drawing on them."""
-    held = _scratch.__dict__.get(rate)
+    held = getattr(_scratch, f"rate{rate}", None)
     if held is None or held[0].shape[1] != size or (layered and len(held[0]) == 1):
         shape = (1 + LAYERS * layered, size, (size * rate // _CHUNK + 2) * _CHUNK)
         extents = np.tile(np.array([0, shape[2]], np.int32), (size, 1))
         held = np.empty(shape, np.float32), np.empty(shape, np.int32), np.empty(shape[1:], np.uint8), extents
-        _scratch.__dict__[rate] = held
+        setattr(_scratch, f"rate{rate}", held)
     return held
 
 
@@ -152,7 +152,7 @@ def _edge(x: float, y: float, slope: float, size: int) -> tuple:
 
 
 @helper
-def _cover(sample: int, line: float, rate: int, triangle: tuple) -> float:
+def _cover(sample: int, line: np.float32, rate: int, triangle: tuple) -> np.float32:
     """The triangle's nearness at a sample of a row, or 0 outside it."""
     long, upper, lower, bottom, (left, w, w_x, w_y) = triangle
     if rate == 4:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow
 
 from edithero_data.core.cache import Cache, content_key
+from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.dataset.chain import Chain
 from edithero_data.mesh import Mesh
 from edithero_data.render.masks import edit_masks
@@ -160,7 +161,10 @@ class ImageScorer:
         if stored is not None:
             size = math.prod(self._shape) * np.dtype(dtype).itemsize
             return np.frombuffer(pyarrow.decompress(stored, size, "lz4"), dtype).reshape(self._shape)
-        array = compute()
+        try:
+            array = compute()
+        except MeshError as error:  # the dataset's fault, which must not count against the output
+            raise EditHeroError(f"A true state of {self._chain.id} cannot be drawn: {error}.") from error
         if self._cache.folder is not None:
             self._cache.put(key, pyarrow.compress(array.data, "lz4", asbytes=True))
         return array

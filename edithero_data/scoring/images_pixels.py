@@ -40,9 +40,9 @@ def errors(a: np.ndarray, b: np.ndarray, mask: np.ndarray) -> tuple[int, int, in
             for shift in range(0, 24, 8):
                 step = np.int32(np.int32(a[y, x] >> shift & 255) - np.int32(b[y, x] >> shift & 255))
                 squared, total = np.int32(squared + step * step), np.int32(total + abs(step))
-            whole += squared
-            inside += squared if mask[y, x] else 0
-            absolute += total if mask[y, x] else 0
+            whole += int(squared)
+            inside += int(squared) if mask[y, x] else 0
+            absolute += int(total) if mask[y, x] else 0
     return inside, whole - inside, absolute
 
 
@@ -142,12 +142,12 @@ def ssim_loss(a: np.ndarray, b: np.ndarray, mask: np.ndarray, taps: tuple) -> tu
         weights[k] = taps[k]
     spans = np.empty((height, 2), np.int64)
     for y in range(height):
-        first, last = np.int32(width), np.int32(0)
+        low, high = np.int32(width), np.int32(0)
         for x in range(width):
             differs = (a[y, x] ^ b[y, x]) & _RGB != 0
-            first = min(first, np.int32(x) if differs else np.int32(width))
-            last = max(last, np.int32(x + 1) if differs else np.int32(0))
-        spans[y, 0], spans[y, 1] = first, last
+            low = min(low, np.int32(x) if differs else np.int32(width))
+            high = max(high, np.int32(x + 1) if differs else np.int32(0))
+        spans[y, 0], spans[y, 1] = low, high
 
     one, two, middle = np.float32(1), np.float32(2), np.float32(255)
     c1, c2 = np.float32(2 * (0.01 * 255) ** 2), np.float32(2 * (0.03 * 255) ** 2)
@@ -205,7 +205,9 @@ def ssim_loss(a: np.ndarray, b: np.ndarray, mask: np.ndarray, taps: tuple) -> tu
 
 
 @helper
-def _blur(source: np.ndarray, weights: np.ndarray, window: int, stride: int, target: np.ndarray, count: int) -> None:
+def _blur(
+    source: np.ndarray, weights: np.ndarray, window: int, stride: int, target: np.ndarray, count: np.uint64
+) -> None:
     for i in range(count):
         total = np.float32(0)
         for k in range(window):
