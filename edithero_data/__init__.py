@@ -20,6 +20,7 @@ _HOMES = {
     "stream_parts": "dataset.part_files",
     "download_parts": "dataset.part_files",
     "build": "engine.build",
+    "run_demo": "demo",
     "score_baseline": "scoring.api",
     "score": "scoring.api",
     "check": "scoring.check",

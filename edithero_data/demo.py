@@ -1,1 +1,50 @@
 """The demonstration: the starter set, the baselines, their scores and a report."""
+
+import logging
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from edithero_data import rollout
+from edithero_data.core.errors import EditHeroError
+from edithero_data.core.files import PathLike, claim_folder
+from edithero_data.dataset.bare_names import install_metric
+from edithero_data.dataset.reader import Dataset, load
+from edithero_data.dataset.schema import MANIFEST, STARTER_NOTICE
+from edithero_data.report import write_report
+from edithero_data.scoring.api import score
+from edithero_data.scoring.result import Result
+from edithero_data.sources.starter import write_starter
+
+log = logging.getLogger(__name__)
+
+METHODS = ("noop", "match", "oracle")
+
+
+@dataclass(frozen=True)
+class Demo:
+    dataset: Dataset
+    results: list[Result]
+    report: Path
+
+
+def run_demo(*, data: PathLike = "edithero", out: PathLike = "demo", workers: int | None = None) -> Demo:
+    """Write the starter set to `data` unless it is there, then the baselines' runs, results and report under `out`."""
+    dataset = load(Path(data)) if Path(data, MANIFEST).exists() else None
+    if dataset is not None and dataset.origin != "starter":
+        raise EditHeroError(f"{data} holds {dataset.origin} data, which the demo never touches. Pass another --data.")
+    folder = claim_folder(out, "demo")
+    if dataset is None:
+        log.info("Building the starter set in %s. A first run also compiles the kernels.", data)
+        dataset = write_starter(data, workers)
+    turns = sum(len(dataset.column(id, "turns")) for id in dataset.ids())
+    log.info("%s has %d test chains with %d turns. %s", data, len(dataset), turns, STARTER_NOTICE)
+    install_metric(dataset)
+    results = []
+    for method in METHODS:
+        run = folder / "runs" / method
+        log.info("Running and scoring %s in %s.", method, run)
+        shutil.rmtree(run, ignore_errors=True)  # the starter set may have been edited since
+        rollout.run(method, out=run, data=dataset, workers=workers)
+        results.append(score(run, data=dataset, out=folder / "results" / method, workers=workers))
+    return Demo(dataset, results, write_report(results, folder / "report.html", dataset, workers=workers))

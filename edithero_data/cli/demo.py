@@ -1,0 +1,19 @@
+from typing import Any
+
+import click
+
+from edithero_data.cli import _options
+
+
+@click.command()
+@click.option("--data", default="edithero", metavar="DIR", help="Gets the starter set.")
+@click.option("--out", default="demo", metavar="DIR", help="Gets runs/, results/ and report.html.")
+@_options.workers
+def command(**options: Any) -> None:
+    """Write the starter set, run the baselines on it, and score them."""
+    from edithero_data.dataset.schema import STARTER_NOTICE
+    from edithero_data.demo import run_demo
+    from edithero_data.scoring.terminal import comparison_text
+
+    demo = run_demo(**options)
+    click.echo(f"\n{comparison_text(demo.results)}\n\nStrict means. {STARTER_NOTICE}\nOpen {demo.report}.")
