@@ -13,9 +13,9 @@ import numpy as np
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
+from edithero_data.core.spreadsheet import Sheet, is_number, read_sheet, read_text
 from edithero_data.mesh import MESH_SUFFIXES
 from edithero_data.rasa.shapes import Decoder, ShapeSet, check_distinct, number_rows
-from edithero_data.core.spreadsheet import Sheet, is_number, read_sheet, read_text
 
 
 def load_shapes(
