@@ -12,31 +12,32 @@ X, Y, TRIANGLE, COVERAGE = range(4)
 
 
 @kernel
-def gather(triangles: np.ndarray, counts: np.ndarray, extents: np.ndarray, line: int, fragments: np.ndarray) -> tuple:
-    """Fill `fragments` with whole rows of pixels from `line` on, each pixel's from front to back.
+def gather(triangles: np.ndarray, counts: np.ndarray, extents: np.ndarray, strip: int, fragments: np.ndarray) -> tuple:
+    """Fill `fragments` with whole strips of samples from `strip` on, each pixel's from front to back.
 
-    Returns how many were written, and the next line.
+    Returns how many were written, and the next strip.
     """
-    size, used = len(extents), 0
-    layers = len(triangles)
-    while line < size and used + 4 * layers * size <= len(fragments):
-        y = np.uint64(line)
-        for x in range(extents[line, 0] // 4, min(extents[line, 1] // 4, size)):
-            s0, s1, s2, s3 = np.uint64(4 * x), np.uint64(4 * x + 1), np.uint64(4 * x + 2), np.uint64(4 * x + 3)
+    layers, strips, samples = triangles.shape
+    used = 0
+    while strip < strips and used + layers * samples <= len(fragments):
+        at = np.uint64(strip)
+        for pixel in range(4 * extents[strip, 0], 4 * extents[strip, 1]):
+            x, y, first = pixel >> 2, 4 * strip + (pixel & 3), 4 * pixel
+            s0, s1, s2, s3 = np.uint64(first), np.uint64(first + 1), np.uint64(first + 2), np.uint64(first + 3)
             if layers > 1:
-                for layer in range(1, 1 + max(counts[y, s0], counts[y, s1], counts[y, s2], counts[y, s3])):
-                    a = triangles[layer, y, s0] if layer <= counts[y, s0] else -1
-                    b = triangles[layer, y, s1] if layer <= counts[y, s1] else -1
-                    c = triangles[layer, y, s2] if layer <= counts[y, s2] else -1
-                    d = triangles[layer, y, s3] if layer <= counts[y, s3] else -1
-                    used = _split(fragments, used, x, line, a, b, c, d)
-            a, b, c, d = triangles[0, y, s0], triangles[0, y, s1], triangles[0, y, s2], triangles[0, y, s3]
+                for layer in range(1, 1 + max(counts[at, s0], counts[at, s1], counts[at, s2], counts[at, s3])):
+                    a = triangles[layer, at, s0] if layer <= counts[at, s0] else -1
+                    b = triangles[layer, at, s1] if layer <= counts[at, s1] else -1
+                    c = triangles[layer, at, s2] if layer <= counts[at, s2] else -1
+                    d = triangles[layer, at, s3] if layer <= counts[at, s3] else -1
+                    used = _split(fragments, used, x, y, a, b, c, d)
+            a, b, c, d = triangles[0, at, s0], triangles[0, at, s1], triangles[0, at, s2], triangles[0, at, s3]
             if (a == b) & (a == c) & (a == d):
-                used = _append(fragments, used, x, line, a, 15, a >= 0)
+                used = _append(fragments, used, x, y, a, 15, a >= 0)
             else:
-                used = _split(fragments, used, x, line, a, b, c, d)
-        line += 1
-    return used, line
+                used = _split(fragments, used, x, y, a, b, c, d)
+        strip += 1
+    return used, strip
 
 
 @helper

@@ -57,13 +57,14 @@ def slot_ids(mesh: Mesh, camera: Camera) -> np.ndarray:
 def buffers(mesh: Mesh, camera: Camera) -> Buffers:
     scene = scene_of(mesh)
     samples = _centres(scene, camera)
-    y, x = np.nonzero(samples.triangles[0, :, : camera.size] >= 0)
-    fragments = np.column_stack([x, y, samples.triangles[0, y, x], np.full_like(x, 15)]).astype(np.int32)
+    triangles, nearness = samples.image(samples.triangles[0]), samples.image(samples.nearness[0])
+    y, x = np.nonzero(triangles >= 0)
+    fragments = np.column_stack([x, y, triangles[y, x], np.full_like(x, 15)]).astype(np.int32)
     colors = np.empty((len(fragments), 4), np.float32)
     _shade(scene, camera, samples, fragments, np.arange(len(fragments)), None, colors)
     depth = np.full((camera.size, camera.size), np.inf, np.float32)
     normal = np.zeros((*depth.shape, 3), np.float32)
-    depth[y, x], normal[y, x] = 1 / samples.nearness[0, y, x], colors[:, :3] @ samples.frame[:3]
+    depth[y, x], normal[y, x] = 1 / nearness[y, x], colors[:, :3] @ samples.frame[:3]
     return Buffers(depth, normal, _slots(scene, samples))
 
 
@@ -72,18 +73,18 @@ def _centres(scene: Scene, camera: Camera) -> Samples:
 
 
 def _slots(scene: Scene, samples: Samples) -> np.ndarray:
-    return np.append(scene.slot, np.int32(-1)).take(samples.triangles[0, :, : len(samples.extents)])
+    return np.append(scene.slot, np.int32(-1)).take(samples.image(samples.triangles[0]))
 
 
 def _draw(scene: Scene, camera: Camera, image: np.ndarray) -> None:
     looks = scene.looks
     samples = rasterize(scene.positions, scene.faces, looks.opaque, looks.translucent, camera, 4)
     triangles = samples.triangles if len(looks.translucent) else samples.triangles[:1]
-    room = np.empty((_BATCH + 4 * len(triangles) * camera.size, 4), np.int32)
+    room = np.empty((_BATCH + triangles[:, 0].size, 4), np.int32)
     colors = np.empty(room.shape, np.float32)
-    line = 0
-    while line < camera.size:
-        count, line = gather(triangles, samples.counts, samples.extents, line, room)
+    strip = 0
+    while strip < len(samples.extents):
+        count, strip = gather(triangles, samples.counts, samples.extents, strip, room)
         fragments = room[:count]
         if len(looks.maps) == 1:
             _shade(scene, camera, samples, fragments, np.arange(count), looks.maps[0], colors)

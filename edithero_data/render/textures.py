@@ -3,10 +3,11 @@
 import threading
 from collections import OrderedDict
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from edithero_data.core.jit import kernel
+from edithero_data.core.jit import helper, kernel
 from edithero_data.mesh import Image, Material
 from edithero_data.mesh.material import linear_to_srgb, srgb_to_linear
 
@@ -75,22 +76,28 @@ def _shrink(texels: np.ndarray, levels: np.ndarray, colour: bool) -> None:
         target, width, height = levels[level, 0], levels[level, 1], levels[level, 2]
         if target == source:
             break
-        across, down = min(wide - 1, 1), min(tall - 1, 1) * wide
+        across = np.uint64(min(wide - 1, 1))
+        # An odd size drops its middle row or column, which keeps the picture centred.
+        middle = (width + 1) // 2
         for y in range(height):
-            # An odd size drops its middle row or column, which keeps the picture centred.
             row = source + (2 * y + (tall & 1 if 2 * y >= height else 0)) * wide
-            for x in range(width):
-                at = row + 2 * x + (wide & 1 if 2 * x >= width else 0)
-                a, b = texels[np.uint64(at)], texels[np.uint64(at + across)]
-                c, d = texels[np.uint64(at + down)], texels[np.uint64(at + down + across)]
-                mean = a
-                if a != b or a != c or a != d:
-                    mean = 0
-                    for shift in range(0, 32, 8):
-                        p, q, r, s = a >> shift & 255, b >> shift & 255, c >> shift & 255, d >> shift & 255
-                        if colour and shift < 24:
-                            light = DECODE[p] + DECODE[q] + DECODE[r] + DECODE[s]
-                            mean |= int(ENCODE[np.uint32(light * (STEPS / 4) + 0.5)]) << shift
-                        else:
-                            mean |= (p + q + r + s + 2) >> 2 << shift
-                texels[np.uint64(target + y * width + x)] = mean
+            for first, last, skip in ((np.int64(0), middle, np.int64(0)), (middle, width, wide & 1)):
+                upper, lower = np.uint64(row + skip), np.uint64(row + skip + min(tall - 1, 1) * wide)
+                out = np.uint64(target + y * width)
+                for x in range(np.uint64(first), np.uint64(last)):
+                    a, b = texels[upper + x + x], texels[upper + x + x + across]
+                    c, d = texels[lower + x + x], texels[lower + x + x + across]
+                    mean = _mean(a, b, c, d) | _mean(a >> 8, b >> 8, c >> 8, d >> 8) << 8
+                    if colour and (a != b) | (a != c) | (a != d):
+                        mean &= 0xFF000000
+                        for shift in range(0, 24, 8):
+                            light = DECODE[a >> shift & 255] + DECODE[b >> shift & 255]
+                            light += DECODE[c >> shift & 255] + DECODE[d >> shift & 255]
+                            mean |= np.int64(ENCODE[np.uint32(light * (STEPS / 4) + 0.5)]) << shift
+                    texels[out + x] = mean
+
+
+@helper
+def _mean(a: int, b: int, c: int, d: int) -> Any:
+    """The rounded means of bytes 0 and 2, both at once."""
+    return np.int64(((a & 0xFF00FF) + (b & 0xFF00FF) + (c & 0xFF00FF) + (d & 0xFF00FF) + 0x20002) >> 2 & 0xFF00FF)

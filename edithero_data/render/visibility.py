@@ -1,10 +1,11 @@
 """Finds the triangles that each sample of an image sees.
 
-A pixel has one sample at its centre, or four on a rotated grid, stored side by side in its row. Rows are drawn in
-chunks of samples without branches, so the compiler can test a whole chunk at once. Depth is stored as its reciprocal,
-*nearness*, which is linear on the screen; 0 is the background.
+A pixel has one sample at its centre, or four on a rotated grid. Samples are stored in horizontal strips, 16 to each
+column of a strip (16 pixels, or 4). A triangle is drawn strip by strip, without branches, so the compiler can test a
+whole column at once. Depth is stored as its reciprocal, *nearness*, which is linear on the screen; 0 is the background.
 """
 
+import math
 import threading
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from edithero_data.render.cameras import Camera
 
 _PATTERN = 0x5173  # where a pixel's four samples lie across it, from the top one on, in eighths
 SAMPLE_X = (_PATTERN >> 4 * np.arange(4) & 7) / 8
+COLUMN = 16  # samples in one column of a strip
 LAYERS = 16  # translucent surfaces kept per sample, nearest first
 MAX_SIZE = 4096  # pixels
 OVERDRAW = 5_000  # how many times over the triangles may cover the whole frame
@@ -26,7 +28,7 @@ _AHEAD = np.float32(1 + _TIE)
 _BEHIND = np.float32(1 - _TIE)
 _BACK_FACE = 1 - 2 * _TIE  # of two coincident faces, the one that faces the camera wins
 _ONE = np.uint64(1)
-_CHUNK = 16  # samples
+_NARROW = 8  # columns; testing all of a narrower triangle's box is quicker than finding its span in each strip
 _LAYER_COST = 16  # of keeping a translucent sample, in opaque ones
 
 _scratch = threading.local()
@@ -38,10 +40,15 @@ class Samples:
 
     frame: np.ndarray  # (4, 3) float64: the camera's x (right), y (down) and z (ahead), then its eye
     view: np.ndarray  # (V, 3) float64 vertices in that frame
-    nearness: np.ndarray  # (1 + LAYERS, size, samples in a row and some spare) float32; layer 0 is the opaque surface
+    nearness: np.ndarray  # (1 + LAYERS, strips, size * COLUMN) float32; layer 0 is the opaque surface
     triangles: np.ndarray  # the same shape, int32; layer 0 has -1 for the background
     counts: np.ndarray  # the shape of one layer, uint8: the translucent layers in use
-    extents: np.ndarray  # (size, 2) int32: in each row, the first and past the last sample that may be covered
+    extents: np.ndarray  # (strips, 2) int32: the first and past the last column that may be covered
+
+    def image(self, values: np.ndarray) -> np.ndarray:
+        """Rearrange one layer's values, at one sample per pixel, as (size, size)."""
+        size = values.shape[1] // COLUMN
+        return values.reshape(-1, size, COLUMN).swapaxes(1, 2).reshape(-1, size)[:size]
 
 
 def rasterize(
@@ -69,25 +76,31 @@ def rasterize(
 def _buffers(size: int, rate: int, layered: bool) -> tuple[np.ndarray, ...]:
     """Kept between calls: faulting in fresh pages would cost more than drawing on them."""
     held = getattr(_scratch, f"rate{rate}", None)
-    if held is None or held[0].shape[1] != size or (layered and len(held[0]) == 1):
-        shape = (1 + LAYERS * layered, size, (size * rate // _CHUNK + 2) * _CHUNK)
-        extents = np.tile(np.array([0, shape[2]], np.int32), (size, 1))
-        held = np.empty(shape, np.float32), np.empty(shape, np.int32), np.empty(shape[1:], np.uint8), extents
+    if held is None or held[0].shape[2] != size * COLUMN or (layered and len(held[0]) == 1):
+        shape = (1 + LAYERS * layered, math.ceil(size * rate / COLUMN), size * COLUMN)
+        extents = np.tile(np.array([0, size], np.int32), (shape[1], 1))
+        held = _aligned(shape, np.float32), _aligned(shape, np.int32), np.empty(shape[1:], np.uint8), extents
         setattr(_scratch, f"rate{rate}", held)
     return held
+
+
+def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An array of 4-byte items in which each column is one cache line."""
+    room = np.empty(math.prod(shape) + COLUMN, dtype)
+    return room[-room.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
 
 
 @kernel
 def _clear(nearness: np.ndarray, triangles: np.ndarray, counts: np.ndarray, extents: np.ndarray) -> None:
     for y in range(len(extents)):
-        first, last = np.uint64(extents[y, 0]), np.uint64(extents[y, 1])
+        first, last = np.uint64(extents[y, 0] * COLUMN), np.uint64(extents[y, 1] * COLUMN)
         for i in range(first, last):
             nearness[0, y, i] = 0
         for i in range(first, last):
             triangles[0, y, i] = -1
         for i in range(first, last):
             counts[y, i] = 0
-        extents[y, 0], extents[y, 1] = counts.shape[1], 0
+        extents[y, 0], extents[y, 1] = counts.shape[1] // COLUMN, 0
 
 
 @helper
@@ -152,15 +165,16 @@ def _edge(x: float, y: float, slope: float, size: int) -> tuple:
 
 
 @helper
-def _cover(sample: int, line: np.float32, rate: int, triangle: tuple) -> np.float32:
-    """The triangle's nearness at a sample of a row, or 0 outside it."""
+def _cover(n: int, strip: tuple, triangle: tuple) -> np.float32:
+    """The triangle's nearness at the n-th sample of a strip's span, or 0 outside it."""
+    first_x, first_y, step, pattern = strip
     long, upper, lower, bottom, (left, w, w_x, w_y) = triangle
-    if rate == 4:
-        place = np.int32(sample & 3)
-        eighths = np.int32(2 * (sample - place) + np.int32(np.uint32(_PATTERN) >> np.uint32(4 * place) & 7))
-        x, y = np.float32(eighths) * np.float32(0.125), line + np.float32(np.int32(2 * place + 1)) * np.float32(0.125)
-    else:
-        x, y = np.float32(np.int32(sample)) + np.float32(0.5), line + np.float32(0.5)
+    index = np.uint32(n)
+    eighths = np.uint32(pattern >> np.uint32(np.uint32(index << np.uint32(2)) & np.uint32(12))) & np.uint32(7)
+    x = first_x + np.float32(np.int32(np.uint32(index >> np.uint32(1)) & np.uint32(0xFFFFF8) | eighths)) * np.float32(
+        0.125
+    )
+    y = first_y + np.float32(np.int32(index & np.uint32(COLUMN - 1))) * step
     short = upper if y < lower[1] else lower
     between = (x >= long[0] + long[2] * (y - long[1])) != (x >= short[0] + short[2] * (y - short[1]))
     return w + w_x * (x - left) + w_y * (y - long[1]) if between & (y >= long[1]) & (y < bottom) else np.float32(0)
@@ -183,18 +197,17 @@ def _draw(
     budget: int,
 ) -> int:
     """Returns what is left of `budget`, in samples, and stops once that is negative."""
-    size = len(extents)
+    size, height = counts.shape[1] // COLUMN, COLUMN // rate
+    pattern, step = np.uint32(_PATTERN if rate == 4 else 0x4444), np.float32(1 / rate)
+    shift = 2 if rate == 4 else 4  # from a row of pixels to its strip
     margin = 0.5 / rate  # from a pixel's border to its outermost sample
     polygon = np.empty((4, 3))
     for index in range(len(order)):
         if budget < 0:
             break
         face = order[index]
-        i, j, k = (
-            np.uint32(faces[np.uint32(face), 0]),
-            np.uint32(faces[np.uint32(face), 1]),
-            np.uint32(faces[np.uint32(face), 2]),
-        )
+        row = np.uint32(face)  # unsigned indices spare Numba's check for negative ones
+        i, j, k = np.uint32(faces[row, 0]), np.uint32(faces[row, 1]), np.uint32(faces[row, 2])
         corners = 3
         if min(screen[i, 2], screen[j, 2], screen[k, 2]) >= 0:
             for axis in range(3):
@@ -222,34 +235,29 @@ def _draw(
             w_corner = w_origin + w_x * left + w_y * max(y0, 0.0)
             plane = np.float32(left), np.float32(w_corner), np.float32(w_x), np.float32(w_y)
             edges = _edge(x0, y0, long, size), _edge(x0, y0, upper, size), _edge(x1, y1, lower, size)
-            triangle = edges[0], edges[1], edges[2], np.float32(y2), plane
-            wide = (right - left) * rate > 2 * _CHUNK
-            for line in range(top, bottom):
-                first, last = left, right
-                if wide:
-                    high, low = max(line + margin, y0), min(line + 1 - margin, y2)
+            triangle = edges[0], edges[1], edges[2], np.float32(min(y2, size)), plane
+            for number in range(top >> shift, (bottom - 1 >> shift) + 1):
+                first, last, line = left, right, number * height
+                if right - left > _NARROW:
+                    high, low = max(line + margin, y0), min(line + height - margin, y2)
                     a, b = x0 + (high - y0) * long, x0 + (low - y0) * long
                     c = x0 + (high - y0) * upper if high < y1 else x1 + (high - y1) * lower if high > y1 else x1
                     d = x0 + (low - y0) * upper if low < y1 else x1 + (low - y1) * lower if low > y1 else x1
                     e = x1 if (high < y1) & (y1 < low) else a
                     first, last = _floor(min(a, b, c, d, e) + 0.1, size), _floor(max(a, b, c, d, e) + 0.9, size)
-                # Unsigned indices spare Numba's check for negative ones, which stops loops from vectorizing.
-                y, start = np.uint64(line), np.uint64(first * rate)
-                count = (max(last - first, 0) * rate + _CHUNK - 1) & -_CHUNK
-                extents[y, 0], extents[y, 1] = (
-                    min(extents[y, 0], first * rate),
-                    max(extents[y, 1], first * rate + count),
-                )
-                budget -= _CHUNK + count * (_LAYER_COST if layered else 1)
+                y, start, count = np.uint64(number), np.uint64(first * COLUMN), max(last - first, 0) * COLUMN
+                strip = np.float32(first), np.float32(line + margin), step, pattern
+                extents[y, 0], extents[y, 1] = min(extents[y, 0], first), max(extents[y, 1], last)
+                budget -= COLUMN + count * (_LAYER_COST if layered else 1)
                 if not layered:
                     for n in range(count):
-                        at, w = start + np.uint64(n), _cover(first * rate + n, np.float32(line), rate, triangle)
+                        at, w = start + np.uint64(n), _cover(n, strip, triangle)
                         held_w, held = nearness[0, y, at], triangles[0, y, at]
                         wins = w > held_w * _AHEAD
                         nearness[0, y, at], triangles[0, y, at] = w if wins else held_w, face if wins else held
                     continue
-                for n in range((last - first) * rate):
-                    at, w = start + np.uint64(n), _cover(first * rate + n, np.float32(line), rate, triangle)
+                for n in range(count):
+                    at, w = start + np.uint64(n), _cover(n, strip, triangle)
                     if w > nearness[0, y, at] * _BEHIND:
                         # The layers stay sorted, and the farthest is dropped when they are full.
                         layer = np.uint64(counts[y, at]) + _ONE
