@@ -194,7 +194,10 @@ def _length(id: str, recipe: str, plan: Plan, turns: tuple[int, int]) -> int:
     """Most chains are short, as in the official set. Some mixed ones, on hosts with much to edit, aim for the most."""
     rng = random.Random(f"length {id}")
     roomy = plan.label.kind in ("ground", "table", "cabinet", "kitchen")
-    odds = {"G": 0.25 * roomy, "X": 0.4 if roomy else 0.08 * (len(plan.start) > 5)}.get(recipe, 0)
+    odds = {
+        "G": 0.25 * roomy,
+        "X": 0.4 if roomy else 0.1 * (plan.label.kind in ("car", "wagon", "boat", "person")),
+    }.get(recipe, 0)
     if recipe == "A-assembly" or rng.random() < odds:
         return turns[1]
     return min(turns[0] + int(rng.triangular(0, 10, 3)), turns[1])

@@ -14,7 +14,7 @@ from edithero_data.scoring.protocol import PROTOCOL
 INTERPENETRATION = 0.02
 REPLACEMENT_SCALE = (0.55, 1.6)  # of the diagonal of the part that it replaces
 ADDITION_SCALE = (0.08, 0.8)  # of the host's diagonal
-VISIBLE_SHARE = 0.012  # of the silhouette in view 0
+VISIBLE_SHARE = 0.012  # of the silhouette in view 0; twice that for a replacement, or a near copy would do
 PIXEL_STEP = 20  # of 255, in any channel
 VIEW_SIZE = 160  # pixels
 
@@ -59,7 +59,7 @@ def seen_faults(
         needed = {"add": [new & ~old], "remove": [old & ~new], "replace": [new & ~old, old & ~new]}[step.op]
         if min(map(voxels.count, needed)) < margin * PROTOCOL.min_required_cells:
             yield TOO_SLIGHT
-    if changed_share(before, after, camera) < margin * VISIBLE_SHARE:
+    if changed_share(before, after, camera) < margin * VISIBLE_SHARE * (1 + (step.op == "replace")):
         yield INVISIBLE
 
 
@@ -83,9 +83,13 @@ def interpenetration(scene: Scene, slot: str, new: Occupant, joined: Collection[
         sunk |= other.solid.buries(points, scene.tolerance)
         if name not in joined:
             sunk |= np.isfinite(other.solid.reach(points, scene.tolerance / 3))
+        # A small part can be lost in a large one while covering very little of it.
         if name != scene.anchor and other.solid.diagonal < new.solid.diagonal:
-            swallowed = max(swallowed, float(new.solid.buries(other.solid.samples, scene.tolerance).mean()))
-    return max(float(sunk.mean()), swallowed if swallowed > 0.25 else 0.0)
+            lost = new.solid.buries(other.solid.samples, scene.tolerance)
+            if name not in joined:
+                lost |= np.isfinite(new.solid.reach(other.solid.samples, scene.tolerance / 3))
+            swallowed = max(swallowed, float(lost.mean()) - 0.25 * (name in joined))
+    return max(float(sunk.mean()), swallowed)
 
 
 def _sized_sensibly(new: Occupant, old: Occupant | None, diagonal: float) -> bool:

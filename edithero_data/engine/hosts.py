@@ -92,7 +92,7 @@ def _named(node: Node, name: str) -> Piece:
     """Labelled from its own name, else its parent's. The host's name is often a prefix that says nothing."""
     names = [own for own in (node.name, *node.parents[-1:]) if not _names_whole(own, name)]
     readings = [label for own in names for label in (read_name(own, ignore=words(name)), read_name(own)) if label]
-    label = next((label for label in readings if label.kind != "unknown"), readings[0] if readings else None)
+    label = min(readings, key=lambda label: (label.kind == "unknown", label.noun in ("top", "base")), default=None)
     if label is None or _names_whole(node.name, name):
         label = None
     elif singular(label.noun) in ("hand", "foot", "shoulder"):
@@ -123,7 +123,8 @@ def _anchor_first(pieces: list[Piece], host: str) -> list[Piece]:
 def _in_context(piece: Piece, host: Label) -> Piece:
     """A cannon's barrel is no cask, and a blender's cup no teacup: such a part keeps its name but not its kind."""
     label = piece.label
-    if label and label.noun.split()[-1] == host.noun.split()[-1]:  # the "cannon" of a cannon, as opposed to its mount
+    # The "cannon" of a cannon is what its mount carries.
+    if label and label.noun.split()[-1] == host.noun.split()[-1] and label.kind != "houseplant":
         return replace(piece, label=Label("upper part", "detail"))
     if label and label.kind not in host.traits.takes and (label.traits.takes or label.kind == "tableware"):
         return replace(piece, label=replace(label, kind="detail"))

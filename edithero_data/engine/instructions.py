@@ -156,13 +156,14 @@ def _where(scene: Scene, slots: Slots) -> str:
     if len(slots) > 1 or (box[1] - box[0])[[0, 2]].max() > 0.6 * support.size[[0, 2]].max():
         return place
     solid = scene.slots[slots[0]].solid
+    company = [
+        name
+        for name, other in scene.slots.items()
+        if name not in (holder, *slots) and holder in scene.beneath(name) and other.solid.box[1, 1] > box[0, 1]
+    ]
     named = {one[0]: phrase for one, phrase in references(scene).items() if len(one) == 1 and "nearest" not in phrase}
     named |= landmarks(scene, ())
-    beside = [
-        (box_gap(solid, scene.slots[name].solid), phrase)
-        for name, phrase in named.items()
-        if name not in (holder, *slots) and holder in scene.beneath(name)
-    ]
+    beside = [(box_gap(solid, scene.slots[name].solid), phrase) for name, phrase in named.items() if name in company]
     if beside and min(beside)[0] < 0.12 * scene.diagonal:
         return f"{place}, next to {min(beside)[1]}"
     offset = (solid.centre - support.centre) / (support.size + 1e-30) * (1, 0, 1)
@@ -177,8 +178,8 @@ def _where(scene: Scene, slots: Slots) -> str:
         return f"{place}, on the {'right' if left > 0 else 'left'} as you face it"
     for twins in twin_groups(scene):
         near = [name for name in twins if box_gap(solid, scene.slots[name].solid) < 0.06 * scene.diagonal]
-        if len(twins) > 1 and near and slots[0] not in twins and holder in scene.beneath(near[0]):
-            return f"{place}, next to {_called(scene, near[0])}"
+        if len(twins) > 1 and slots[0] not in twins and set(near) & set(company):
+            return f"{place}, next to one of the {plural(head_noun(scene.slots[near[0]].label.noun))}"
     return f"{place}, near the edge" if np.abs(offset).max() > 0.28 else place
 
 

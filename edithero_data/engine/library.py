@@ -125,7 +125,8 @@ def _host_model(entry: Entry, host: Host) -> tuple[Model, list[Part]]:
 def _item(
     solid: Solid, label: Label, entry: Entry, owner: Label | None = None, captioned: bool = False
 ) -> tuple[Item, Part]:
-    if not (captioned and label.modifier):  # a person's own adjectives are enough
+    # A person's own adjectives are enough, and a plant would be named for the colour of its pot.
+    if not (captioned and label.modifier) and label.kind != "houseplant":
         label = replace(label, color=main_color(visible_colors(solid)[1]))
     caption = entry.caption if captioned else label.phrase
     if owner is not None:

@@ -15,7 +15,7 @@ from edithero_data.mesh.model import similarity
 
 SINK = 0.002  # how far a standing part is set into its support, in host diagonals
 SNAP = 0.05  # the furthest that a part is drawn in to close a gap
-STRETCH = 1.45  # the most that a door or a drawer is distorted to fill its opening
+STRETCH = 1.45  # the most that a door or a wheel is distorted to suit its opening
 _QUARTER = np.array([[0.0, 0, 1], [0, 1, 0], [-1, 0, 0]])
 YAWS = [np.linalg.matrix_power(_QUARTER, turns) for turns in range(4)]
 _MIRROR = np.diag([-1.0, 1, 1])
@@ -129,9 +129,8 @@ def _wheel(scene: Scene, slot: str, item: Item, solid: Solid) -> tuple[np.ndarra
     lean = item.outward[own] if item.outward else solid.triangles[:, :, own].mean() - solid.centre[own]
     turn = max(YAWS, key=lambda yaw: float(yaw[:, own] @ outward) * (np.sign(lean) or 1))
     scales = np.full(3, old.size[1] / solid.size[1])
-    pair = is_plural(item.label.noun)
-    if pair:
-        scales[axis] = old.size[axis] / solid.size[own]
+    pair, width = is_plural(item.label.noun), old.size[axis] / max(solid.size[own], 1e-30)
+    scales[axis] = width if pair else min(scales[axis], max(1.25 * width, scales[axis] / STRETCH))
     target = old.centre + outward * (solid.size[own] * scales[axis] - old.size[axis]) / 2
     return pose_of(scales[:, None] * turn, solid.centre, target), outward * (not pair)
 

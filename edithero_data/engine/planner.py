@@ -40,6 +40,7 @@ RECIPES: dict[str, dict[str, float]] = {
 ALTERNATIVES = 3  # other candidates kept for a reviewer
 MARGIN = 1.4  # the final camera and grid are not known yet, so an edit must pass those checks with room to spare
 MOST_SLOTS = 8  # twins that one turn may edit together
+MOST_ADDED = 7  # new things in one state
 PATIENCE = 2  # failed batches of candidates before an edit of a slot is given up
 DRIFT = 1.45  # how far a slot's size may wander from its first, over any number of replacements
 COLOR_STEP = 0.22  # the least sRGB distance between a finish and what it covers
@@ -129,7 +130,8 @@ class Planner:
         scene = self.scene
         found: dict[Slots, float]
         if op == "add":
-            found = {(name,): math.sqrt(cells) for name, cells in open_supports(scene).items()}
+            cluttered = sum(name not in self.scenes[0].slots for name in scene.slots) >= MOST_ADDED
+            found = {} if cluttered else {(name,): math.sqrt(cells) for name, cells in open_supports(scene).items()}
         elif op == "restore":  # each at most once, and not straight after its removal
             removals = Counter(step.slots for step in self.steps if step.op == "remove")
             gone = [slots for slots, count in removals.items() if count == 1 and slots != self.steps[-1].slots]

@@ -90,7 +90,8 @@ def positions(scene: Scene, twins: Slots) -> dict[Slots, str]:
             rows = [tuple(name for name in twins if name in row) for row in np.split(np.array(order), cuts)]
             words = {2: [low, high], 3: [low, "middle", high]}.get(len(rows), [])
             if len(rows) > 3 or (len(rows) == 3 and len(set(map(len, rows))) > 1):
-                words = [f"{low}most", *[""] * (len(rows) - 2), f"{high}most"]
+                ending = "" if high == "left" and len(rows) == 3 else "most"  # what is between the sides is on neither
+                words = [low + ending, *[""] * (len(rows) - 2), high + ending]
             for row, word in zip(rows, words):
                 if word and not (word == "middle" and word in said):
                     found.setdefault(row, " ".join([*said, word]))

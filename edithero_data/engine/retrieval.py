@@ -95,7 +95,9 @@ def _suits(item: Item, old: Label, host: Label) -> bool:
         return item.stands
     if mount == "wheel" and is_plural(item.label.noun) != is_plural(old.noun):
         return False
-    return owner is None or _realm(owner) == _realm(host)
+    if owner is None:  # a loose door or head may be meant for anything, unless an index says how it faces
+        return mount == "wheel" or item.front is not None or host.kind in ("building", "person")
+    return _realm(owner) == _realm(host)
 
 
 def _true_to_size(item: Item, old: Occupant, scene: Scene) -> bool:

@@ -164,4 +164,11 @@ class Scene:
         changed = {name for name in self.slots if name not in after.slots or after.slots[name] is not self.slots[name]}
         kept = [name for name in self.depths if name not in changed]
         unsteady = [name for name in kept if changed & set(self.neighbours(name)) and self.beneath(name)]
-        return [name for name in kept if name not in after.depths or (name in unsteady and not after.beneath(name))]
+        lost = {name for name in unsteady if not after.beneath(name)}
+        lost |= {name for name in kept if self._fixed_to_building(name) and not after._fixed_to_building(name)}
+        return [name for name in kept if name not in after.depths or name in lost]
+
+    def _fixed_to_building(self, slot: str) -> bool:
+        """A chimney or a mill wheel belongs to its building even where it reaches the ground."""
+        attachment = self.slots[slot].label.kind in ("rooftop", "wheel", "panel", "fitting")
+        return attachment and any(self.slots[name].label.kind == "building" for name in self.neighbours(slot))
