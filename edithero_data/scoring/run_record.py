@@ -16,6 +16,7 @@ _TYPES = {
     "chains": dict, "pending": list, "failures": dict, "cost": dict,
 }  # fmt: skip
 _CHOICES = {"format": (1,), "mode": ("self-rollout", "reset"), "split": ("test", "train")}
+_COSTS = ("edits", "seconds", "calls", "input_tokens", "output_tokens")
 _DECISIVE = ("mode", "privileged", "frame", "aligned")  # these change scores or ranks
 
 
@@ -37,6 +38,9 @@ def parse_run(data: bytes, name: str) -> Run:
             raise EditHeroError(f'{name}: "{key}" must be of type {_TYPES[key].__name__}, not {str(value)[:40]!r}.')
         elif value is not None and value not in _CHOICES.get(key, [value]):
             raise EditHeroError(f'{name}: "{key}" must be {" or ".join(map(str, _CHOICES[key]))}, not {value!r}.')
+    for key in _COSTS:
+        if type(value := (run.get("cost") or {}).get(key)) not in (int, float, type(None)):
+            raise EditHeroError(f'{name}: the cost "{key}" must be a number, not {str(value)[:40]!r}.')
     if run.get("frame") is not None:
         check_frame(run["frame"])
     return run

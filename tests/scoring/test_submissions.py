@@ -170,6 +170,7 @@ def test_zip_and_file_limits(toys, run, tmp_path, monkeypatch):
         ('{"reset": true}', 'Scoring reads "mode"'),
         ('{"mode": "rest"}', "self-rollout or reset"),
         ('{"aligned": "false"}', "type bool"),
+        ('{"cost": {"seconds": "12"}}', "must be a number"),
         ('{"frame": "zup"}', "Unknown frame"),
         ('{"cost": {"seconds": NaN}}', "NaN"),
         (json.dumps({"chains": {FIRST: "other"}}), "different version"),
