@@ -15,7 +15,7 @@ def set_up(bpy: Any, hdri: str | None) -> dict[str, str]:
     bpy.ops.wm.read_factory_settings(use_empty=True)
     scene = bpy.context.scene
     scene.render.engine = "CYCLES"
-    scene.render.film_transparent = scene.render.use_persistent_data = True
+    scene.render.film_transparent = True
     scene.render.image_settings.color_mode = "RGBA"
     scene.view_settings.view_transform = "Standard"
     scene.cycles.samples, scene.cycles.max_bounces, scene.cycles.use_denoising = SAMPLES, BOUNCES, True
@@ -57,9 +57,12 @@ def render(bpy: Any, folder: str, views: list[dict[str, Any]]) -> dict[str, str]
     from mathutils import Matrix
 
     scene = bpy.context.scene
+    # What Cycles keeps between views must go, or a new texture at an old one's address shows the old pixels.
+    scene.render.use_persistent_data = False
     bpy.data.batch_remove([item for item in bpy.data.objects if item != scene.camera])
     bpy.data.orphans_purge(do_recursive=True)
     bpy.ops.import_scene.gltf(filepath=os.path.join(folder, "mesh.glb"), loglevel=50)
+    scene.render.use_persistent_data = True
     for index, view in enumerate(views):
         scene.camera.matrix_world = Matrix(Z_UP) @ Matrix(view["pose"])
         lens = scene.camera.data

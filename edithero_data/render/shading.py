@@ -21,9 +21,9 @@ from edithero_data.render.visibility import SAMPLE_X
 Vector = tuple[float, float, float]
 
 # A white surface stays below full white, so it shows against a white page; nothing is dark, so metals never go black.
-AMBIENT = 0.2
-KEY, KEY_POWER = (-0.48, -0.8, -0.36), 0.68  # towards a large light above the camera's left shoulder
-FILL, FILL_POWER = (0.6, 0.0, -0.8), 0.14
+AMBIENT = 0.13
+KEY, KEY_POWER = (-0.6, -0.64, -0.48), 0.76  # towards a large light above the camera's left shoulder
+FILL, FILL_POWER = (0.6, 0.0, -0.8), 0.16
 
 # The mean position of the covered samples lies inside the triangle, so attributes are never extrapolated.
 _COVERED = np.arange(16)[:, None] >> np.arange(4) & 1
@@ -248,7 +248,7 @@ def _light(normal: Vector, roughness: float) -> Vector:
     key, fill = _saturate(0.5 + 0.5 * _dot(mirror, KEY)), _saturate(0.5 + 0.5 * _dot(mirror, FILL))
     key, fill = key * key * key, fill * fill * fill
     key, fill = key * key, fill * fill
-    sharp = 1.4 * AMBIENT + KEY_POWER * key * (0.8 + 1.2 * key * key) + 3 * FILL_POWER * fill
+    sharp = 1.8 * AMBIENT + KEY_POWER * key * (0.8 + 1.2 * key * key) + 3 * FILL_POWER * fill
     # A fully rough metal is lit as a matte surface is, so glTF's default material looks as its exporter meant.
     gloss = 1 - roughness * roughness
     edge = (1 - facing) * (1 - facing)

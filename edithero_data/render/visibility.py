@@ -86,7 +86,7 @@ def _buffers(size: int, rate: int, layered: bool) -> tuple[np.ndarray, ...]:
 
 def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """An array of 4-byte items in which each column is one cache line."""
-    room = np.empty(math.prod(shape) + COLUMN, dtype)
+    room: np.ndarray = np.empty(math.prod(shape) + COLUMN, dtype)
     return room[-room.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
 
 

@@ -138,7 +138,7 @@ class ImageScorer:
         return self._meshes[turn]
 
     def _truth_key(self, turn: int) -> str:
-        return content_key("views", self._chain.state_hashes[turn], self._rig, self._renderer.id)
+        return content_key("true views", self._chain.state_hashes[turn], self._rig, self._renderer.id)
 
     def _truth(self, turn: int) -> np.ndarray:
         if turn not in self._truths:
