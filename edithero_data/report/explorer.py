@@ -141,8 +141,11 @@ def _rounded(values: np.ndarray) -> list[float | None]:
 def _outputs(entry: Entry, keys: list[str]) -> list[dict[str, Any]]:
     columns = [_rounded(_column(entry, key)) for key in keys]
     outputs = []
-    for index, row in enumerate(entry.result.turns.select(["status", "reason", "warning"]).to_pylist()):
+    rows = entry.result.turns.select(["status", "reason", "warning", "edit_score", "IF_add", "IF_remove"]).to_pylist()
+    for index, row in enumerate(rows):
         problem = row["warning"] if row["status"] == "delivered" else f"{row['status'].capitalize()}: {row['reason']}."
+        if row["edit_score"] == 0 and row["IF_add"] is None and row["IF_remove"] is None:  # the overlay may look right
+            problem = f"It scores 0 because its input left too little of the change to measure. {problem or ''}".strip()
         outputs.append({"scores": [values[index] for values in columns]} | ({"problem": problem} if problem else {}))
     return outputs
 

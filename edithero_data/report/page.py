@@ -57,11 +57,13 @@ def write_report(
     if all_turns:
         page = claim_folder(page.with_suffix("") if is_page else page, "report") / "index.html"
     if paper is not None:
-        save_paper(study, paper, published)
+        claim_folder(paper, "paper")  # before the slow work
     folder = page.with_name("pictures") if all_turns else None
     explorer = build_explorer(
         study, folder=folder, chains=_listed(chains), submissions=_listed(submissions), view=view, workers=workers
     )
+    if paper is not None:
+        save_paper(study, paper, published)
     notices = study.notices + explorer.notices
     summary = study.entries[0].summary
     starter = summary["dataset"]["notice"] or ""  # the page says this once, at the top

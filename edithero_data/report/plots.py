@@ -63,14 +63,16 @@ def all_plots(study: Study) -> Iterator[Plot]:
 
 def figure_of(study: Study, plot: Plot, standalone: bool) -> Any:
     """A standalone figure has its own legend, and says if its data is the starter set."""
-    legend_height = 0.2 * -(-len(study.shown) // 3) if standalone else 0
+    longest = max(len(entry.name) for entry in study.shown)
+    columns = 3 if longest <= 14 else 2 if longest <= 26 else 1
+    legend_height = 0.2 * -(-len(study.shown) // columns) if standalone else 0
     with style.figure(_SIZE[0], _SIZE[1] + legend_height) as figure:
         drawn = plot.draw(figure)
         if standalone and drawn:
             handles = [Line2D([], [], **look(study, entry)) for entry in drawn]
-            legend = figure.legend(handles, ["-"] * len(drawn), loc="outside lower center", ncols=3, fontsize=8)
+            legend = figure.legend(handles, ["-"] * len(drawn), loc="outside lower center", ncols=columns, fontsize=8)
             for text, entry in zip(legend.get_texts(), drawn):  # a legend would drop a name that starts with "_"
-                text.set_text(textwrap.fill(entry.name, 22, max_lines=2, placeholder="…"))
+                text.set_text(_short(entry.name, 60))
         if standalone and (notice := study.entries[0].summary["dataset"]["notice"]):
             figure.suptitle(notice, size=7, color=style.MUTED)
     return figure
@@ -98,8 +100,9 @@ def _values(entry: Entry, breakdown: str, names: Any, key: str, kind: str = "str
     return np.array([entry.summary["breakdowns"][breakdown][name][kind].get(key) for name in names], float)
 
 
-def _short(name: str) -> str:
-    return name if len(name) <= 20 else f"{name[:11]}…{name[-8:]}"
+def _short(name: str, width: int = 20) -> str:
+    """Names often differ only at the end, so the middle goes."""
+    return name if len(name) <= width else f"{name[: width - 9]}…{name[-8:]}"
 
 
 def _scatter(study: Study, figure: Any) -> list[Entry]:

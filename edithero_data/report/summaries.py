@@ -1,6 +1,5 @@
 """The tables of a report, by the file name that each gets in a paper's folder."""
 
-import math
 from itertools import pairwise
 from typing import Any
 
@@ -93,7 +92,7 @@ def _leaderboard(title: str, ranked: list[Entry], baselines: list[Entry]) -> Tab
         f"Ranked by strict {by}. {_STRICT} Other means are over the n delivered turns where they are defined.",
         f"Brackets are 95% intervals clustered by host, given from {PROTOCOL.min_hosts} hosts up.",
         "Turns are those delivered, and chains those completed.",
-        "AF" in strict and "AF" not in baselines[-1].summary["strict"] and "The baselines have voxel scores only.",
+        "The baselines have voxel scores only." * ("AF" in strict and "AF" not in baselines[-1].summary["strict"]),
         entries[0].summary["dataset"]["notice"],
         *(text for entry in ranked for text in cautions(entry)),
     ]
@@ -101,9 +100,9 @@ def _leaderboard(title: str, ranked: list[Entry], baselines: list[Entry]) -> Tab
 
 
 def _cost(entry: Entry, name: str) -> int | float | None:
-    """Per edit. run.json may hold anything here, so only positive numbers count."""
+    """Per edit; None unless run.json gives a positive total and the number of edits."""
     given = (entry.summary["run"] or {}).get("cost") or {}
-    cost = {key: value for key, value in given.items() if type(value) in (int, float) and 0 < value < math.inf}
+    cost = {key: value for key, value in given.items() if isinstance(value, int | float) and value > 0}
     total = sum(cost.get(key, 0) for key in _COSTS[name])
     if not (total and "edits" in cost):
         return None

@@ -55,18 +55,19 @@ class Table:
 
     def to_latex(self) -> str:
         """A `table` float, shrunk if it is wider than the line. It needs the booktabs and graphicx packages."""
-        grid = [[_latex(name) for name in self.columns]]
+        head, body = " & ".join(map(_latex, self.columns)) + r" \\", []
         for row in self.rows:  # intervals and counts get a line of their own, to keep the table narrow
             values, details = zip(*map(self.shown, row))
-            grid.append([_latex(value) for value in values])
+            body.append(" & ".join(map(_latex, values)) + (r" \\[-3pt]" if any(details) else r" \\"))
             if any(details):
-                grid.append([rf"\scriptsize {_latex(' '.join(detail))}" if detail else "" for detail in details])
-        head, *body = [" & ".join(line) + r" \\" for line in grid]
+                small = (rf"\scriptsize {_latex(' '.join(detail))}" if detail else "" for detail in details)
+                body.append(" & ".join(small) + r" \\[2pt]")
         lines = [
             r"% Needs \usepackage{booktabs,graphicx}",
             r"\begin{table}",
             r"\centering",
             rf"\caption{{{_latex(f'{self.title}. {self.note}'.replace('?.', '?').strip())}}}",
+            r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in self.numeric)}}}",
             *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),

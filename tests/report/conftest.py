@@ -30,7 +30,7 @@ def scene(tmp_path_factory):
     data = writer.commit()
     runs = {
         "good": (oracle, {"method": NAME, "cost": {"edits": 32, "seconds": 80, "input_tokens": 6400}}),
-        "sloppy": (sloppy, {"cost": {"edits": 32, "seconds": "fast"}}),
+        "sloppy": (sloppy, {"cost": {"edits": 32, "seconds": -1}}),
         "quitter": (quitter, {}),
         "reset": (sloppy, {"method": "sloppy", "mode": "reset"}),
         "noop": (noop, {}),

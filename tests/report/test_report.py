@@ -164,3 +164,10 @@ def test_a_method_that_delivered_nothing_is_reported(movable, tmp_path):
     result = score(movable.files, data=movable.data, chains="X/toy0_s0", workers=1)
     turns = embedded(report.write_report(result, tmp_path / "r.html"))["methods"][0]["turns"]
     assert [turn["problem"].split(":")[0] for turn in turns] == ["Invalid", "Blocked", "Blocked", "Blocked"]
+
+
+def test_a_zero_that_the_overlay_cannot_show_is_explained(scene):
+    study = open_study(scene.results["noop"], None, False)  # it never added the tower that the last turn removes
+    found = explorer.build_explorer(study, folder=None, chains=[], submissions=[], view=0, workers=1)
+    first, *_, last = found.data["methods"][0]["turns"][:4]
+    assert "problem" not in first and "too little of the change" in last["problem"]
