@@ -54,7 +54,11 @@ class BuildSummary:
         if self.shortfall:
             lines.append(self.shortfall)
         if self.skipped:
-            lines += [f"Skipped {len(self.skipped)} of the models:", *(f"  {f}: {r}" for f, r in self.skipped.items())]
+            lines.append(f"Skipped {len(self.skipped)} of the models (those that are not hosts still serve as props):")
+        for reason in dict.fromkeys(self.skipped.values()):
+            files = [file for file, own in self.skipped.items() if own == reason]
+            more = f" and {len(files) - 5} more" * (len(files) > 5)
+            lines.append(f"  {', '.join(files[:5])}{more}: {reason}")
         if self.rejections:
             lines += ["Candidate edits rejected:", *(f"  {n:6,}  {r}" for r, n in self.rejections.most_common())]
         return "\n".join(lines)
@@ -107,15 +111,14 @@ def build(
     found = [model for _, model in sorted(read, key=lambda pair: pair[0])]
     summary = BuildSummary(skipped={model.entry.file: model.skipped for model in found if model.skipped})
     splits = assign_splits(found)
-    rate = None
+    rate: float = CHAINS_PER_HOST
     for name in SPLITS[:2] if split == "both" else (split,):
         members = [model for model, own in zip(found, splits) if own == name]
         _shelve(site, name, members, retrieval)
         hosts = _plans([model for model in members if model.slots], name)
-        wanted = (
-            CHAINS_PER_HOST * len(hosts) if chains is None else chains if rate is None else round(rate * len(hosts))
-        )
-        rate = wanted / max(len(hosts), 1)
+        wanted = round(rate * len(hosts))
+        if chains is not None and (name, split) != ("train", "both"):
+            wanted, rate = chains, chains / max(len(hosts), 1)
         made = _make_chains(site, _rounds(hosts, recipes, turns, seed), wanted, summary, pool)
         if made < (wanted if chains is not None else 1):
             others = sum(bool(model.slots) for model in found) - len(hosts)
@@ -213,7 +216,7 @@ def _make_chains(site: Site, rounds: list[list[ChainJob]], wanted: int, summary:
                 earlier[job.plan.host].add(outcome.digest)
             count = wanted - len(made)
             wave, jobs = [replace(job, seen=frozenset(earlier[job.plan.host])) for job in jobs[:count]], jobs[count:]
-            label = f"Building chains ({len(made)} of {wanted} done)"
+            label = f"Trying chains ({count} to find)"
             outcomes = dict(map_jobs(partial(build_chain, site), wave, processes=len(wave) > 24, label=label, **pool))
             for number, job in enumerate(wave):
                 summary.rejections += Counter(outcomes[number].rejections)

@@ -12,7 +12,7 @@ from edithero_data.render import Camera, get_renderer, over_white
 from edithero_data.scoring.protocol import PROTOCOL
 
 INTERPENETRATION = 0.02
-REPLACEMENT_SCALE = (0.55, 1.6)  # of the diagonal of the part that it replaces
+REPLACEMENT_SCALE = (0.55, 1.6)  # of the diagonal of what the slot last held
 ADDITION_SCALE = (0.08, 0.8)  # of the host's diagonal
 VISIBLE_SHARE = 0.012  # of the silhouette in view 0; twice that for a replacement, or a near copy would do
 PIXEL_STEP = 20  # of 255, in any channel
@@ -35,7 +35,7 @@ def physical_faults(before: Scene, after: Scene, step: Step) -> Iterator[str]:
         return
     for name in step.slots if step.op != "remove" else ():
         new = after.slots[name]
-        if not _sized_sensibly(new, before.slots.get(name), before.diagonal):
+        if not _sized_sensibly(new, (before.slots | before.absent).get(name), before.diagonal):
             yield SCALE
         if name not in after.depths:
             near = any(gap(new.solid, other, 5 * after.tolerance) < np.inf for other in after.solids(after.depths))
@@ -93,8 +93,6 @@ def interpenetration(scene: Scene, slot: str, new: Occupant, joined: Collection[
 
 
 def _sized_sensibly(new: Occupant, old: Occupant | None, diagonal: float) -> bool:
-    if old is None and not new.arrival:  # the host's own piece
-        return True
     low, high = ADDITION_SCALE if old is None else REPLACEMENT_SCALE
     return low <= new.solid.diagonal / (diagonal if old is None else old.solid.diagonal) <= high
 

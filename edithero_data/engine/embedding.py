@@ -25,6 +25,8 @@ def choose_retrieval(name: str) -> str:
         name = "minilm" if all(map(importlib.util.find_spec, ("onnxruntime", "tokenizers"))) else "words"
         if name == "words":
             log.info("Retrieving parts by words. The 'engine' extra adds caption embeddings.")
+    if name == "minilm":
+        require("onnxruntime", "engine")  # now, not after reading every model
     return name
 
 

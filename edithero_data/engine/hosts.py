@@ -185,7 +185,7 @@ def _name_by_sight(pieces: list[Piece], host: Label, diagonal: float, vision: Vi
 
 
 def _noun_by_place(piece: Piece, anchor: Solid, box: np.ndarray, host: Label) -> str | None:
-    solid, whole = piece.solid, box[1] - box[0]
+    solid, whole = piece.solid, (box[1] - box[0]).clip(min=1e-6 * piece.solid.diagonal)
     low, high = (solid.box[:, 1] - box[0, 1]) / whole[1]
     narrow, wide = sorted(solid.size[[0, 2]])
     height, footprint = solid.size[1], narrow * wide / (whole[0] * whole[2])
@@ -193,11 +193,12 @@ def _noun_by_place(piece: Piece, anchor: Solid, box: np.ndarray, host: Label) ->
         return "arm"
     if host.kind == "person" and solid.centre[1] > anchor.box[1, 1]:
         return "head"
-    if host.kind in ("car", "wagon") and low < 0.03 and abs(height / wide - 1) < 0.1 and narrow < 0.7 * wide:
+    if host.kind in ("car", "wagon") and low < 0.03 and abs(height - wide) < 0.1 * wide and narrow < 0.7 * wide:
         return "wheel"
     if host.kind in ("table", "seat", "cabinet") and low < 0.03 and height > 2 * wide:
         return "post" if host.noun.endswith("bed") else "leg"
-    if host.kind == "seat" and low > 0.25 and 0.03 < footprint < 0.2 and wide < 0.5 * whole.max() and _plump(solid):
+    soft = host.noun.split()[-1] in ("bed", "sofa", "couch", "armchair")
+    if soft and low > 0.25 and 0.03 < footprint < 0.2 and wide < 0.5 * whole.max() and _plump(solid):
         return "pillow"
     if host.noun.endswith("bed") and low > 0.15 and footprint > 0.35 and high < 0.95:
         return "blanket" if solid.size.max() < 0.85 * whole.max() else "mattress"

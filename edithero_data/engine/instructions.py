@@ -139,8 +139,8 @@ def _called(scene: Scene, slot: str) -> str:
 
 def _own_height(scene: Scene) -> float:
     """A little under the top of the host's own fittings: a flat bed is no roof if a cab rises beside it."""
-    own = [o.solid.box[1, 1] for o in (scene.slots | scene.absent).values() if o.label.kind in ("body", "fitting")]
-    return float(max(own)) - 0.1 * scene.diagonal
+    fittings = [o.solid for o in (scene.slots | scene.absent).values() if o.label.kind == "fitting"]
+    return float(union_box([scene.slots[scene.anchor].solid, *fittings])[1, 1]) - 0.1 * scene.diagonal
 
 
 def _where(scene: Scene, slots: Slots) -> str:

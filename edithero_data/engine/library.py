@@ -91,7 +91,7 @@ def _ingest(mesh: Mesh, entry: Entry, stem: str, label: Label, vision: Vision | 
             called = label if entry.caption or entry.role else read_name(stem, whole=True) or label
             host = split_host(mesh, stem, called, vision)
         except Unsplittable as error:
-            model = replace(model, skipped=f"not a host: {error}" if entry.role == "host" else None)
+            model = replace(model, skipped=f"not a host: {error}")
         else:
             model, parts = _host_model(entry, host)
     if entry.role != "host" or not model.slots:

@@ -142,7 +142,7 @@ def _panel(scene: Scene, slot: str, item: Item, solid: Solid) -> tuple[np.ndarra
     turn = max(YAWS, key=lambda yaw: float(yaw @ own @ outward))
     size, axis = np.abs(turn) @ solid.size, int(np.abs(outward).argmax())
     scales = old.size / size.clip(min=1e-30)
-    if not 1 / STRETCH < scales[1] / scales[2 - axis] < STRETCH:
+    if not scales[2 - axis] / STRETCH < scales[1] < scales[2 - axis] * STRETCH:
         return None
     if item.label.noun != "drawer":
         scales[axis] = np.sqrt(scales[1] * scales[2 - axis])

@@ -132,7 +132,7 @@ aliases:
    cop: police car, police: police car, race: race car, delivery: delivery truck, trex: T-rex, washer: washing machine, home: house,
    tv: television, monitor: computer screen, refrigerator: fridge, bear: teddy bear, pine: pine tree, oak: oak tree, palm: palm tree,
    light post: lamp post, streetlight: street light, sub: sandwich, chinese: takeaway box, fabric: cloth, skirts: fender, feet: foot,
-   tower windmill: windmill, cabinet bed: bedside cabinet, cabinet television: TV cabinet, lamp floor: floor lamp, lamp standing: floor lamp, sail ship: ship, steering: steering wheel, train wagon: wagon, mill wheel: wheel,
+   tower windmill: windmill, book set: books, cabinet bed: bedside cabinet, cabinet television: TV cabinet, lamp floor: floor lamp, lamp standing: floor lamp, sail ship: ship, steering: steering wheel, train wagon: wagon, mill wheel: wheel,
    wine: wine bottle, egg cooked: fried egg, hamburger: burger, doughnut: donut, ketchup: ketchup bottle, paprika: bell pepper,
    present: gift, windshield: windscreen, throwable: bomb, layer: tier, sail boat: sailboat, stones: rocks}
 

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from engine.toys import box, cart
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import edithero_data
 from edithero_data.cli import main
@@ -15,6 +17,7 @@ from edithero_data.engine.embedding import embed
 from edithero_data.engine.index import list_models
 from edithero_data.engine.materials import Finish
 from edithero_data.engine.plan import Plan
+from edithero_data.engine.replay import replay
 from edithero_data.geometry import voxels
 from edithero_data.mesh import Mesh, to_glb
 
@@ -185,3 +188,28 @@ def test_minilm_knows_what_words_alone_do_not():
     except EditHeroError as error:
         pytest.skip(str(error))
     assert couch @ sofa > 0.75 > 0.3 > couch @ wheel
+
+
+NAMES = ["body", "wheel", "wheels", "door", "drawer", "head", "hat", "leg_left", "tree", "lid", "pillow", "Cube", "é"]
+LENGTHS = st.tuples(*[st.sampled_from([0, 1e-4, 0.5, 1, 2])] * 3)
+
+
+@settings(max_examples=8)
+@given(
+    st.lists(st.tuples(st.sampled_from(NAMES), LENGTHS, LENGTHS), min_size=1, max_size=5),
+    st.sampled_from(["truck", "knight", "bed", "garden", "pig", "thing"]),
+    st.sampled_from([1e-12, 1, 1e12]),
+)
+def test_odd_models_give_sound_chains_or_a_clear_error(tmp_path_factory, pieces, host, scale):
+    folder = tmp_path_factory.mktemp("odd")
+    for number, stretch in enumerate([(1, 1, 1), (1.1, 0.9, 1)]):
+        nodes = [
+            box(name, np.multiply(size, stretch) * scale, np.multiply(at, stretch) * scale) for name, size, at in pieces
+        ]
+        (folder / f"{host}{number}.glb").write_bytes(to_glb(Mesh(tuple(nodes))))
+    try:
+        data = build(folder, folder / "out", chains=3, **QUICK | {"turns": (3, 4)}).dataset
+    except EditHeroError as error:
+        assert "No chain can be built" in str(error)
+    else:
+        assert not any(any(replay(Plan.of(chain), chain.load_part).problems) for chain in data)
