@@ -48,7 +48,7 @@ class _Context:
             importlib.import_module("triton")
         try:
             self.pyrender = require("pyrender", "pyrender")
-            self.target = self.pyrender.OffscreenRenderer(SIZE, SIZE)
+            self._open(SIZE)
         except Exception as error:  # PyOpenGL reports a missing library or driver with many kinds of error
             if isinstance(error.__cause__, ModuleNotFoundError):
                 raise
@@ -59,6 +59,11 @@ class _Context:
         gl = require("OpenGL.GL", "pyrender")
         driver = hashlib.sha256(gl.glGetString(gl.GL_RENDERER) + gl.glGetString(gl.GL_VERSION)).hexdigest()[:8]
         self.id: str = f"pyrender-1 {self.pyrender.__version__} {platform} driver={driver}"
+
+    def _open(self, size: int) -> None:
+        self.target = self.pyrender.OffscreenRenderer(size, size)
+        gl = require("OpenGL.GL", "pyrender")
+        gl.glPixelStorei(gl.GL_UNPACK_ALIGNMENT, 1)  # pyrender does not pad a texture's rows to four bytes
 
     def render(self, mesh: Mesh, cameras: Sequence[Camera]) -> np.ndarray:
         pyrender, images = self.pyrender, blank_images(cameras)
@@ -79,7 +84,7 @@ class _Context:
             scene.add(pyrender.DirectionalLight(intensity=intensity), pose=pose, parent_node=eye)
         if self.target.viewport_width != images.shape[1]:
             self.target.delete()
-            self.target = pyrender.OffscreenRenderer(*images.shape[1:3])
+            self._open(images.shape[1])
         for camera, image in zip(cameras, images):
             eye.camera.yfov, eye.camera.znear, eye.camera.zfar = camera.fov, camera.near, camera.near * _FAR
             scene.set_pose(eye, camera.pose)

@@ -9,9 +9,10 @@ import numpy as np
 
 from edithero_data.core.errors import MeshError
 from edithero_data.core.jit import kernel
-from edithero_data.mesh import Material, Mesh
+from edithero_data.mesh import Material, Mesh, limits
 from edithero_data.render.textures import MAPS, Pyramids, pyramids
 
+TEXELS = 1 << 30  # an image counts once for each set of maps that it is in
 NORMAL, COLOR, UV = 0, 3, 7  # first columns of Scene.attributes
 # Columns of Looks.factors. The first twelve are four each for the base colour, metal and glow maps to multiply.
 ROUGHNESS, METALLIC, EMISSIVE, NORMAL_SCALE, CUTOFF, ALPHA_MODE, UNLIT = 5, 6, 8, 12, 13, 14, 15
@@ -76,7 +77,13 @@ class Scene:
         keys = [tuple(getattr(material, name) for name in MAPS) for material in self.materials]
         examples = dict(zip(keys, self.materials))
         number = {key: i for i, key in enumerate(examples)}
-        maps, maps_of = list(map(Maps.of, examples.values())), np.array([number[key] for key in keys], np.int32)
+        maps_of = np.array([number[key] for key in keys], np.int32)
+        maps, held, texels = [], set(), 0
+        for material in examples.values():
+            maps.append(Maps.of(material))
+            texels += 0 if maps[-1].pyramids in held else len(maps[-1].pyramids.texels)
+            held.add(maps[-1].pyramids)
+            limits.check("texture pixels to draw, with their mip levels", texels, TEXELS)
         # Exporters flag many solid materials as blended, and those need no layers.
         solid = np.array([maps[i].pyramids.solid for i in maps_of], bool)
         solid &= factors[:, 3] >= np.maximum(factors[:, CUTOFF], 1)

@@ -1,0 +1,129 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from toys import oracle, sloppy, toy_chain
+
+from edithero_data.core.cache import Cache
+from edithero_data.core.errors import EditHeroError
+from edithero_data.render import edit_masks, get_renderer, over_white
+from edithero_data.scoring import perceptual
+from edithero_data.scoring.images import IMAGE_KEYS, PERCEPTUAL_KEYS, ImageScorer, describe
+from edithero_data.scoring.protocol import PROTOCOL
+from edithero_data.scoring.settings import Settings
+
+torch, lpips, torchvision = (pytest.importorskip(name) for name in ("torch", "lpips", "torchvision"))
+transformers = pytest.importorskip("transformers")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:torchvision")
+
+SETTINGS = Settings("all", lpips="vgg", dino="facebook/dinov2-small", protocol=replace(PROTOCOL, image_size=70))
+
+
+@pytest.fixture(scope="module")
+def models():
+    try:
+        return perceptual.load_models(SETTINGS.lpips, SETTINGS.dino)
+    except EditHeroError as error:
+        pytest.skip(f"needs weights from the Hub: {error}")
+
+
+def pictures(size):
+    """Outputs and truths that differ in an edit, in one corner pixel, everywhere and nowhere; and masks."""
+    chain = toy_chain("toy", 0)[0]
+    cameras, states = chain.camera.cameras(size), (oracle(chain, 0), oracle(chain, 1))
+    views, truth = (over_white(get_renderer().render(mesh, cameras)) for mesh in (sloppy(chain, 1), states[1]))
+    views[1:] = truth[1:]
+    views[1, -1, 0], views[2] = 0, np.random.default_rng(0).integers(0, 256, views[2].shape)
+    return views, truth, edit_masks(*states, chain.turns[0].slots, cameras)
+
+
+def assert_matches(model, maps, regions, views, truth, masks, tmp_path):
+    expected = [[view.mean(), view[mask].mean(), view[~mask].mean()] for view, mask in zip(maps, regions)]
+    cold, warm = (model.compare(views, truth, masks, Cache(tmp_path / "cache"), "truth") for _ in range(2))
+    np.testing.assert_allclose(cold, expected, atol=1e-5)
+    assert cold == warm and cold[3] == [model.identical] * 3 and abs(cold[2][0] - model.identical) > 0.1
+
+
+def assert_matches_stock(model, stock, size, tmp_path):
+    views, truth, masks = pictures(size)
+    with torch.no_grad():
+        maps = stock(*(torch.from_numpy(images).permute(0, 3, 1, 2) / 127.5 - 1 for images in (views, truth)))
+    assert_matches(model, maps[:, 0].numpy(), masks, views, truth, masks, tmp_path)
+
+
+def stock_lpips(backbone, state, monkeypatch):
+    """The package as its users build it, but given torchvision's weights rather than downloading them."""
+    from torchvision.models._api import WeightsEnum
+
+    monkeypatch.setattr(WeightsEnum, "get_state_dict", lambda *_, **__: state)
+    return lpips.LPIPS(net=backbone, spatial=True, verbose=False)
+
+
+def test_vgg_lpips_equals_the_stock_package(models, tmp_path, monkeypatch):
+    from huggingface_hub import hf_hub_download
+    from safetensors.torch import load_file
+
+    state = load_file(hf_hub_download(perceptual.VGG_WEIGHTS, "model.safetensors"))
+    monkeypatch.setattr(
+        torchvision.models.VGG, "load_state_dict", lambda net, state: torch.nn.Module.load_state_dict(net, state, False)
+    )
+    assert_matches_stock(models["lpips"], stock_lpips("vgg", state, monkeypatch), 90, tmp_path)
+
+
+@pytest.mark.parametrize("weights", ["published", "seeded"])
+def test_alexnet_lpips_equals_the_stock_package(weights, tmp_path, monkeypatch):
+    if weights == "published":
+        path = Path(torch.hub.get_dir(), "checkpoints", Path(torchvision.models.AlexNet_Weights.DEFAULT.url).name)
+        if not path.exists():
+            pytest.skip(f"needs {path}")
+        state = torch.load(path)
+    else:  # the arithmetic is the same with any weights
+        torch.manual_seed(0)
+        state = {name: tensor * 3 for name, tensor in torchvision.models.alexnet().state_dict().items()}
+    stock = stock_lpips("alex", state, monkeypatch)
+    assert_matches_stock(perceptual.Lpips("alex"), stock, 420, tmp_path)
+
+
+def test_dino_equals_a_plain_call(models, tmp_path):
+    views, truth, masks = pictures(112)
+    network = transformers.AutoModel.from_pretrained(SETTINGS.dino)
+    prepare = transformers.AutoImageProcessor.from_pretrained(SETTINGS.dino, do_resize=False, do_center_crop=False)
+    with torch.no_grad():
+        a, b = (
+            network(**prepare(list(images), return_tensors="pt")).last_hidden_state[:, 1:] for images in (views, truth)
+        )
+    maps = torch.cosine_similarity(a, b, dim=2).reshape(4, 8, 8).numpy()
+    masks[:, :20, :20] = True  # every view needs a patch in its region
+    assert_matches(models["dino"], maps, masks[:, 7::14, 7::14], views, truth, masks, tmp_path)
+
+
+def test_the_scorer_adds_the_perceptual_keys(models):
+    chain = toy_chain("toy", 0)[0]
+    scorer = ImageScorer(chain, SETTINGS, Cache(None))
+    best, worse = (scorer.score(1, method(chain, 1), oracle(chain, 0), None) for method in (oracle, sloppy))
+    assert set(best) == {*IMAGE_KEYS, *PERCEPTUAL_KEYS}
+    assert best["lpips"] == 0 < worse["lpips"] < worse["lpips_edit"] and worse["dino"] < best["dino"] == 1
+    assert describe(SETTINGS)["dino"].startswith("facebook/dinov2-small weights=")
+
+
+def test_absent_weights_name_the_alternatives(monkeypatch):
+    def unreachable(*_, **__):
+        raise OSError("no route")
+
+    monkeypatch.setattr("torchvision.models._api.WeightsEnum.get_state_dict", unreachable)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
+    for backbone, other in (("alex", "vgg"), ("vgg", "alex")):
+        with pytest.raises(EditHeroError, match=f"(?s)no route.*--lpips {other} or --metrics image"):
+            perceptual.Lpips(backbone)
+
+
+def test_a_dino_with_missing_weights_is_refused(tmp_path):
+    config = transformers.Dinov2Config(hidden_size=8, num_hidden_layers=1, num_attention_heads=1)
+    transformers.Dinov2Model(config).save_pretrained(tmp_path / "model")
+    config.num_hidden_layers = 2
+    config.save_pretrained(tmp_path / "model")
+    with pytest.raises(EditHeroError, match="does not hold all the weights"):
+        perceptual.Dino(str(tmp_path / "model"))
+    with pytest.raises(EditHeroError, match="Cannot load"):
+        perceptual.Dino(str(tmp_path))
