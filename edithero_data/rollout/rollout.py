@@ -14,6 +14,7 @@ from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.core.files import write_bytes
 from edithero_data.dataset.chain import Chain, turn_file
 from edithero_data.dataset.reader import Dataset
+from edithero_data.dataset.schema import OFFICIAL_RENDERER
 from edithero_data.mesh import Mesh, Node, parse_mesh, read_mesh, to_glb
 from edithero_data.mesh.model import Primitive, from_unit_cube, transform_points
 from edithero_data.render.cameras import Camera
@@ -225,7 +226,7 @@ def _stored_renderer(dataset: Dataset, chain: Chain) -> str | None:
     """The renderer whose stored pictures cover the chain, with the authors' first and our default last."""
     places = dataset.render_places.get(chain.id, {})
     whole = [name for name, turns in places.items() if turns.keys() >= set(range(1, len(chain) + 1))]
-    return min(whole, key=lambda name: (not name.startswith("official"), name.startswith("raster"), name), default=None)
+    return min(whole, key=lambda name: (name != OFFICIAL_RENDERER, name.startswith("raster"), name), default=None)
 
 
 def _mask(chain: Chain, turn: int) -> Mesh:

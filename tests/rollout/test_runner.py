@@ -15,6 +15,7 @@ import edithero_data
 from edithero_data import EditHeroError, read_mesh
 from edithero_data.cli import main
 from edithero_data.dataset.records import Render
+from edithero_data.dataset.schema import OFFICIAL_RENDERER
 from edithero_data.dataset.writer import DatasetWriter
 from edithero_data.mesh import Image, Mesh, to_glb
 from edithero_data.mesh.model import similarity
@@ -71,7 +72,7 @@ def test_the_authors_stored_images_are_preferred(toy, tmp_path):
     pictures = {
         (turn, view): to_png(np.full((4, 4, 4), 10 * turn + view, np.uint8)) for turn in range(3) for view in (0, 1)
     }
-    renders = [Render(*key, image, None, "official-cycles") for key, image in pictures.items()]
+    renders = [Render(*key, image, None, OFFICIAL_RENDERER) for key, image in pictures.items()]
     renders += [Render(turn, 0, pictures[0, 1], None, "raster-1") for turn in range(3)]
     writer.stage("renders", toy["R/short"], renders=renders)
 
@@ -80,7 +81,9 @@ def test_the_authors_stored_images_are_preferred(toy, tmp_path):
         return request.mesh
 
     result = run(method, data=writer.commit(), out=tmp_path / "run", chains="R/short")
-    assert seen == [pictures[1, 0], pictures[2, 0]] and result.record["target_images"] == ["stored: official-cycles"]
+    assert seen == [pictures[1, 0], pictures[2, 0]] and result.record["target_images"] == [
+        f"stored: {OFFICIAL_RENDERER}"
+    ]
 
 
 def test_mask_and_camera_follow_the_method_frame(toy, tmp_path):
