@@ -11,7 +11,10 @@ from edithero_data.cli import _options
 @_options.chains
 @_options.family
 @_options.workers
-def command(dataset: str | None, data: str, **options: Any) -> None:
+@click.option("--paper", is_flag=True, help="Then score the no-op, and print it beside the paper's three figures.")
+@click.option("--metrics", type=click.Choice(["geometry", "all"]), default="all", help="For --paper; LPIPS needs all.")
+@click.option("--lpips", type=click.Choice(["alex", "vgg"]), default="alex", help="For --paper: the LPIPS backbone.")
+def command(dataset: str | None, data: str, paper: bool, metrics: str, lpips: str, **options: Any) -> None:
     """Check every state of DATASET against its hash."""
     from edithero_data.dataset.verify import verify
 
@@ -21,3 +24,7 @@ def command(dataset: str | None, data: str, **options: Any) -> None:
     if not found.ok:
         raise click.ClickException(f"{dataset or data} is damaged. Restore it or make it anew.")
     click.echo(f"All {found.states:,} states of {found.chains:,} chains match their hashes.")
+    if paper:
+        from edithero_data.sources.official.paper import compare_with_paper
+
+        click.echo(compare_with_paper(dataset or data, metrics=metrics, lpips=lpips, **options))

@@ -10,6 +10,8 @@ from edithero_data.core.files import PathLike
 from edithero_data.dataset.chain import is_plain_path
 from edithero_data.dataset.schema import MANIFEST
 
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
 
 @dataclass(frozen=True)
 class Location:
@@ -25,7 +27,7 @@ class Location:
 
 def is_hub_id(name: PathLike) -> bool:
     """Whether this reads as `user/name` and is not a local path."""
-    return isinstance(name, str) and bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not os.path.exists(name)
+    return isinstance(name, str) and bool(HUB_ID.fullmatch(name)) and not os.path.exists(name)
 
 
 def locate(data: PathLike, revision: str | None = None) -> Location:

@@ -54,7 +54,13 @@ class DatasetWriter:
         self, key: str, chain: Chain | None = None, parts: Iterable[Part] = (), renders: Iterable[Render] = ()
     ) -> None:
         """Save one batch atomically. `renders` belong to `chain`. Batches are merged in the order of their keys."""
-        distinct = list({(part.id, part.source): part for part in parts}.values())
+        chosen: dict[tuple[str, str | None], Part] = {}
+        for part in parts:
+            if (
+                part.kind == "library" or (part.id, part.source) not in chosen
+            ):  # a derived copy never hides its original
+                chosen[part.id, part.source] = part
+        distinct = list(chosen.values())
         pictures = sorted(renders, key=lambda render: (render.renderer, render.turn, render.view))
         if pictures and chain is None:
             raise ValueError("renders must be staged with their chain")

@@ -27,8 +27,11 @@ def read_mesh(path: PathLike) -> Mesh:
         raise MeshError(f"{path}: {error}") from error
 
 
-def parse_mesh(data: bytes, suffix: str = ".glb", resolve: Resolve | None = None) -> Mesh:
-    """Like `read_mesh`, from bytes. `resolve` gives side files by relative path; without it they are all missing."""
+def parse_mesh(data: bytes, suffix: str = ".glb", resolve: Resolve | None = None, all_vertices: bool = False) -> Mesh:
+    """Like `read_mesh`, from bytes. `resolve` gives side files by relative path; without it they are all missing.
+
+    glTF primitives that share a vertex array keep only the vertices that they use, unless `all_vertices` is set.
+    """
     suffix = suffix.lower()
     if suffix not in MESH_SUFFIXES:
         raise MeshError(f"not a supported mesh format; use one of {', '.join(MESH_SUFFIXES)}")
@@ -39,7 +42,7 @@ def parse_mesh(data: bytes, suffix: str = ".glb", resolve: Resolve | None = None
     local = partial(_local_only, resolve)
     with np.errstate(all="ignore"):  # overflows are reported below
         if suffix in (".glb", ".gltf"):
-            mesh = read_gltf(data, local)
+            mesh = read_gltf(data, local, all_vertices)
         else:
             from edithero_data.mesh.trimesh_io import read_with_trimesh
 

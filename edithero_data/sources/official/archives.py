@@ -133,10 +133,11 @@ class Archive:
                 tar = tarfile.TarFile(fileobj=window)
                 member = tar.next()
             except tarfile.TarError:
-                self._ended, self._damage = True, self._diagnosis()
-                break
-            if member is None:
-                self._ended = True
+                member = None
+            if member is None:  # the end marker, or a header that cannot be read
+                window.position = self._next
+                whole = window.read(tarfile.BLOCKSIZE) == bytes(tarfile.BLOCKSIZE)
+                self._ended, self._damage = True, "" if whole else self._diagnosis()
                 break
             self._next, name = tar.offset, posixpath.normpath(member.name)
             target = self._members.get(posixpath.normpath(member.linkname)) if member.islnk() else None

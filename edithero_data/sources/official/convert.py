@@ -17,6 +17,7 @@ from edithero_data.dataset.chain import (
     make_chain,
 )
 from edithero_data.dataset.records import Part, Render
+from edithero_data.mesh import Mesh
 from edithero_data.sources.official.checks import check_states
 from edithero_data.sources.official.parts import PartLibrary
 from edithero_data.sources.official.recipes import Recipe, operation
@@ -55,6 +56,9 @@ def _convert(library: PartLibrary, id: str, known: PartIds) -> Converted:
     turns = _turns(release.entries[id], recipe, masks)
     states = read_states(release, id, len(turns))
     renders, warnings = read_renders(release, id, len(turns), mask_files)
+    if camera.normalize != "none":
+        warnings.append(f"its cameras rescale each state ({camera.normalize}), so they were fixed on the start state")
+        camera = camera.denormalized(Mesh(tuple(states[0].values())).bounds)
 
     log = derive_changes(0, "add", (), {}, states[0])
     for number, (before, after) in enumerate(zip(states, states[1:]), 1):
@@ -84,13 +88,13 @@ def _convert(library: PartLibrary, id: str, known: PartIds) -> Converted:
         log=log,
         camera=camera,
         load_part=nodes.__getitem__,
-        category=library.caption(recipe.manifest.get("host_oid") or release.host(id), None),
         license=release.license(id),
         sources=tuple(sorted({release.host(id), *(source for _, source in recipe.objects())})),
     )
     logged = {change.record for change in log}
     details = {
         "entry": release.entries[id],
+        "host_caption": library.caption(recipe.manifest.get("host_oid") or release.host(id), None),
         "attribution": release.credits(id),
         "provenance": recipe.provenance,
         "manifest": recipe.manifest or None,
@@ -107,7 +111,7 @@ def _convert(library: PartLibrary, id: str, known: PartIds) -> Converted:
 def _turns(entry: Json, recipe: Recipe, masks: Json | None) -> list[Turn]:
     """From the index, and from the recipe where the index is silent."""
     chinese = next((v for k, v in entry.items() if isinstance(v, list) and re.search(r"_(zh|cn)$|chinese", k)), None)
-    counts = {
+    counts: Json = {
         "n_turns": entry.get("n_turns"),
         **{key: len(entry[key]) for key in ("instructions", "operations") if key in entry},
         "Chinese instructions": len(chinese) if chinese else None,
@@ -119,7 +123,7 @@ def _turns(entry: Json, recipe: Recipe, masks: Json | None) -> list[Turn]:
         raise EditHeroError(f"turn counts disagree: {', '.join(f'{name} {n}' for name, n in stated.items())}.")
     turns = []
     for index in range(max(stated.values(), default=0)):
-        recorded = [operation(record) for record in recipe.records[index + 1]] or [None]
+        recorded = [operation(record) for record in recipe.records[index + 1]] or [""]
         op = entry["operations"][index] if "operations" in entry else recorded[-1]
         if op not in OPERATIONS:
             raise EditHeroError(f"turn {index + 1} has the unknown operation {op!r}.")

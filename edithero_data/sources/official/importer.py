@@ -143,7 +143,7 @@ def _stage_chains(library: PartLibrary, writer: DatasetWriter, ids: list[str]) -
 def _add_libraries(
     dataset: Dataset, own: PartLibrary, whole: bool, extra: PartLibrary | None, failures: dict[str, str]
 ) -> Dataset:
-    """Add the released objects that no chain brought in, if the `whole` release was asked for, and a further library."""
+    """Add a further library and, if the `whole` release was asked for, its objects that no chain brought in."""
     release = own.release
     stored = dataset.parts.index.select(["kind", "sources"]).to_pylist()
     present = {source for part in stored if part["kind"] == "library" for source in part["sources"]}
@@ -163,7 +163,7 @@ def _add_libraries(
         try:
             if not writer.has(key):
                 parts, problems = library.read(folder)
-                failures.update(problem.split(": ", 1) for problem in problems)
+                failures.update(problem.partition(": ")[::2] for problem in problems)
                 # An object with a bad part is read again on resuming, so that the failure is not forgotten.
                 writer.stage(f"{key}/some" if problems else key, parts=_new(dataset, list(parts.values())))
         except DamagedArchive as error:

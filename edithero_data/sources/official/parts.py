@@ -24,7 +24,9 @@ def parse_glb(data: bytes, name: str, beside: Callable[[str], bytes | None]) -> 
         return found
 
     try:
-        mesh = parse_mesh(data, ".glb", resolve)
+        # trimesh writes equal arrays once. A node must not depend on which others its state holds, and checks.json
+        # counts unused vertices too.
+        mesh = parse_mesh(data, ".glb", resolve, all_vertices=True)
     except MeshError as error:
         raise MeshError(f"{name}: {error}.") from error
     if mesh.warnings:

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from edithero_data.core.cache import content_key
-from edithero_data.core.errors import EditHeroError
+from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import parse_json
 from edithero_data.dataset.chain import FAMILIES, is_plain_path
 from edithero_data.dataset.licenses import matching_licenses
@@ -81,8 +81,10 @@ class Release:
             raise EditHeroError(
                 "its camera in data/cameras.json needs finite numbers, and a positive size and distance."
             )
+        normalize = str(frame.get("normalize") or "none")
+        check_choice("camera normalization", normalize, ("none", "whole", "selected"))
         diagonal, distance, azimuth, elevation = numbers
-        return Rig((x, y, z), diagonal, distance, azimuth, elevation, str(frame.get("normalize") or "none"))
+        return Rig((x, y, z), diagonal, distance, azimuth, elevation, normalize)
 
     def files(self, kind: str, id: str, keep: Keep, thorough: bool = False) -> dict[str, bytes]:
         """A chain's files under data/<kind>. `thorough` looks beyond its adjacent members."""

@@ -1,0 +1,80 @@
+"""The part library on its own: chosen by its labels, then streamed or saved. Only the shards it needs are fetched."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from edithero_data.core.errors import EditHeroError, check_choice
+from edithero_data.core.files import PathLike, claim_folder, write_bytes
+from edithero_data.core.parallel import track
+from edithero_data.dataset.licenses import matching_licenses
+from edithero_data.dataset.reader import Dataset, Names, as_names, load
+from edithero_data.dataset.records import Part
+from edithero_data.dataset.schema import SPLITS, Row
+
+_LABELS = ("id", "split", "kind", "name", "caption", "category", "source", "author", "license", "size", "triangles")
+
+
+def select_parts(
+    data: PathLike | Dataset = "edithero",
+    *,
+    split: str = "train",
+    license: Names = None,
+    category: Names = None,
+    caption: Names = None,
+    derived: bool = False,
+) -> list[Row]:
+    """The labels of the chosen parts, in stored order. No mesh is read, and the list is never empty.
+
+    A part must pass every filter, by matching any of its values. `category` and `caption` match whole words, in any
+    case. `derived` adds the posed and retextured copies that chains use.
+    """
+    check_choice("split", split, SPLITS)
+    dataset = load(data)
+    stored = dataset.parts.index.sort_by([(name, "ascending") for name in ("shard", "group", "row")])
+    rows = [row for row in stored.select(_LABELS).to_pylist() if row["split"] == split]
+    if not (rows := [row for row in rows if derived or row["kind"] == "library"]):
+        remedy = (
+            "Add a library with `edithero import SOURCE --library FOLDER`, or ask for the test split by name."
+            if split == "train"
+            else "Import a release that has data/parts, or ask for the chains' own copies with --derived."
+        )
+        raise EditHeroError(f"The dataset {dataset.location.name} has no library parts in {split}. {remedy}")
+    if names := as_names(license):
+        allowed = matching_licenses(names, (row["license"] for row in rows))
+        rows = [row for row in rows if row["license"] in allowed]
+    for column, phrases in (("category", as_names(category)), ("caption", as_names(caption))):
+        if phrases:
+            pattern = re.compile("|".join(rf"(?<![a-z0-9]){re.escape(text)}(?![a-z0-9])" for text in phrases), re.I)
+            if not (rows := [row for row in rows if pattern.search(row[column] or "")]):
+                raise EditHeroError(f"No selected {split} part has {' or '.join(map(repr, phrases))} in its {column}.")
+    return rows
+
+
+def stream_parts(data: PathLike | Dataset = "edithero", **filters: Any) -> Iterator[Part]:
+    """The parts that `select_parts` chooses with these filters, one at a time."""
+    dataset = load(data)
+    return (dataset.parts[row["id"]] for row in select_parts(dataset, **filters))
+
+
+def download_parts(out: PathLike, *, data: PathLike | Dataset = "edithero", **filters: Any) -> list[Path]:
+    """Save the chosen parts as `<out>/<object>/<part id>.glb`, and their labels in `index.jsonl`. It resumes.
+
+    The index lists this selection only. Files of an earlier selection stay where they are.
+    """
+    dataset = load(data)
+    rows = select_parts(dataset, **filters)
+    folder = claim_folder(out, "library")
+    for row in track(rows, "Saving parts"):
+        row["file"] = f"{_file_name(row['source'] or 'unknown')}/{_file_name(row['id'])}.glb"
+        if not (folder / row["file"]).exists():  # an id is a hash of the content, and writes are atomic
+            write_bytes(folder / row["file"], dataset.parts.glb(row["id"]))
+    write_bytes(folder / "index.jsonl", b"".join(orjson.dumps(row) + b"\n" for row in rows))
+    return [folder / row["file"] for row in rows]
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^\w-]", "_", text)[:64]

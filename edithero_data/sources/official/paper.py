@@ -1,0 +1,72 @@
+"""Sets the no-op's scores beside the three that the paper publishes for it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from edithero_data.core.errors import EditHeroError, check_choice
+from edithero_data.core.files import PathLike
+from edithero_data.dataset.reader import Dataset, Names, load
+from edithero_data.dataset.schema import STARTER_NOTICE
+from edithero_data.scoring.api import score_baseline
+from edithero_data.scoring.images import describe
+from edithero_data.scoring.settings import Settings
+
+PUBLISHED = {"iou": 0.71, "hd95_unchanged": 0.009, "lpips_edit": 0.569}
+CHAINS, TURNS = 457, 2755
+_LABELS = {"iou": "Surface IoU", "hd95_unchanged": "HD95, untouched parts", "lpips_edit": "LPIPS, edit region"}
+
+
+@dataclass(frozen=True)
+class PaperComparison:
+    ours: dict[str, float | None]  # by the keys of PUBLISHED; None if not computed
+    counts: dict[str, int]  # turns behind each mean
+    comparable: bool  # the whole official benchmark was scored
+    notes: list[str]
+
+    def __str__(self) -> str:
+        lines = [f"{'No-op':<40}{'paper':>7}{'ours':>14}{'difference':>12}{'turns':>8}"]
+        for key, published in PUBLISHED.items():
+            ours, label = self.ours[key], f"{_LABELS[key]} ({key})"
+            rest = (
+                f"{'not computed':>14}"
+                if ours is None
+                else f"{ours:>14.4f}{ours - published:>+12.4f}{self.counts[key]:>8,}"
+            )
+            lines.append(f"{label:<40}{published:>7}{rest}")
+        return "\n".join(lines + self.notes)
+
+
+def compare_with_paper(
+    data: PathLike | Dataset = "edithero",
+    *,
+    chains: Names = None,
+    family: Names = None,
+    metrics: str = "all",
+    workers: int | None = None,
+    **settings: Any,
+) -> PaperComparison:
+    """LPIPS needs `metrics="all"` and its models; without them the other two are given. `settings` as in `score`."""
+    check_choice("metrics", metrics, ("geometry", "all"))
+    dataset, notes = load(data), []
+    ids = dataset.select(chains, family)
+    if metrics == "all":
+        try:
+            describe(Settings(metrics="all", **settings))
+        except EditHeroError as error:
+            metrics = "geometry"
+            notes.append(f"LPIPS was not computed: {error}")
+    summary = score_baseline("noop", data=dataset, chains=ids, workers=workers, metrics=metrics, **settings).summary
+    if metrics == "all":
+        notes.append(
+            f"LPIPS: {summary['models']['lpips']} on {summary['renderer']} images; the paper's are from Cycles."
+        )
+    turns = summary["coverage"]["turns"]
+    comparable = (dataset.origin, len(ids), turns) == ("official", CHAINS, TURNS)
+    if not comparable:
+        what = {"starter": f" {STARTER_NOTICE}", "built": " This is not the paper's data."}.get(dataset.origin, "")
+        notes.append(
+            f"NOT COMPARABLE: the paper's figures cover its {CHAINS} chains and {TURNS:,} turns, "
+            f"and these cover {len(ids):,} and {turns:,}.{what}"
+        )
+    ours = {key: summary["means"].get(key) for key in PUBLISHED}
+    return PaperComparison(ours, {key: summary["counts"].get(key, 0) for key in PUBLISHED}, comparable, notes)

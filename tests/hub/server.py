@@ -1,0 +1,259 @@
+"""A loopback stand-in for the Hub's HTTP API, and a way to run the real clients against it and nothing else."""
+
+import base64
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, unquote, urlsplit
+
+TOKEN = "hf_standin"
+PAGE = 5
+# Runs first in every client. An attempt on another address ends the process before anything is sent.
+_GUARD = """
+import os, sys
+def _guard(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        address = arguments[1] if event == "socket.connect" else arguments
+        if tuple(address[:2]) not in {allowed}:
+            print("Tried to reach", address, file=sys.stderr, flush=True)
+            os._exit(99)
+sys.addaudithook(_guard)
+"""
+
+
+@dataclass
+class Repository:
+    private: bool = False
+    commits: dict = field(default_factory=dict)  # commit -> {path: bytes}, oldest first
+
+    def commit(self, files):
+        sha = hashlib.sha1(repr([len(self.commits), [(p, _sha(d)) for p, d in files.items()]]).encode()).hexdigest()
+        self.commits[sha] = files
+        return sha
+
+    @property
+    def files(self):
+        return list(self.commits.values())[-1]
+
+
+class Hub:
+    """Large files redirect to signed links on a second port, as on the Hub."""
+
+    def __init__(self, home):
+        self.home, self.repositories, self.blobs = home, {}, {}
+        self.sent = {}  # file path -> bytes of it served
+        self.requests = []
+        self.fault = lambda method, path: None  # may return a status, "drop" or "no ranges"
+        self.signature = 0  # raise it to expire the signed links
+        self._servers = [ThreadingHTTPServer(("127.0.0.1", 0), _Handler) for _ in range(2)]
+        for server in self._servers:
+            server.hub, server.handle_error = self, lambda *_: None  # clients hang up; a fault here fails the client
+            threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        self.url, self.storage = (f"http://127.0.0.1:{server.server_port}" for server in self._servers)
+
+    def close(self):
+        for server in self._servers:
+            server.shutdown()
+            server.server_close()
+
+    def add(self, name, files, private=False):
+        return self.repositories.setdefault(f"datasets/{name}", Repository(private)).commit(files)
+
+    def start(self, code, *arguments, token=TOKEN):
+        ours = re.compile(r"HF_|HUGGING|.*_PROXY$", re.I).match
+        env = {name: value for name, value in os.environ.items() if not ours(name)} | {
+            "HF_ENDPOINT": self.url,
+            "HF_HOME": str(self.home / "hf"),
+            "HF_HUB_DISABLE_XET": "1",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+            "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+            "EDITHERO_CACHE": str(self.home / "cache"),
+            **({"HF_TOKEN": token} if token else {}),
+        }
+        guard = _GUARD.format(allowed=[server.server_address for server in self._servers])
+        command = [sys.executable, "-c", guard + code, *map(str, arguments)]
+        return subprocess.Popen(command, env=env, cwd=self.home, text=True, stdout=-1, stderr=subprocess.STDOUT)
+
+    def python(self, code, *arguments, status=0, **options):
+        process = self.start(code, *arguments, **options)
+        output = process.communicate(timeout=240)[0]
+        assert process.returncode == status, output
+        return output
+
+    def edithero(self, *arguments, **options):
+        return self.python(CLI, *arguments, **options)
+
+
+# Clients back off for seconds; a hundredth of that is enough here.
+CLI = """
+import time
+time.sleep = lambda seconds, sleep=time.sleep: sleep(seconds / 100)
+from edithero_data.cli import main
+main()
+"""
+
+
+def _sha(data):
+    return hashlib.sha256(data).hexdigest()
+
+
+def _is_large(path):
+    return path.endswith((".tar", ".parquet", ".png", ".glb"))
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def handle_any(self):
+        hub, url = self.server.hub, urlsplit(self.path)
+        path, self.query = unquote(url.path), {key: values[0] for key, values in parse_qs(url.query).items()}
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        hub.requests.append((self.command, path))
+        self.fault = hub.fault(self.command, path)
+        if isinstance(self.fault, int):
+            return self.reply(self.fault, {"error": "busy"}, {"Retry-After": 0})
+        if path.startswith("/blobs/"):
+            return self.blob(hub, path[7:])
+        if path == "/api/validate-yaml":
+            return self.reply(200, {})
+        self.known = self.headers.get("Authorization") == f"Bearer {TOKEN}"
+        if path == "/api/repos/create":
+            return self.create(hub, json.loads(self.body))
+        found = re.fullmatch(
+            r"(?:/api)?/((?:datasets|spaces)/[^/]+/[^/]+?)(?:\.git)?(?:/([^/]+)/?([^/]*)/?(.*))?", path
+        )
+        repository = found and hub.repositories.get(found[1])
+        if not repository or (repository.private and not self.known):
+            return self.error(404 if self.known else 401, "RepoNotFound")
+        name, action, revision, rest = found.groups()
+        if action in ("info", "settings", "preupload", "commit"):
+            return getattr(self, action)(hub, repository) if self.known else self.error(401, "Unauthorized")
+        sha = list(repository.commits)[-1] if revision in (None, "", "main") else revision
+        if sha not in repository.commits:
+            return self.error(404, "RevisionNotFound")
+        files = repository.commits[sha]
+        if action == "resolve":
+            return self.resolve(hub, files, sha, rest)
+        if action in ("tree", "paths-info"):
+            return self.tree(hub, files, rest, action)
+        siblings = [{"rfilename": file} for file in files]
+        self.reply(200, {"id": name.partition("/")[2], "sha": sha, "private": repository.private, "siblings": siblings})
+
+    do_GET = do_HEAD = do_POST = do_PUT = handle_any
+
+    def reply(self, status, body=b"", headers=()):
+        body = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **dict(headers)}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.close_connection = self.fault == "drop"
+        if self.command != "HEAD":
+            self.wfile.write(body[: len(body) // 2] if self.fault == "drop" else body)
+
+    def error(self, status, code):
+        self.reply(status, {"error": code}, {"X-Error-Code": code})
+
+    def create(self, hub, request):
+        name = f"{request['type']}s/{request['organization']}/{request['name']}"
+        if not self.known:
+            return self.error(401, "Unauthorized")
+        status = 409 if name in hub.repositories else 200
+        if status == 200:
+            hub.repositories[name] = Repository(request.get("private") or request.get("visibility") == "private")
+            hub.repositories[name].commit({".gitattributes": b""})
+        self.reply(status, {"url": f"{hub.url}/{name}"})
+
+    def settings(self, hub, repository):
+        request = json.loads(self.body)
+        repository.private = request.get("private") or request.get("visibility") == "private"
+        self.reply(200, {})
+
+    def preupload(self, hub, repository):
+        paths = [file["path"] for file in json.loads(self.body)["files"]]
+        files = [{"path": p, "uploadMode": "lfs" if _is_large(p) else "regular", "shouldIgnore": False} for p in paths]
+        self.reply(200, {"files": files})
+
+    def info(self, hub, repository):
+        """Git LFS's batch API."""
+        objects = json.loads(self.body)["objects"]
+        for wanted in (wanted for wanted in objects if wanted["oid"] not in hub.blobs):
+            wanted["actions"] = {"upload": {"href": f"{hub.storage}/blobs/{wanted['oid']}"}}
+        self.reply(200, {"transfer": "basic", "objects": objects})
+
+    def commit(self, hub, repository):
+        files = dict(repository.files)
+        for line in map(json.loads, self.body.splitlines()):
+            kind, value = line["key"], line["value"]
+            if kind == "deletedFile":
+                del files[value["path"]]
+            elif kind != "header":
+                files[value["path"]] = (
+                    hub.blobs[value["oid"]] if kind == "lfsFile" else base64.b64decode(value["content"])
+                )
+        sha = repository.commit(files)
+        name = next(name for name, other in hub.repositories.items() if other is repository)
+        self.reply(200, {"commitUrl": f"{hub.url}/{name}/commit/{sha}", "commitOid": sha})
+
+    def tree(self, hub, files, folder, action):
+        folders = {path[:end] for path in files for end in range(len(path)) if path[end] == "/"}
+        if action == "paths-info":
+            paths = [path for path in parse_qs(self.body.decode())["paths"] if path in files or path in folders]
+        elif folder and folder not in folders:
+            return self.error(404, "EntryNotFound")
+        else:
+            prefix, deep = folder and folder + "/", self.query.get("recursive", "").lower() == "true"
+            paths = [
+                p for p in sorted({*files, *folders}) if p.startswith(prefix) and (deep or "/" not in p[len(prefix) :])
+            ]
+        start, headers = int(self.query.get("cursor", 0)), {}
+        if action == "tree":
+            if start + PAGE < len(paths):
+                link = f"{hub.url}{urlsplit(self.path).path}?recursive={deep}&cursor={start + PAGE}"
+                headers["Link"] = f'<{link}>; rel="next"'
+            paths = paths[start : start + PAGE]
+        entries = [
+            {"type": "file" if p in files else "directory", "path": p, "size": len(data), "oid": _sha(data)[:40]}
+            for p in paths
+            for data in [files.get(p, b"")]
+        ]
+        self.reply(200, entries, headers)
+
+    def resolve(self, hub, files, sha, path):
+        if path not in files:
+            return self.reply(404, {}, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": sha})
+        oid = _sha(files[path])
+        if not _is_large(path):
+            return self.serve(hub, path, files[path], {"X-Repo-Commit": sha, "ETag": f'"{oid[:40]}"'})
+        hub.blobs[oid] = files[path]
+        link = f"{hub.storage}/blobs/{oid}?path={path}&signature={hub.signature}"
+        headers = {"X-Repo-Commit": sha, "X-Linked-Etag": f'"{oid}"', "X-Linked-Size": len(files[path])}
+        self.reply(302, headers=headers | {"Location": link})
+
+    def blob(self, hub, oid):
+        if self.command == "PUT":
+            hub.blobs[_sha(self.body)] = self.body
+            return self.reply(200)
+        if "Authorization" in self.headers or self.query["signature"] != str(hub.signature):
+            return self.error(403, "Forbidden")  # the token must not follow a redirect to another host
+        self.serve(hub, self.query["path"], hub.blobs[oid], {})
+
+    def serve(self, hub, path, data, headers):
+        wanted = self.fault != "no ranges" and re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
+        if wanted:
+            start, end = int(wanted[1]), min(int(wanted[2] or len(data)) + 1, len(data))
+            data, headers = data[start:end], headers | {"Content-Range": f"bytes {start}-{end - 1}/{len(data)}"}
+        if self.command == "GET":
+            hub.sent[path] = hub.sent.get(path, 0) + len(data)
+        self.reply(206 if wanted else 200, data, headers)

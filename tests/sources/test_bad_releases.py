@@ -1,0 +1,153 @@
+import io
+import json
+import os
+import struct
+import tarfile
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+from sources.synthetic import CHAINS, contents, edit_json, pack, png
+
+from edithero_data import EditHeroError, load
+from edithero_data.cli import main
+from edithero_data.sources.official import import_release
+from edithero_data.sources.official.archives import Archive, DamagedArchive
+from edithero_data.sources.official.stores import FolderStore
+
+BAD = CHAINS[2]
+
+
+def entry(**changes):
+    return lambda data: edit_json(data / "chains.json", lambda index: index[2].update(changes))
+
+
+def cut(path, size=100):
+    return lambda data: os.truncate(data / path, size)
+
+
+def cut_tar(kind, member):
+    def spoil(data):
+        pack(data.parent)
+        with tarfile.open(data / kind / "X.tar") as tar:
+            offset = tar.getmember(f"data/{kind}/{BAD}/{member}").offset_data
+        os.truncate(data / kind / "X.tar", offset + 50)
+
+    return spoil
+
+
+def link_texture(data):
+    path = data / "states" / BAD / "turn01.glb"
+    glb = path.read_bytes()
+    end = 20 + int.from_bytes(glb[12:16], "little")
+    spec = json.loads(glb[20:end])
+    spec["images"][0] = {"uri": "wood.png"}
+    text = json.dumps(spec).encode()
+    path.write_bytes(
+        glb[:8] + struct.pack("<II4s", 20 + len(text) + len(glb[end:]), len(text), b"JSON") + text + glb[end:]
+    )
+
+
+FAULTS = {
+    "turn02.glb is missing": lambda data: (data / "states" / BAD / "turn02.glb").unlink(),
+    "turn03.glb: truncated": cut(f"states/{BAD}/turn03.glb"),
+    "there is a turn05.glb": lambda data: (data / "states" / BAD / "turn05.glb").write_bytes(b"x"),
+    "wood.png is missing": link_texture,
+    "unknown operation 'bend'": entry(operations=["add", "bend", "add", "add"]),
+    "unknown operation 'melt'": lambda data: edit_json(
+        data / "recipes" / BAD / "place_report.json", lambda records: records[0].update(op="melt")
+    ),
+    "turn counts disagree: n_turns 5": entry(n_turns=5),
+    "masks.json 3": lambda data: edit_json(data / "part_masks" / BAD / "masks.json", lambda m: m["turns"].pop()),
+    "'slot_ghost', which is in neither": lambda data: edit_json(
+        data / "part_masks" / BAD / "masks.json", lambda masks: masks["turns"][0]["nodes"].append("slot_ghost")
+    ),
+    "do not have the expected form": entry(instructions=4),
+    "turn 1 has no instruction": entry(instructions=[""] * 4),
+    "no complete camera": lambda data: edit_json(data / "cameras.json", lambda cameras: cameras.pop(BAD)),
+    "lists it twice": lambda data: edit_json(data / "chains.json", lambda index: index.append(index[2])),
+    "checks.json is not valid JSON": cut(f"recipes/{BAD}/checks.json"),
+    "not a whole PNG": cut(f"renders/{BAD}/turn01/view0_cond.png"),
+    "data/states/X.tar is truncated": cut_tar("states", "turn00.glb"),
+    "data/renders/X.tar is truncated": cut_tar("renders", "turn04/view3_heldout.png"),
+    "data/part_masks/X.tar is truncated": cut_tar("part_masks", "masks.json"),
+}
+
+
+@pytest.mark.parametrize("cause", FAULTS)
+def test_a_bad_chain_is_named_and_the_rest_are_imported(release, tmp_path, cause):
+    FAULTS[cause](release / "data")
+    result = CliRunner().invoke(main, ["import", str(release), "--out", str(tmp_path / "out")])
+    (line,) = [line for line in result.stderr.splitlines() if line.startswith("Not imported")]
+    assert result.exit_code == 1 and BAD in line and cause in line
+    assert load(tmp_path / "out").ids() == list(CHAINS[:2])
+
+
+def test_a_texture_beside_its_state_is_embedded(release, tmp_path):
+    link_texture(release / "data")
+    (release / "data/states" / BAD / "wood.png").write_bytes(png(5))
+    assert png(5) in import_release(pack(release), tmp_path / "out", chains=BAD).dataset[BAD].state(1).to_glb()
+
+
+def test_a_held_out_view_never_stands_in_for_a_missing_one(release, tmp_path):
+    (release / "data/renders" / BAD / "turn01/view0_cond.png").unlink()
+    summary = import_release(release, tmp_path / "out", chains=BAD)
+    assert summary.dataset.renders(BAD, 1, "official-cycles") == [] and "view0_cond.png" in summary.warnings[0]
+
+
+def test_names_in_the_release_never_become_paths(release, tmp_path):
+    ids = ["../escaped", "X/../../escaped", str(tmp_path / "escaped"), "X/..\\escaped"]
+    edit_json(release / "data/chains.json", lambda index: index.extend(index[0] | {"chain": id} for id in ids))
+    with tarfile.open(pack(release) / "data/states/A.tar", "a") as tar:
+        for name in ids:
+            tar.addfile(tarfile.TarInfo(f"{name}/turn00.glb"))
+    before = contents(tmp_path)
+    summary = import_release(release, tmp_path / "out")
+    assert summary.failures.keys() == set(ids) and summary.chains == list(CHAINS)
+    assert {name: data for name, data in contents(tmp_path).items() if not name.startswith("out/")} == before
+
+
+def test_folders_that_are_not_a_release_or_not_ours_are_refused(original, imported, tmp_path):
+    with pytest.raises(EditHeroError, match="no data/chains.json. Name the folder above"):
+        import_release(original / "data", tmp_path / "out")
+    with pytest.raises(EditHeroError, match="edithero dataset already"):
+        import_release(imported.dataset.folder, tmp_path / "out")
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(EditHeroError, match="not a dataset folder"):
+        import_release(original, tmp_path)
+
+
+def test_an_lfs_pointer_is_named(release, tmp_path):
+    (pack(release) / "data/states/A.tar").write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(EditHeroError, match="None of the 1 selected(.|\n)*A.tar is a Git LFS pointer"):
+        import_release(release, tmp_path / "out", family="A")
+
+
+@given(
+    st.dictionaries(st.tuples(st.sampled_from("abc"), st.text("xé", min_size=1, max_size=120)), st.integers(0, 9000)),
+    st.sampled_from([tarfile.GNU_FORMAT, tarfile.PAX_FORMAT]),
+    st.permutations("abcd"),
+    st.none() | st.floats(0, 1),
+    st.booleans(),
+)
+def test_a_tar_gives_a_whole_folder_or_an_error(tmp_path_factory, sizes, format, order, share, adjacent):
+    folder = tmp_path_factory.mktemp("tar")
+    files = {key: (repr(key).encode() * size)[:size] for key, size in sorted(sizes.items())}
+    with tarfile.open(folder / "t.tar", "w", format=format) as tar:
+        for key, data in files.items():
+            info = tarfile.TarInfo("./" + "/".join(key))
+            info.size = len(data)
+            tar.addfile(info, io.BytesIO(data))
+        end = tar.offset
+    if share is not None:
+        os.truncate(folder / "t.tar", int(share * end))
+    store = FolderStore(folder)
+    archive = Archive(store, "t.tar", store.stat("t.tar"))
+    for wanted in order:
+        try:
+            found = archive.take(f"{wanted}/", bool, adjacent)
+        except DamagedArchive:
+            assert share is not None
+        else:
+            assert found == {name: data for (parent, name), data in files.items() if parent == wanted}
