@@ -13,7 +13,7 @@ from edithero_data.sources.starter.kit import MODELS
 
 AUTHOR, LICENCE = "edithero starter set", "CC0-1.0"
 TEST_CHAINS = 24
-SEED = 0
+SEED = 12  # gives chains of 3 and of 30 turns, and few enough turns for a quick demo
 
 
 def write_starter(folder: PathLike, workers: int | None = None) -> Dataset:

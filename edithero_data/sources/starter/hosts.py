@@ -65,10 +65,10 @@ def wagon() -> Parts:
         + coat(BARK, *bolsters, *stakes)
         + _axles(0.92, 0.5, -1, 1),
         **_wheels(fittings.spoked_wheel(), 0.92, 0.5, front=1, back=-1),
-        "seat": put(outdoor.park_bench(), (0, 0.8, 1.2), scale=0.85),
+        "seat": put(outdoor.park_bench(), (0, 0.8, 1.25), scale=(0.9, 0.6, 0.8)),
         "handle": coat("dark walnut", *shaft),
         "barrel": put(outdoor.barrel(), (0.38, 0.8, -1.15)),
-        "crate": put(outdoor.crate(), (-0.4, 0.8, 0.3), scale=0.9),
+        "crate": put(outdoor.crate(), (-0.4, 0.8, -1.15), scale=0.9),
     }
 
 
@@ -96,12 +96,12 @@ def robot() -> Parts:
 @host("cottage garden")
 def cottage() -> Parts:
     gable = plate([(-1.6, 0), (1.6, 0), (1.6, 2.3), (0, 3.5), (-1.6, 2.3)], 4.2, turn=(0, 90, 0))
-    slopes = [(-1.9, 2.075), (0, 3.5), (1.9, 2.075), (1.9, 2.28), (0.3, 3.62), (-0.3, 3.62), (-1.9, 2.28)]
+    slopes = [(-1.9, 2.075), (0, 3.5), (1.9, 2.075), (1.9, 2.4), (0.3, 3.72), (-0.3, 3.72), (-1.9, 2.4)]
     house = {
-        "house": coat("red brick", gable, repeat=1.8),
+        "house": coat("red brick", gable, repeat=1.8) + coat("#8d9096", block(1.3, 0.2, 0.5, (0, 0, 1.85))),
         "roof": coat("grey slate", plate(slopes, 4.6, turn=(0, 90, 0)), repeat=2),
-        "chimney": put(fittings.brick_chimney(), (1.2, 3.62, 0)),
-        "door": put(fittings.panelled_door(), (0, 0, 1.65)),
+        "chimney": put(fittings.brick_chimney(), (1.2, 3.72, 0)),
+        "door": put(fittings.panelled_door(), (0, 0.2, 1.65), scale=0.95),
         **pair("window", put(fittings.square_window(), (1.3, 0.85, 1.64))),
     }
     return {
@@ -223,9 +223,10 @@ def desk() -> Parts:
         block(0.46, 0.7, 0.7, (0.52, 0, 0)),
         block(0.05, 0.7, 0.7, (-0.73, 0, 0)),
     )
+    openings = [block(0.37, 0.26, 0.002, (0.52, y, 0.35)) for y in (0.065, 0.395)]
     drawer = coat("light oak", block(0.4, 0.29, 0.035, bevel=0.008)) + coat(BRASS, ball(0.025, (0, 0.15, 0.035), 8))
     return {
-        "desk": coat("dark walnut", *frame, block(1, 0.3, 0.03, (-0.21, 0.4, -0.3))),
+        "desk": coat("dark walnut", *frame, block(1, 0.3, 0.03, (-0.21, 0.4, -0.3))) + coat(BLACK, *openings),
         "drawer_top": put(drawer, (0.52, 0.38, 0.3675)),
         "drawer_bottom": put(drawer, (0.52, 0.05, 0.3675)),
         "lamp": put(indoor.desk_lamp(), (-0.62, 0.75, -0.22), (0, 40, 0)),
@@ -311,11 +312,11 @@ def truck() -> Parts:
 @host("bedroom dresser", "train")
 def dresser() -> Parts:
     feet = [s for z in (-0.2, 0.2) for s in both(post(0.025, 0.12, (0.6, 0, z), 0.04))]
+    case = block(1.35, 0.6, 0.55, (0, 0.12, 0)), block(1.42, 0.04, 0.62, (0, 0.72, 0), 0.01)
+    openings = [block(1.18, 0.21, 0.002, (0, y, 0.275)) for y in (0.175, 0.455)]
     drawer = coat(WHITE, block(1.22, 0.24, 0.035, bevel=0.01)) + coat(BLACK, *both(ball(0.025, (0.35, 0.12, 0.035), 8)))
     return {
-        "dresser": coat(
-            "light oak", block(1.35, 0.6, 0.55, (0, 0.12, 0)), block(1.42, 0.04, 0.62, (0, 0.72, 0), 0.01), *feet
-        ),
+        "dresser": coat("light oak", *case, *feet) + coat(BLACK, *openings),
         "drawer_top": put(drawer, (0, 0.44, 0.2925)),
         "drawer_bottom": put(drawer, (0, 0.16, 0.2925)),
         "lamp": put(indoor.tripod_lamp(), (-0.52, 0.76, -0.1)),
