@@ -1,22 +1,29 @@
 """What a user must be told about a submission, gathered from its rows."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from edithero_data.scoring.frames import FRAMES, describe_frame
 from edithero_data.scoring.submission import Submission
 
+_EXPLAINED = 0.9  # IoU
+
 
 def frame_warning(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any] | None:
     """The one frame that would help most, from rows with `chain`, `status`, `iou` and `better_frames`."""
-    helped = defaultdict(list)
-    delivered = 0
+    by_chain = defaultdict(list)
+    delivered: Counter[str] = Counter()
     for row in rows:
-        delivered += row["status"] == "delivered"
+        delivered[row["chain"]] += row["status"] == "delivered"
         for frame, iou in json.loads(row["better_frames"] or "{}").items():
-            helped[frame].append((row["chain"], row["iou"] or 0, iou))
+            by_chain[frame, row["chain"]].append((row["chain"], row["iou"] or 0, iou))
+    helped = defaultdict(list)
+    for (frame, chain), turns in by_chain.items():
+        # Turning a symmetric model can cancel its drift by chance. A real frame error lasts, or explains everything.
+        if 2 * len(turns) >= delivered[chain] or max(iou for _, _, iou in turns) >= _EXPLAINED:
+            helped[frame] += turns
     if not helped:
         return None
     gains = {frame: sum(after - before for _, before, after in turns) for frame, turns in helped.items()}
@@ -32,7 +39,7 @@ def frame_warning(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any] | None:
         "iou": old,
         "iou_if_applied": new,
         "message": (
-            f"{len(chains):,} of {delivered:,} outputs (in {chains[0]}, for one) look to be in the wrong frame: "
+            f"{len(chains):,} of {delivered.total():,} outputs (in {chains[0]}, for one) look to be in the wrong frame: "
             f"{describe_frame(frame)} would raise their IoU from {old:.2f} to {new:.2f}. "
             f"That was not applied; to apply it to every output, pass {flag}."
         ),
