@@ -9,7 +9,7 @@ from edithero_data.dataset.reader import Dataset
 from edithero_data.engine.build import build
 from edithero_data.mesh import to_glb
 from edithero_data.sources.starter import hosts  # noqa: F401  (importing it registers every model)
-from edithero_data.sources.starter.kit import MODELS
+from edithero_data.sources.starter.catalogue import MODELS
 
 AUTHOR, LICENCE = "edithero starter set", "CC0-1.0"
 TEST_CHAINS = 24

@@ -2,35 +2,9 @@
 
 from edithero_data.mesh import Primitive
 from edithero_data.mesh.shapes import lathe, place
-from edithero_data.sources.starter.kit import (
-    BARK,
-    BLACK,
-    BLUE,
-    BRASS,
-    GLASS,
-    GLOW,
-    IRON,
-    ORANGE,
-    PINE,
-    RED,
-    STEEL,
-    WHITE,
-    YELLOW,
-    Part,
-    arc,
-    around,
-    ball,
-    block,
-    both,
-    coat,
-    hoop,
-    plate,
-    post,
-    prop,
-    put,
-    rod,
-    spun,
-)
+from edithero_data.sources.starter import palette
+from edithero_data.sources.starter.catalogue import Part, prop
+from edithero_data.sources.starter.kit import arc, around, ball, block, both, coat, hoop, plate, post, put, rod, spun
 
 WHEEL_RADIUS, WHEEL_WIDTH = 0.5, 0.2  # wheels are centred on the origin, with their axle along X
 
@@ -63,7 +37,7 @@ def _eyes(colour: str, radius: float, x: float, y: float, z: float) -> Part:
 @prop("spoked wooden wheel")
 def spoked_wheel() -> Part:
     return coat("light oak", _tyre(0.39, 0.47, 0.12), *_spokes(10, 0.4, 0.05)) + coat(
-        IRON, _tyre(0.47, width=0.13), _hub(0.1)
+        palette.IRON, _tyre(0.47, width=0.13), _hub(0.1)
     )
 
 
@@ -71,7 +45,9 @@ def spoked_wheel() -> Part:
 def off_road_wheel() -> Part:
     lugs = around(12, block(0.22, 0.07, 0.13, (0, 0.43, 0)), axis=0)
     return (
-        coat(BLACK, _tyre(0.26, 0.46, bevel=0.03), *lugs) + coat(STEEL, _hub(0.27, 0.12, 16)) + coat(ORANGE, _hub(0.11))
+        coat(palette.BLACK, _tyre(0.26, 0.46, bevel=0.03), *lugs)
+        + coat(palette.STEEL, _hub(0.27, 0.12, 16))
+        + coat(palette.ORANGE, _hub(0.11))
     )
 
 
@@ -79,15 +55,15 @@ def off_road_wheel() -> Part:
 def iron_wheel() -> Part:
     return (
         coat("glossy red paint", _tyre(0.38, 0.46, 0.14), *_spokes(6, 0.4, 0.09))
-        + coat(STEEL, _tyre(0.46, width=0.16))
-        + coat(BRASS, _hub(0.12))
+        + coat(palette.STEEL, _tyre(0.46, width=0.16))
+        + coat(palette.BRASS, _hub(0.12))
     )
 
 
 @prop("solid plank wheel")
 def plank_wheel() -> Part:
     battens = [block(0.18, 0.09, 0.7, (0, y, 0)) for y in (-0.27, 0.18)]
-    return coat("weathered grey wood", _hub(WHEEL_RADIUS, 0.12, 16)) + coat(BARK, *battens, _hub(0.09))
+    return coat("weathered grey wood", _hub(WHEEL_RADIUS, 0.12, 16)) + coat(palette.BARK, *battens, _hub(0.09))
 
 
 @prop("golden cog wheel")
@@ -98,20 +74,24 @@ def cog_wheel() -> Part:
 
 @prop("whitewall wheel", "train")
 def whitewall_wheel() -> Part:
-    return coat(BLACK, _tyre(0.36, bevel=0.05)) + coat(WHITE, _tyre(0.22, 0.36)) + coat(STEEL, _hub(0.22, 0.18, 16))
+    return (
+        coat(palette.BLACK, _tyre(0.36, bevel=0.05))
+        + coat(palette.WHITE, _tyre(0.22, 0.36))
+        + coat(palette.STEEL, _hub(0.22, 0.18, 16))
+    )
 
 
 @prop("yellow tractor wheel", "train")
 def tractor_wheel() -> Part:
-    return coat(BLACK, _tyre(0.3, 0.44), *around(9, block(0.2, 0.1, 0.1, (0, 0.4, 0)), axis=0)) + coat(
-        YELLOW, _hub(0.31, 0.1, 16), _hub(0.1)
+    return coat(palette.BLACK, _tyre(0.3, 0.44), *around(9, block(0.2, 0.1, 0.1, (0, 0.4, 0)), axis=0)) + coat(
+        palette.YELLOW, _hub(0.31, 0.1, 16), _hub(0.1)
     )
 
 
 @prop("blue five-spoke wheel", "train")
 def racing_wheel() -> Part:
-    return coat(BLACK, _tyre(0.37, bevel=0.025)) + coat(
-        BLUE, _tyre(0.32, 0.37, 0.18), *_spokes(5, 0.34, 0.11), _hub(0.1)
+    return coat(palette.BLACK, _tyre(0.37, bevel=0.025)) + coat(
+        palette.BLUE, _tyre(0.32, 0.37, 0.18), *_spokes(5, 0.34, 0.11), _hub(0.1)
     )
 
 
@@ -122,19 +102,19 @@ def square_head() -> Part:
     shell = coat("brushed steel", block(0.48, 0.38, 0.4, (0, 0.06, 0), 0.04))
     return (
         shell
-        + coat(IRON, post(0.1, 0.06), ears, *teeth)
-        + _eyes(YELLOW, 0.065, 0.11, 0.3, 0.2)
-        + _eyes(BLACK, 0.028, 0.11, 0.3, 0.21)
+        + coat(palette.IRON, post(0.1, 0.06), ears, *teeth)
+        + _eyes(palette.YELLOW, 0.065, 0.11, 0.3, 0.2)
+        + _eyes(palette.BLACK, 0.028, 0.11, 0.3, 0.21)
     )
 
 
 @prop("domed copper head")
 def domed_head() -> Part:
     dome = spun((0.24, 0.06), *[(x, y + 0.24) for x, y in arc(0.24, 0, 75, 5)])
-    lens = coat(BLACK, rod(0.1, (0, 0.26, 0.18), (0, 0.26, 0.27), sides=12)) + coat(
-        GLASS, ball((0.07, 0.07, 0.03), (0, 0.26, 0.27))
+    lens = coat(palette.BLACK, rod(0.1, (0, 0.26, 0.18), (0, 0.26, 0.27), sides=12)) + coat(
+        palette.GLASS, ball((0.07, 0.07, 0.03), (0, 0.26, 0.27))
     )
-    return coat("hammered copper", dome) + coat(IRON, post(0.1, 0.06), hoop(0.24, 0.02, (0, 0.09, 0))) + lens
+    return coat("hammered copper", dome) + coat(palette.IRON, post(0.1, 0.06), hoop(0.24, 0.02, (0, 0.09, 0))) + lens
 
 
 @prop("television head")
@@ -143,7 +123,7 @@ def television_head() -> Part:
     case = coat("red mahogany", block(0.56, 0.4, 0.36, (0, 0.06, 0), 0.03))
     return (
         case
-        + coat(BLACK, post(0.1, 0.06), block(0.46, 0.3, 0.02, (0, 0.11, 0.175)))
+        + coat(palette.BLACK, post(0.1, 0.06), block(0.46, 0.3, 0.02, (0, 0.11, 0.175)))
         + coat("#6cf08a", smile)
         + _eyes("#6cf08a", 0.035, 0.1, 0.32, 0.175)
     )
@@ -156,69 +136,81 @@ def pumpkin_head() -> Part:
         *both(plate([(-0.05, 0), (0.05, 0), (0, 0.08)], 0.08, (0.1, 0.26, 0.22))),
         plate([(-0.14, 0.05), (-0.07, -0.02), (0.07, -0.02), (0.14, 0.05), (0, 0.025)], 0.08, (0, 0.15, 0.225)),
     )
-    return coat("bright orange paint", *lobes) + coat(BLACK, *face) + coat(PINE, post(0.1, 0.45, top=0.06))
+    return (
+        coat("bright orange paint", *lobes) + coat(palette.BLACK, *face) + coat(palette.PINE, post(0.1, 0.45, top=0.06))
+    )
 
 
 @prop("black top hat")
 def top_hat() -> Part:
     felt = spun((0.27, 0), (0.27, 0.025), (0.16, 0.025), (0.18, 0.33))
-    return coat(BLACK, felt) + coat(RED, post(0.168, 0.07, (0, 0.025, 0), 0.173, 14))
+    return coat(palette.BLACK, felt) + coat(palette.RED, post(0.168, 0.07, (0, 0.025, 0), 0.173, 14))
 
 
 @prop("leather cowboy hat")
 def cowboy_hat() -> Part:
     felt = spun((0.2, 0), (0.3, 0.02), (0.35, 0.08), (0.29, 0.04), (0.17, 0.03), (0.14, 0.23), (0.07, 0.2))
-    return coat("brown leather", felt) + coat(WHITE, hoop(0.165, 0.018, (0, 0.055, 0)))
+    return coat("brown leather", felt) + coat(palette.WHITE, hoop(0.165, 0.018, (0, 0.055, 0)))
 
 
 @prop("purple wizard hat")
 def wizard_hat() -> Part:
     cone = rod((0.18, 0.14, 0.07, 0.005), (0, 0.02, 0), (0, 0.12, 0), (0.01, 0.33, 0), (0.11, 0.5, 0), sides=12)
-    return coat("quilted purple velvet", post(0.3, 0.02, sides=14), cone) + coat(BRASS, hoop(0.17, 0.022, (0, 0.05, 0)))
+    return coat("quilted purple velvet", post(0.3, 0.02, sides=14), cone) + coat(
+        palette.BRASS, hoop(0.17, 0.022, (0, 0.05, 0))
+    )
 
 
 @prop("tartan bobble hat")
 def bobble_hat() -> Part:
     wool = place(spun(*arc(0.2, 0, 90, 5)), (0, 0.07, 0))
-    return coat("red tartan", wool) + coat(WHITE, post(0.215, 0.08, sides=14), ball(0.07, (0, 0.32, 0), 8))
+    return coat("red tartan", wool) + coat(palette.WHITE, post(0.215, 0.08, sides=14), ball(0.07, (0, 0.32, 0), 8))
 
 
 @prop("straw hat")
 def straw_hat() -> Part:
     straw = spun((0.33, 0), (0.18, 0.04), (0.16, 0.14), (0.09, 0.19))
-    return coat("woven wicker", straw) + coat(BLUE, post(0.185, 0.045, (0, 0.035, 0), 0.175, 14))
+    return coat("woven wicker", straw) + coat(palette.BLUE, post(0.185, 0.045, (0, 0.035, 0), 0.175, 14))
 
 
 @prop("white dish antenna")
 def dish_antenna() -> Part:
-    dish = coat(WHITE, spun((0.03, 0), (0.2, 0.05), (0.32, 0.15), (0.19, 0.07), (0.03, 0.03))) + coat(
-        RED, post(0.015, 0.26), ball(0.04, (0, 0.27, 0), 6)
+    dish = coat(palette.WHITE, spun((0.03, 0), (0.2, 0.05), (0.32, 0.15), (0.19, 0.07), (0.03, 0.03))) + coat(
+        palette.RED, post(0.015, 0.26), ball(0.04, (0, 0.27, 0), 6)
     )
-    return coat(IRON, spun((0.12, 0), (0.04, 0.08), (0.035, 0.5), sides=8)) + put(dish, (0, 0.48, 0), (50, 0, 0))
+    return coat(palette.IRON, spun((0.12, 0), (0.04, 0.08), (0.035, 0.5), sides=8)) + put(
+        dish, (0, 0.48, 0), (50, 0, 0)
+    )
 
 
 @prop("red ball-tipped antenna")
 def ball_antenna() -> Part:
     rings = [post(radius, 0.03, (0, y, 0)) for radius, y in ((0.2, 0.3), (0.15, 0.42), (0.1, 0.54))]
-    return coat(STEEL, spun((0.12, 0), (0.03, 0.1), (0.025, 0.7), sides=8), *rings) + coat(RED, ball(0.1, (0, 0.76, 0)))
+    return coat(palette.STEEL, spun((0.12, 0), (0.03, 0.1), (0.025, 0.7), sides=8), *rings) + coat(
+        palette.RED, ball(0.1, (0, 0.76, 0))
+    )
 
 
 @prop("brass crossbar antenna")
 def crossbar_antenna() -> Part:
     bars = [rod(0.02, (-x, y, 0), (x, y, 0)) for x, y in ((0.3, 0.42), (0.24, 0.57), (0.17, 0.72))]
-    return coat(BRASS, post(0.028, 0.8), *bars) + coat(IRON, block(0.2, 0.1, 0.2, bevel=0.02))
+    return coat(palette.BRASS, post(0.028, 0.8), *bars) + coat(palette.IRON, block(0.2, 0.1, 0.2, bevel=0.02))
 
 
 @prop("brick chimney")
 def brick_chimney() -> Part:
     stack = coat("red brick", block(0.55, 0.9, 0.55), repeat=0.9)
-    return stack + coat("#8d9096", block(0.68, 0.12, 0.68, (0, 0.9, 0))) + coat(BLACK, post(0.16, 0.2, (0, 1.02, 0)))
+    return (
+        stack
+        + coat("#8d9096", block(0.68, 0.12, 0.68, (0, 0.9, 0)))
+        + coat(palette.BLACK, post(0.16, 0.2, (0, 1.02, 0)))
+    )
 
 
 @prop("flared black chimney")
 def flared_chimney() -> Part:
     pipe = spun((0.27, 0), (0.18, 0.12), (0.18, 0.55), (0.38, 0.95), (0.28, 1.15), (0.2, 1.15), (0.18, 0.9))
-    return coat(BLACK, pipe) + coat(BRASS, hoop(0.375, 0.03, (0, 0.95, 0)))
+    return coat(palette.BLACK, pipe) + coat(palette.BRASS, hoop(0.375, 0.03, (0, 0.95, 0)))
 
 
 @prop("capped copper chimney")
@@ -230,22 +222,24 @@ def capped_chimney() -> Part:
 @prop("red pennant flag")
 def pennant() -> Part:
     cloth = plate([(0, 0.6), (0.85, 0.85), (0, 1.1)], 0.025, turn=(0, 90, 0))
-    return coat(BRASS, post(0.03, 1.15), post(0.09, 0.06), ball(0.06, (0, 1.18, 0), 6)) + coat(RED, cloth)
+    return coat(palette.BRASS, post(0.03, 1.15), post(0.09, 0.06), ball(0.06, (0, 1.18, 0), 6)) + coat(
+        palette.RED, cloth
+    )
 
 
 @prop("chequered flag")
 def chequered_flag() -> Part:
     cloth = plate([(0, 0.6), (0.4, 0.55), (0.75, 0.62), (0.75, 1.14), (0.4, 1.07), (0, 1.12)], 0.025, turn=(0, 90, 0))
-    return coat(STEEL, post(0.03, 1.2), post(0.09, 0.06)) + coat("black-and-white checks", cloth)
+    return coat(palette.STEEL, post(0.03, 1.2), post(0.09, 0.06)) + coat("black-and-white checks", cloth)
 
 
 @prop("blue swallowtail flag")
 def swallowtail() -> Part:
     cloth = plate([(0, 0.62), (0.85, 0.62), (0.55, 0.87), (0.85, 1.12), (0, 1.12)], 0.025, turn=(0, 90, 0))
     return (
-        coat(BARK, post(0.03, 1.2), post(0.09, 0.06))
-        + coat(BLUE, cloth)
-        + coat(YELLOW, rod(0.13, (-0.02, 0.87, -0.27), (0.02, 0.87, -0.27), sides=10))
+        coat(palette.BARK, post(0.03, 1.2), post(0.09, 0.06))
+        + coat(palette.BLUE, cloth)
+        + coat(palette.YELLOW, rod(0.13, (-0.02, 0.87, -0.27), (0.02, 0.87, -0.27), sides=10))
     )
 
 
@@ -253,16 +247,16 @@ def swallowtail() -> Part:
 def arched_door() -> Part:
     leaf = plate([(-0.5, 0), (0.5, 0), *[(x, y + 1.35) for x, y in arc(0.5, 0, 180)]], 0.1)
     hinges = [block(0.6, 0.08, 0.12, (-0.2, y, 0)) for y in (0.35, 1.2)]
-    return coat("dark walnut", leaf) + coat(STEEL, *hinges, ball((0.07, 0.07, 0.09), (0.33, 0.85, 0), 6))
+    return coat("dark walnut", leaf) + coat(palette.STEEL, *hinges, ball((0.07, 0.07, 0.09), (0.33, 0.85, 0), 6))
 
 
 @prop("blue panelled door")
 def panelled_door() -> Part:
     panels = [s for y, h in ((0.15, 0.6), (0.95, 0.7)) for s in both(block(0.28, h, 0.13, (0.2, y, 0), 0.02))]
     return (
-        coat(WHITE, block(1.06, 1.88, 0.07))
+        coat(palette.WHITE, block(1.06, 1.88, 0.07))
         + coat("cobalt blue paint", block(0.9, 1.8, 0.1), *panels)
-        + coat(BRASS, ball((0.06, 0.06, 0.09), (0.36, 0.85, 0), 6))
+        + coat(palette.BRASS, ball((0.06, 0.06, 0.09), (0.36, 0.85, 0), 6))
     )
 
 
@@ -271,21 +265,23 @@ def porthole_door() -> Part:
     glass = rod(0.25, (0, 1.3, -0.06), (0, 1.3, 0.06), sides=14)
     return (
         coat("glossy red paint", block(0.95, 1.85, 0.1, bevel=0.03))
-        + coat(GLASS, glass)
-        + coat(BRASS, hoop(0.27, 0.065, (0, 1.3, 0), (90, 0, 0)))
+        + coat(palette.GLASS, glass)
+        + coat(palette.BRASS, hoop(0.27, 0.065, (0, 1.3, 0), (90, 0, 0)))
     )
 
 
 @prop("square white window")
 def square_window() -> Part:
     bars = block(0.06, 0.8, 0.1, (0, 0.05, 0)), block(0.8, 0.06, 0.1, (0, 0.42, 0))
-    return coat(WHITE, block(0.9, 0.9, 0.06), *bars) + coat(GLASS, block(0.74, 0.74, 0.08, (0, 0.08, 0)))
+    return coat(palette.WHITE, block(0.9, 0.9, 0.06), *bars) + coat(
+        palette.GLASS, block(0.74, 0.74, 0.08, (0, 0.08, 0))
+    )
 
 
 @prop("round brass window")
 def round_window() -> Part:
-    return coat(BRASS, hoop(0.4, 0.055, (0, 0.45, 0), (90, 0, 0))) + coat(
-        GLASS, rod(0.4, (0, 0.45, -0.05), (0, 0.45, 0.03), sides=14)
+    return coat(palette.BRASS, hoop(0.4, 0.055, (0, 0.45, 0), (90, 0, 0))) + coat(
+        palette.GLASS, rod(0.4, (0, 0.45, -0.05), (0, 0.45, 0.03), sides=14)
     )
 
 
@@ -293,7 +289,7 @@ def round_window() -> Part:
 def shuttered_window() -> Part:
     shutters = both(block(0.26, 0.86, 0.08, (0.43, 0.02, 0), 0.015))
     return (
-        coat(PINE, *shutters)
-        + coat(BARK, block(0.6, 0.9, 0.06), block(0.05, 0.8, 0.1, (0, 0.05, 0)))
-        + coat(GLOW, block(0.48, 0.76, 0.08, (0, 0.07, 0)))
+        coat(palette.PINE, *shutters)
+        + coat(palette.BARK, block(0.6, 0.9, 0.06), block(0.05, 0.8, 0.1, (0, 0.05, 0)))
+        + coat(palette.GLOW, block(0.48, 0.76, 0.08, (0, 0.07, 0)))
     )

@@ -3,34 +3,9 @@
 import numpy as np
 
 from edithero_data.mesh.shapes import loft, place
-from edithero_data.sources.starter import fittings, indoor, outdoor
-from edithero_data.sources.starter.kit import (
-    BARK,
-    BLACK,
-    BRASS,
-    GLASS,
-    GLOW,
-    IRON,
-    ORANGE,
-    PINK,
-    RED,
-    WHITE,
-    YELLOW,
-    Part,
-    arc,
-    around,
-    ball,
-    block,
-    both,
-    coat,
-    host,
-    pair,
-    plate,
-    post,
-    put,
-    rod,
-    spun,
-)
+from edithero_data.sources.starter import fittings, indoor, outdoor, palette
+from edithero_data.sources.starter.catalogue import Part, host
+from edithero_data.sources.starter.kit import arc, around, ball, block, both, coat, pair, plate, post, put, rod, spun
 
 Parts = dict[str, Part]
 
@@ -44,7 +19,7 @@ def _wheels(wheel: Part, side: float, radius: float, **axles: float) -> Parts:
 
 
 def _axles(side: float, height: float, *positions: float) -> Part:
-    return coat(IRON, *[rod(0.06, (-side, height, z), (side, height, z), sides=8) for z in positions])
+    return coat(palette.IRON, *[rod(0.06, (-side, height, z), (side, height, z), sides=8) for z in positions])
 
 
 def _lawn(x: float, z: float, colour: str = "#7dba55") -> Part:
@@ -62,7 +37,7 @@ def wagon() -> Parts:
     shaft = rod(0.05, (0, 0.72, 1.6), (0, 0.55, 2.6)), rod(0.045, (-0.4, 0.56, 2.55), (0.4, 0.56, 2.55))
     return {
         "body": coat("knotty pine", block(1.7, 0.1, 3.2, (0, 0.7, 0)), *walls)
-        + coat(BARK, *bolsters, *stakes)
+        + coat(palette.BARK, *bolsters, *stakes)
         + _axles(0.92, 0.5, -1, 1),
         **_wheels(fittings.spoked_wheel(), 0.92, 0.5, front=1, back=-1),
         "seat": put(outdoor.park_bench(), (0, 0.8, 1.25), scale=(0.9, 0.6, 0.8)),
@@ -75,20 +50,23 @@ def wagon() -> Parts:
 @host("toy robot")
 def robot() -> Parts:
     chest = coat("chipped teal paint", block(0.74, 0.72, 0.48, (0, 0.78, 0), 0.06))
-    buttons = [coat(c, ball(0.04, (x, 1.0, 0.245), 6)) for c, x in ((RED, -0.13), (YELLOW, 0), (WHITE, 0.13))]
-    panel = coat(IRON, block(0.56, 0.1, 0.36, (0, 0.68, 0)), block(0.44, 0.44, 0.02, (0, 0.92, 0.24)))
+    buttons = [
+        coat(c, ball(0.04, (x, 1.0, 0.245), 6))
+        for c, x in ((palette.RED, -0.13), (palette.YELLOW, 0), (palette.WHITE, 0.13))
+    ]
+    panel = coat(palette.IRON, block(0.56, 0.1, 0.36, (0, 0.68, 0)), block(0.44, 0.44, 0.02, (0, 0.92, 0.24)))
     claw = rod(0.035, *[(0.56, 0.78 + y, 0.14 + x) for x, y in arc(0.1, -40, 220)])
     arm = coat("brushed steel", rod(0.065, (0.49, 1.33, 0), (0.56, 1.08, 0), (0.56, 0.87, 0.13), sides=10))
-    leg = coat("brushed steel", post(0.085, 0.54, (0.18, 0.14, 0))) + coat(IRON, ball(0.11, (0.18, 0.42, 0)))
+    leg = coat("brushed steel", post(0.085, 0.54, (0.18, 0.14, 0))) + coat(palette.IRON, ball(0.11, (0.18, 0.42, 0)))
     tanks = both(
         place(spun((0.1, 0), (0.06, 0.08), (0.12, 0.12), (0.12, 0.48), (0, 0.62), sides=10), (0.14, 0.85, -0.355))
     )
     return {
-        "body": chest + panel + sum(buttons, []) + coat(GLASS, block(0.34, 0.2, 0.02, (0, 1.11, 0.25))),
+        "body": chest + panel + sum(buttons, []) + coat(palette.GLASS, block(0.34, 0.2, 0.02, (0, 1.11, 0.25))),
         "head": put(fittings.square_head(), (0, 1.5, 0)),
         "hat": put(fittings.top_hat(), (0, 1.94, 0), scale=0.85),
-        **pair("arm", arm + coat(RED, ball(0.12, (0.485, 1.34, 0)), claw)),
-        **pair("leg", leg + coat(RED, block(0.26, 0.14, 0.42, (0.18, 0, 0.06), 0.04))),
+        **pair("arm", arm + coat(palette.RED, ball(0.12, (0.485, 1.34, 0)), claw)),
+        **pair("leg", leg + coat(palette.RED, block(0.26, 0.14, 0.42, (0.18, 0, 0.06), 0.04))),
         "backpack": coat("bright orange paint", *tanks),
     }
 
@@ -136,13 +114,15 @@ def ship() -> Parts:
         ]
     )
     return {
-        "hull": coat("dark walnut", hull) + coat("knotty pine", deck) + coat(BRASS, *rail),
+        "hull": coat("dark walnut", hull) + coat("knotty pine", deck) + coat(palette.BRASS, *rail),
         "mast": coat("light oak", post(0.12, 3.9, (0, 1.34, 0), 0.09), rod(0.06, (-1.4, 4.7, 0.06), (1.4, 4.7, 0.06))),
         "sail": coat("red-and-white stripes", place(sail, (0, 0, 0.02)), repeat=2.8),
         "flag": put(fittings.pennant(), (0, 5.24, 0), scale=0.9),
         "cabin": coat("red mahogany", block(1.7, 0.95, 1.1, (0, 1.34, -2.45)))
         + coat("light oak", block(1.95, 0.1, 1.35, (0, 2.29, -2.45)))
-        + coat(GLOW, block(1.74, 0.35, 0.5, (0, 1.75, -2.45)), *both(block(0.4, 0.35, 1.14, (0.45, 1.75, -2.45)))),
+        + coat(
+            palette.GLOW, block(1.74, 0.35, 0.5, (0, 1.75, -2.45)), *both(block(0.4, 0.35, 1.14, (0.45, 1.75, -2.45)))
+        ),
         "cannon": put(outdoor.cannon(), (0, 1.34, 2.3), scale=1.1),
         "barrel": put(outdoor.barrel(), (0.75, 1.34, -1.2)),
         "chest": put(outdoor.treasure_chest(), (-0.65, 1.34, 1.1), (0, -90, 0)),
@@ -152,17 +132,19 @@ def ship() -> Parts:
 @host("planetary rover")
 def rover() -> Parts:
     cells = place(block(1.2, 0.04, 0.75), (0, 0.4, 0), (-20, 0, 0))
-    camera = coat(WHITE, post(0.05, 0.6), post(0.13, 0.06), block(0.46, 0.24, 0.26, (0, 0.6, 0), 0.04))
-    lenses = coat(BLACK, *both(rod(0.075, (0.11, 0.72, 0.1), (0.11, 0.72, 0.2), sides=10)))
+    camera = coat(palette.WHITE, post(0.05, 0.6), post(0.13, 0.06), block(0.46, 0.24, 0.26, (0, 0.6, 0), 0.04))
+    lenses = coat(palette.BLACK, *both(rod(0.075, (0.11, 0.72, 0.1), (0.11, 0.72, 0.2), sides=10)))
     arm = rod(0.055, (0.3, 0.75, 1.3), (0.3, 0.75, 1.4), (0.3, 1.1, 1.7), (0.3, 0.8, 2.05), sides=8)
-    drill = coat(ORANGE, ball(0.1, (0.3, 1.1, 1.7), 8), place(post(0.12, 0.36, top=0), (0.3, 0.85, 2.05), (180, 0, 0)))
+    drill = coat(
+        palette.ORANGE, ball(0.1, (0.3, 1.1, 1.7), 8), place(post(0.12, 0.36, top=0), (0.3, 0.85, 2.05), (180, 0, 0))
+    )
     return {
-        "body": coat(WHITE, block(1.5, 0.26, 2.6, (0, 0.64, 0), 0.05))
+        "body": coat(palette.WHITE, block(1.5, 0.26, 2.6, (0, 0.64, 0), 0.05))
         + coat("polished gold", block(1.3, 0.3, 2.3, (0, 0.34, 0)))
         + _axles(0.8, 0.38, -0.95, 0, 0.95),
         **_wheels(fittings.off_road_wheel(), 0.8, 0.38, front=0.95, middle=0, back=-0.95),
         "solar_panel": put(
-            coat("blue mosaic tiles", cells) + coat(IRON, post(0.06, 0.41), post(0.16, 0.05)), (0, 0.9, -0.95)
+            coat("blue mosaic tiles", cells) + coat(palette.IRON, post(0.06, 0.41), post(0.16, 0.05)), (0, 0.9, -0.95)
         ),
         "mast": put(camera + lenses, (-0.45, 0.9, 1)),
         "antenna": put(fittings.dish_antenna(), (0.45, 0.9, 0.85)),
@@ -183,10 +165,12 @@ def elephant() -> Parts:
         sides=10,
     )
     tusks = both(rod((0.07, 0.06, 0.01), (0.28, 1.55, 1.8), (0.36, 1.35, 2.05), (0.38, 1.42, 2.35)))
-    eyes = coat(BLACK, *both(ball(0.06, (0.25, 2.05, 1.88), 6)))
-    ear = coat(hide, ball((0.42, 0.52, 0.06), sides=12)) + coat(PINK, ball((0.3, 0.38, 0.05), (0.02, 0, 0.03), 12))
+    eyes = coat(palette.BLACK, *both(ball(0.06, (0.25, 2.05, 1.88), 6)))
+    ear = coat(hide, ball((0.42, 0.52, 0.06), sides=12)) + coat(
+        palette.PINK, ball((0.3, 0.38, 0.05), (0.02, 0, 0.03), 12)
+    )
     leg = coat(hide, post(0.27, 0.8, top=0.25)) + coat(
-        WHITE, *[ball(0.075, (x, 0.075, z), 6) for x, z in ((-0.13, 0.2), (0, 0.24), (0.13, 0.2))]
+        palette.WHITE, *[ball(0.075, (x, 0.075, z), 6) for x, z in ((-0.13, 0.2), (0, 0.24), (0.13, 0.2))]
     )
     drape = [
         (0.705, 1.25),
@@ -205,12 +189,12 @@ def elephant() -> Parts:
     return {
         "body": coat(hide, block(1.4, 1.3, 2.1, (0, 0.8, 0), 0.25), block(1, 1, 0.95, (0, 1.4, 1.425), 0.22)) + eyes,
         "trunk": coat(hide, trunk),
-        "tusks": coat(WHITE, *tusks),
+        "tusks": coat(palette.WHITE, *tusks),
         **pair("ear", put(ear, (0.88, 1.95, 1.38), (0, 15, 0))),
         **pair("leg_front", put(leg, (0.36, 0, 0.62))),
         **pair("leg_back", put(leg, (0.36, 0, -0.62))),
         "tail": coat(hide, rod(0.05, (0, 1.75, -1.05), (0, 1.7, -1.2), (0, 1.15, -1.3)))
-        + coat(IRON, ball((0.1, 0.18, 0.1), (0, 1.05, -1.3), 8)),
+        + coat(palette.IRON, ball((0.1, 0.18, 0.1), (0, 1.05, -1.3), 8)),
         "saddle": coat("red tartan", plate(drape, 1.2)),
         "hat": put(fittings.wizard_hat(), (0, 2.4, 1.48), scale=1.3),
     }
@@ -224,9 +208,11 @@ def desk() -> Parts:
         block(0.05, 0.7, 0.7, (-0.73, 0, 0)),
     )
     openings = [block(0.37, 0.26, 0.002, (0.52, y, 0.35)) for y in (0.065, 0.395)]
-    drawer = coat("light oak", block(0.4, 0.29, 0.035, bevel=0.008)) + coat(BRASS, ball(0.025, (0, 0.15, 0.035), 8))
+    drawer = coat("light oak", block(0.4, 0.29, 0.035, bevel=0.008)) + coat(
+        palette.BRASS, ball(0.025, (0, 0.15, 0.035), 8)
+    )
     return {
-        "desk": coat("dark walnut", *frame, block(1, 0.3, 0.03, (-0.21, 0.4, -0.3))) + coat(BLACK, *openings),
+        "desk": coat("dark walnut", *frame, block(1, 0.3, 0.03, (-0.21, 0.4, -0.3))) + coat(palette.BLACK, *openings),
         "drawer_top": put(drawer, (0.52, 0.38, 0.3675)),
         "drawer_bottom": put(drawer, (0.52, 0.05, 0.3675)),
         "lamp": put(indoor.desk_lamp(), (-0.62, 0.75, -0.22), (0, 40, 0)),
@@ -268,10 +254,12 @@ def campsite() -> Parts:
 @host("steam locomotive")
 def locomotive() -> Parts:
     boiler = coat("green jade", rod(0.55, (0, 1.52, -0.2), (0, 1.52, 1.75), sides=16), repeat=4)
-    bands = coat(BRASS, *[rod(0.565, (0, 1.52, z), (0, 1.52, z + 0.07), sides=16) for z in (0.2, 0.9)])
-    nose = coat(BLACK, ball((0.52, 0.52, 0.18), (0, 1.52, 1.75), 16)) + coat(GLOW, ball(0.14, (0, 1.52, 1.92)))
+    bands = coat(palette.BRASS, *[rod(0.565, (0, 1.52, z), (0, 1.52, z + 0.07), sides=16) for z in (0.2, 0.9)])
+    nose = coat(palette.BLACK, ball((0.52, 0.52, 0.18), (0, 1.52, 1.75), 16)) + coat(
+        palette.GLOW, ball(0.14, (0, 1.52, 1.92))
+    )
     windows = block(1.34, 0.45, 0.6, (0, 1.85, -0.8)), *both(block(0.3, 0.3, 1.24, (0.42, 2.05, -0.8)))
-    roof = coat(IRON, place(plate(arc(0.8, 0, 180), 1.5), (0, 2.48, -0.8), scale=(1, 0.3, 1)))
+    roof = coat(palette.IRON, place(plate(arc(0.8, 0, 180), 1.5), (0, 2.48, -0.8), scale=(1, 0.3, 1)))
     wedge = plate([(0, 0), (0.55, 0), (0.1, 0.65), (0, 0.65)], 1.4, (0, 0.25, 2), (0, -90, 0))
     return {
         "chassis": coat(
@@ -283,7 +271,7 @@ def locomotive() -> Parts:
         + _axles(0.76, 0.48, -2.2, -0.5, 1.2),
         **_wheels(fittings.iron_wheel(), 0.76, 0.48, front=1.2, middle=-0.5, back=-2.2),
         "boiler": boiler + bands + nose,
-        "cab": coat("glossy red paint", block(1.3, 1.5, 1.2, (0, 0.98, -0.8))) + coat(GLASS, *windows) + roof,
+        "cab": coat("glossy red paint", block(1.3, 1.5, 1.2, (0, 0.98, -0.8))) + coat(palette.GLASS, *windows) + roof,
         "chimney": put(fittings.flared_chimney(), (0, 2.055, 1.38), scale=0.8),
         "bumper": coat("yellow-and-black stripes", wedge),
         "crate": put(outdoor.army_crate(), (0, 0.98, -2.6)),
@@ -297,12 +285,12 @@ def truck() -> Parts:
     screen = plate([(1, 0.7), (1.145, 0.7), (0.945, 1.18), (0.85, 1.18)], 1.4, (0, 0.85, 0.5), (0, -90, 0))
     return {
         "body": coat("weathered grey wood", block(1.7, 0.12, 4.4, (0, 0.73, 0)))
-        + coat(IRON, block(1.2, 0.38, 4.2, (0, 0.35, 0)))
+        + coat(palette.IRON, block(1.2, 0.38, 4.2, (0, 0.35, 0)))
         + _axles(0.86, 0.42, -1.3, 1.4),
         **_wheels(fittings.whitewall_wheel(), 0.86, 0.42, front=1.4, back=-1.3),
         "cab": coat("bright orange paint", cab)
-        + coat(GLASS, glass, screen)
-        + coat(GLOW, *both(ball(0.14, (0.55, 1.15, 2.2), 8))),
+        + coat(palette.GLASS, glass, screen)
+        + coat(palette.GLOW, *both(ball(0.14, (0.55, 1.15, 2.2), 8))),
         "bumper": coat("brushed steel", block(1.8, 0.24, 0.2, (0, 0.58, 2.3), 0.05)),
         "barrel": put(outdoor.rusty_barrel(), (0.42, 0.85, 0)),
         "box": put(outdoor.cardboard_box(), (-0.35, 0.85, -1.7)),
@@ -314,9 +302,11 @@ def dresser() -> Parts:
     feet = [s for z in (-0.2, 0.2) for s in both(post(0.025, 0.12, (0.6, 0, z), 0.04))]
     case = block(1.35, 0.6, 0.55, (0, 0.12, 0)), block(1.42, 0.04, 0.62, (0, 0.72, 0), 0.01)
     openings = [block(1.18, 0.21, 0.002, (0, y, 0.275)) for y in (0.175, 0.455)]
-    drawer = coat(WHITE, block(1.22, 0.24, 0.035, bevel=0.01)) + coat(BLACK, *both(ball(0.025, (0.35, 0.12, 0.035), 8)))
+    drawer = coat(palette.WHITE, block(1.22, 0.24, 0.035, bevel=0.01)) + coat(
+        palette.BLACK, *both(ball(0.025, (0.35, 0.12, 0.035), 8))
+    )
     return {
-        "dresser": coat("light oak", *case, *feet) + coat(BLACK, *openings),
+        "dresser": coat("light oak", *case, *feet) + coat(palette.BLACK, *openings),
         "drawer_top": put(drawer, (0, 0.44, 0.2925)),
         "drawer_bottom": put(drawer, (0, 0.16, 0.2925)),
         "lamp": put(indoor.tripod_lamp(), (-0.52, 0.76, -0.1)),
@@ -329,12 +319,12 @@ def dresser() -> Parts:
 def island() -> Parts:
     bands = [post(1 - 0.08 * i, 0.8, (0, 0.8 * i, 0), 0.92 - 0.08 * i, 14) for i in range(4)]
     tower = (
-        coat(RED, *bands[::2])
+        coat(palette.RED, *bands[::2])
         + coat("white marble", *bands[1::2])
-        + coat(IRON, post(0.95, 0.12, (0, 3.2, 0), sides=14))
+        + coat(palette.IRON, post(0.95, 0.12, (0, 3.2, 0), sides=14))
     )
     bars = around(6, block(0.06, 0.7, 0.06, (0.52, 3.32, 0)))
-    top = coat(GLOW, post(0.5, 0.7, (0, 3.32, 0))) + coat(IRON, *bars)
+    top = coat(palette.GLOW, post(0.5, 0.7, (0, 3.32, 0))) + coat(palette.IRON, *bars)
     return {
         "island": coat("#ead69c", post(4.6, 0.4, (0, -0.4, 0), 4.2, 14)),
         "tower": put(tower + top, (-1.6, 0, -1.4)),

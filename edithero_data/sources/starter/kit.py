@@ -1,61 +1,16 @@
 """Shorthand for modelling. Lengths are metres, +Y is up, fronts face +Z, and an object's own left is +X."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from edithero_data.engine.materials import retexture
-from edithero_data.mesh import Mesh, Node, Primitive, shapes
+from edithero_data.mesh import Node, Primitive, shapes
 from edithero_data.mesh.shapes import place
+from edithero_data.sources.starter.catalogue import Part
 
-Part = list[Primitive]
-Maker = TypeVar("Maker", bound=Callable)
 ORIGIN = (0, 0, 0)
-BLACK, WHITE, IRON, STEEL, BRASS = "#26272b", "#f2efe6", "#474b52", "#aeb5bd", "#e0ad35"
-RED, ORANGE, YELLOW, BLUE, PINK = "#c9352c", "#ee8422", "#f6cb3c", "#2f63b8", "#f0a0bc"
-LEAF, PINE, BARK, GLASS, GLOW = "#58a044", "#2c6e44", "#6b4526", "#8fcbe8", "#ffe9a0"
-
-
-@dataclass(frozen=True)
-class Model:
-    """One file of the starter library."""
-
-    caption: str
-    role: str  # host or prop
-    split: str
-    make: Callable[[], Mesh]
-
-
-MODELS: list[Model] = []
-
-
-def prop(caption: str, split: str = "test") -> Callable[[Callable[[], Part]], Callable[[], Part]]:
-    """Register a function that makes one library part, standing on the origin. Its caption ends in its noun."""
-
-    def register(function: Callable[[], Part]) -> Callable[[], Part]:
-        made = cache(function)  # hosts are furnished with props
-        MODELS.append(Model(caption, "prop", split, lambda: _mesh({caption.replace(" ", "_"): made()})))
-        return made
-
-    return register
-
-
-def host(caption: str, split: str = "test") -> Callable[[Maker], Maker]:
-    """Register a function that makes a host's parts by name. It may only use props of its own split."""
-
-    def register(function: Maker) -> Maker:
-        MODELS.append(Model(caption, "host", split, lambda: _mesh(function())))
-        return function
-
-    return register
-
-
-def _mesh(parts: dict[str, Part]) -> Mesh:
-    return Mesh(tuple(Node(name, tuple(part)) for name, part in parts.items()))
 
 
 def coat(look: str, *solids: Primitive, repeat: float | None = None) -> Part:
