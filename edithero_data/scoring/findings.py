@@ -39,7 +39,7 @@ def frame_warning(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any] | None:
         "iou": old,
         "iou_if_applied": new,
         "message": (
-            f"{len(chains):,} of {delivered.total():,} outputs (in {chains[0]}, for one) look to be in the wrong frame: "
+            f"{len(chains):,} of {delivered.total():,} outputs (see {chains[0]}) look to be in the wrong frame: "
             f"{describe_frame(frame)} would raise their IoU from {old:.2f} to {new:.2f}. "
             f"That was not applied; to apply it to every output, pass {flag}."
         ),
