@@ -6,6 +6,7 @@ from typing import Any
 from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.splits import Shape, shape_signature
 from edithero_data.mesh import Node, parse_mesh, to_glb
+from edithero_data.mesh.gltf_own import read_own_glb
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,14 +36,14 @@ class Part:
         if not node.triangle_count:
             raise EditHeroError(f"The part {node.name!r} has no triangles.")
         glb = to_glb(Node("part", node.primitives))
-        if parse_part(glb).digest != node.digest:
+        if parse_mesh(glb).nodes[0].digest != node.digest:  # the general reader checks more
             raise EditHeroError(f"The part {node.name!r} does not survive being stored as a GLB.")
         size = tuple((node.bounds[1] - node.bounds[0]).tolist())
         return cls(node.digest, glb, size, node.triangle_count, shape_signature(node), **labels)
 
 
 def parse_part(glb: bytes) -> Node:
-    return parse_mesh(glb).nodes[0]
+    return read_own_glb(glb)
 
 
 @dataclass(frozen=True, repr=False)

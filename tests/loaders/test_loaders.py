@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 from trimesh.transformations import rotation_matrix
 
+from edithero_data.core.errors import MeshError
 from edithero_data.core.files import bundled
 from edithero_data.dataset.chain import Change, Turn, as_pose, make_chain
-from edithero_data.dataset.records import Part
+from edithero_data.dataset.records import Part, parse_part
 from edithero_data.dataset.writer import DatasetWriter
-from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, parse_mesh
+from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, parse_mesh, to_glb
 from edithero_data.mesh.material import MIRROR
 from edithero_data.mesh.model import unit
 from edithero_data.render.cameras import Rig
@@ -96,6 +97,15 @@ def test_rebuilt_glbs_have_the_stored_state_hashes(dataset, loaded):
         assert [(n.name, n.digest) for n in parse_mesh(glb).nodes] == [(n.name, n.digest) for n in state.mesh.nodes]
         images = {t.image.data for p in state.mesh.primitives for t in p.material.textures.values()}
         assert images and [glb.count(image) for image in images] == [1] * len(images)
+
+
+def test_the_quick_part_reader_equals_the_general_one_and_refuses_damage(dataset):
+    parts = [parse_part(dataset.parts.glb(id)) for id in dataset.parts]
+    assert [part.digest for part in parts] == list(dataset.parts)
+    broken = [Primitive(np.eye(3), [[0, 1, 3]]), Primitive(np.full((3, 3), np.nan), [[0, 1, 2]])]
+    for glb in (b"", to_glb(Node("part", (primitive(),)))[:-40], *(to_glb(Node("part", (p,))) for p in broken)):
+        with pytest.raises(MeshError):
+            parse_part(glb)
 
 
 def assert_scene_equals(file, mesh):
