@@ -14,6 +14,7 @@ os.environ.setdefault("PYOPENGL_PLATFORM", "osmesa")
 import argparse
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -156,6 +157,7 @@ def perceptual(label: str, chains: list[Chain], method: str, backbone: str, work
 
     from edithero_data.scoring.perceptual import Lpips
 
+    warnings.filterwarnings("ignore", module="torchvision")
     ours, renderer = Lpips(backbone), get_renderer()
     stock = lpips.LPIPS(net=backbone, spatial=True, pnet_rand=True, verbose=False)
     stock.load_state_dict(ours._network.state_dict())
@@ -171,8 +173,8 @@ def perceptual(label: str, chains: list[Chain], method: str, backbone: str, work
             meshes = METHODS[method](chain, turn), chain.state(turn).mesh
             pair = [over_white(renderer.render(mesh, cameras)) for mesh in meshes]
             masks = edit_masks(chain.state(turn - 1).mesh, meshes[1], chain.turns[turn - 1].slots, cameras)
-            if not times:  # warms both up, and checks that they agree
-                gaps = np.array([row[0] for row in ours.compare(*pair, masks, Cache(None), "")]) - theirs(*pair)
+            if turn == len(chain) or not times:  # warms both up, and checks that they agree
+                gaps.append([row[0] for row in ours.compare(*pair, masks, Cache(None), "")] - theirs(*pair))
             with tempfile.TemporaryDirectory(dir=work) as folder:
                 compare = partial(ours.compare, *pair, masks, Cache(Path(folder)), "truth")
                 times.append([cost(partial(theirs, *pair)), cost(compare), cost(compare)])
@@ -210,7 +212,7 @@ def main() -> None:
     if "lpips" in arguments.only:
         print(f"LPIPS ({arguments.lpips}) of a turn's four views")
         perceptual("  agent-like outputs", chains[:2], "agent", arguments.lpips, work)
-        perceptual("  outputs that differ everywhere", chains[:2], "trellis", arguments.lpips, work)
+        perceptual("  outputs that differ everywhere", chains[:1], "trellis", arguments.lpips, work)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """How closely the default renderer agrees with Cycles and pyrender. Cycles makes it take about ten CPU minutes.
 
 python benchmarks/render_agreement.py silhouettes ASSETS [--models 30] [--sheet side_by_side.png]
-python benchmarks/render_agreement.py ranks DATASET [--chains 6] [--size 224] [--metrics all]
+python benchmarks/render_agreement.py ranks DATASET [--chains 4] [--size 224] [--metrics all]
 
 ASSETS has an index.csv with `file` and `role` columns. DATASET needs chains with a retexture.
 """
@@ -101,7 +101,7 @@ def main() -> None:
     parser.add_argument("--hdri")
     parser.add_argument("--models", type=int, default=30)
     parser.add_argument("--sheet", type=Path)
-    parser.add_argument("--chains", type=int, default=6)
+    parser.add_argument("--chains", type=int, default=4)
     parser.add_argument("--size", type=int, default=224)
     parser.add_argument("--metrics", choices=["image", "all"], default="image")
     parser.add_argument("--lpips", default="alex")

@@ -4,6 +4,7 @@ import atexit
 import hashlib
 import importlib.util
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -24,6 +25,7 @@ from edithero_data.render.raster import blank_images
 
 PYTHON_VARIABLE = "EDITHERO_BPY_PYTHON"
 
+_log = logging.getLogger(__name__)
 _lock = threading.Lock()  # Cycles uses every core, so one job at a time is enough
 _workers: dict[tuple[str, str | None, str], "_Worker"] = {}
 
@@ -63,6 +65,8 @@ class CyclesRenderer:
         key = python or sys.executable, self._hdri, self._light
         if key not in _workers or _workers[key].process.poll() is not None:
             _workers[key] = _Worker(*key[:2])
+            if self._hdri is None:
+                _log.info("Cycles is lit by Blender's own studio light. For the official look, give --hdri.")
         return _workers[key]
 
 
@@ -70,10 +74,10 @@ class _Worker:
     """Starting Blender takes a second or two, so one process serves every render."""
 
     def __init__(self, python: str, hdri: str | None) -> None:
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
         command = [python, str(Path(__file__).with_name("cycles_worker.py"))]
         try:
-            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log)
+            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._output)
         except OSError as error:
             raise EditHeroError(f"Cannot run {python} ({error.strerror}). Correct {PYTHON_VARIABLE}.") from error
         atexit.register(self._stop)
@@ -91,8 +95,8 @@ class _Worker:
             if not reply:  # after an interruption too, or the next request would get this one's reply
                 self._stop()
         if not reply:
-            self._log.seek(0)
-            said = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+            self._output.seek(0)
+            said = self._output.read().decode(errors="replace").strip().rpartition("\n")[2]
             raise EditHeroError(f"Blender stopped: {said or 'it gave no reason'}")
         return dict(json.loads(reply))
 

@@ -15,7 +15,7 @@ from edithero_data.render.textures import MAPS, Pyramids, pyramids
 TEXELS = 1 << 30  # an image counts once for each set of maps that it is in
 NORMAL, COLOR, UV = 0, 3, 7  # first columns of Scene.attributes
 # Columns of Looks.factors. The first twelve are four each for the base colour, metal and glow maps to multiply.
-ROUGHNESS, METALLIC, EMISSIVE, NORMAL_SCALE, CUTOFF, ALPHA_MODE, UNLIT = 5, 6, 8, 12, 13, 14, 15
+ROUGHNESS, METALLIC, EMISSIVE, NORMAL_SCALE, CUTOFF, ALPHA_MODE, UNLIT = np.array([5, 6, 8, 12, 13, 14, 15])
 OPAQUE, MASK, BLEND = range(3)
 # Columns of Maps.samplers, after the six of the UV matrix. UV_COLUMN is 0 where there is no map.
 UV_COLUMN, WRAP, NEAREST = 6, 7, 9
@@ -128,7 +128,7 @@ def _attributes(mesh: Mesh, count: int) -> np.ndarray:
 
 
 def _factors(m: Material) -> list[float]:
-    glow = [channel * m.emissive_strength for channel in m.emissive]
+    glow = [float(channel) * float(m.emissive_strength) for channel in m.emissive]
     mode = {"MASK": MASK, "BLEND": BLEND}.get(m.alpha_mode, OPAQUE)
     return [*m.base_color, 0, m.roughness, m.metallic, 0, *glow, 0, m.normal_scale, m.alpha_cutoff, mode, m.unlit]
 

@@ -35,12 +35,12 @@ _SRGB = np.array([-0.0852747, 0.3164398, -0.5335103, 0.7679535, 0.4990884, 0.034
 _BLOCK = 64
 _STRIDE = _BLOCK + 8
 # Rows of a block. The first 16 are the columns of Looks.factors; most of the others hold three values or more.
-_A, _B, _C = 16, 19, 22  # the triangle's corners
-_GIVEN = 25  # the normals at the three corners, and later their texture coordinates
-_RAY, _NORMAL = 34, 37
-_WEIGHTS, _PER_X, _PER_Y = 40, 43, 46  # of the corners, and their change from one pixel to the next
-_U, _V, _LEVEL, _SHRINK, _COARSE, _SHARP = range(49, 55)
-_TAPS, _ACROSS, _DOWN, _TEXEL, _ROWS = 55, 59, 60, 61, 65
+# They are NumPy integers because Numba would compile each helper again for every plain one.
+_A, _B, _C = np.array([16, 19, 22])  # the triangle's corners
+_GIVEN, _RAY, _NORMAL = np.array([25, 34, 37])  # _GIVEN: the corners' normals, and later their texture coordinates
+_WEIGHTS, _PER_X, _PER_Y = np.array([40, 43, 46])  # of the corners, and their change from one pixel to the next
+_U, _V, _LEVEL, _SHRINK, _COARSE, _SHARP = np.arange(49, 55)
+_TAPS, _ACROSS, _DOWN, _TEXEL, _ROWS = np.array([55, 59, 60, 61, 65])
 
 
 @helper

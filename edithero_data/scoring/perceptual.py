@@ -1,6 +1,7 @@
 """LPIPS and DINOv2 scores, with published weights only. They need the `perceptual` extra."""
 
 import itertools
+import os
 import socket
 import threading
 import warnings
@@ -183,7 +184,10 @@ class Dino(Model):
         remedy = "Give --dino the Hub id or folder of a DINOv2 model, or use --metrics image."
         transformers.logging.disable_progress_bar()
         try:
-            network, report = transformers.AutoModel.from_pretrained(name, output_loading_info=True)
+            local = os.path.isdir(name) or not _hub_answers(name)
+            network, report = transformers.AutoModel.from_pretrained(
+                name, output_loading_info=True, local_files_only=local
+            )
         except Exception as error:  # the Hub client, safetensors and transformers each have their own kinds
             raise EditHeroError(f"Cannot load {name}: {_first_line(error)}\n{remedy}") from error
         if not network.config.model_type.startswith("dinov2") or report["missing_keys"]:
@@ -228,14 +232,27 @@ def _vgg_weights() -> dict[str, Any]:
     from huggingface_hub import hf_hub_download
 
     safetensors = require("safetensors", "perceptual")
+    online = _hub_answers(VGG_WEIGHTS)
     try:
-        with safetensors.safe_open(hf_hub_download(VGG_WEIGHTS, "model.safetensors"), "pt") as file:
+        path = hf_hub_download(VGG_WEIGHTS, "model.safetensors", local_files_only=not online)
+        with safetensors.safe_open(path, "pt") as file:
             return {name: file.get_tensor(name) for name in file.keys() if name.startswith("features.")}  # noqa: SIM118
     except Exception as error:
         raise EditHeroError(
-            f"Cannot get {VGG_WEIGHTS} from the Hub for LPIPS ({_first_line(error)}).\n"
+            f"Cannot get {VGG_WEIGHTS} for LPIPS ({_first_line(error) if online else 'the Hub does not answer'}).\n"
             "Download it into HF_HOME on a connected machine, or use --lpips alex or --metrics image."
         ) from error
+
+
+def _hub_answers(model: str) -> bool:
+    """Asks once. Left to itself, the Hub's client retries every file for half a minute when there is no network."""
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
+
+    try:
+        get_hf_file_metadata(hf_hub_url(model, "config.json"), timeout=_CONNECT_SECONDS)
+    except Exception as error:
+        return isinstance(error, errors.HfHubHTTPError)
+    return True
 
 
 def _first_line(error: Exception) -> str:

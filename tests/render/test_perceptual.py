@@ -113,8 +113,9 @@ def test_absent_weights_name_the_alternatives(monkeypatch):
 
     monkeypatch.setattr("torchvision.models._api.WeightsEnum.get_state_dict", unreachable)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", unreachable)
     for backbone, other in (("alex", "vgg"), ("vgg", "alex")):
-        with pytest.raises(EditHeroError, match=f"(?s)no route.*--lpips {other} or --metrics image"):
+        with pytest.raises(EditHeroError, match=f"(?s)(no route|does not answer).*--lpips {other} or --metrics image"):
             perceptual.Lpips(backbone)
 
 
