@@ -2,13 +2,13 @@
 
 import os
 import pickle
-import pkgutil
 import sys
 import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from edithero_data.core.callables import load_callable
 from edithero_data.core.files import read_json, write_json
 from edithero_data.mesh import Mesh, to_glb
 from edithero_data.rollout.exchange import COUNTS, FAULTS
@@ -48,19 +48,7 @@ def serve(function: Callable[[Request], Any]) -> None:
         write_json(fields["reply"], {**reply, **{name: int(getattr(request.usage, name)) for name in COUNTS}})
 
 
-def _load(target: Any) -> Callable[[Request], Any]:
-    if isinstance(target, str):
-        module, _, name = target.rpartition(":")
-        if module.endswith(".py"):
-            sys.path.insert(0, str(Path(module).resolve().parent))
-            module = Path(module).stem
-        target = pkgutil.resolve_name(f"{module}:{name}")
-    function: Callable[[Request], Any] = target() if isinstance(target, type) else target
-    if not callable(function):
-        sys.exit(f"{type(function).__name__!r} object is not callable")
-    return function
-
-
 if __name__ == "__main__":
     sys.path[:], pickled = pickle.loads(Path(sys.argv.pop()).read_bytes())
-    serve(_load(pickle.loads(pickled)))
+    target = pickle.loads(pickled)
+    serve(load_callable(target) if isinstance(target, str) else target)

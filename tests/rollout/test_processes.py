@@ -6,9 +6,11 @@ import random
 import subprocess
 import sys
 import time
+from functools import partial
 
 import psutil
 import pytest
+from cluster.test_ray import cluster  # noqa: F401
 from rollout.toy_chains import NASTY, files
 
 import edithero_data
@@ -168,3 +170,14 @@ def test_a_run_killed_at_random_points_gives_the_same_submission(toy, script, tm
     assert not run("method:edit", data=toy, out=out).pending and files(out) == files(whole.folder)
     pids = {int(log.read_text().split()[0]) for log in out.glob("*/*/*.log")}
     wait_for(lambda: all(map(gone, pids - {os.getpid()})))
+
+
+def test_ray_resumes_a_chain_whose_worker_is_lost(toy, script, tmp_path, cluster):  # noqa: F811
+    # The method's parent process is Ray's worker, which it ends once.
+    lose = "    if request.turn == 3 and not os.path.exists('lost'):\n"
+    lose += "        open('lost', 'w').close()\n        os.kill(os.getppid(), 9)\n        time.sleep(600)\n"
+    script(DRIFT.replace("def edit(request):\n", "def edit(request):\n" + lose))
+    go = partial(run, "method:edit", data=toy, chains=["X/mixed", "R/short"])
+    spread = go(out="spread", ray=cluster.address)
+    assert (tmp_path / "lost").exists() and not spread.pending and not spread.failures
+    assert files(spread.folder) == files(go(out="local").folder)

@@ -15,7 +15,14 @@ from edithero_data.core.files import PathLike
 from edithero_data.dataset.reader import Dataset, load
 from edithero_data.mesh import Image, Mesh, Node, read_mesh, to_glb
 from edithero_data.mesh.shapes import box, cylinder
-from edithero_data.rollout.match.fitting import Option, Outline, fit_part, seat_of_addition, seat_of_replacement
+from edithero_data.rollout.match.fitting import (
+    Option,
+    Outline,
+    fit_part,
+    mirror_planes,
+    seat_of_addition,
+    seat_of_replacement,
+)
 from edithero_data.rollout.match.library import Shelf, test_twins, train_parts
 from edithero_data.rollout.match.locate import edited_nodes, owners
 from edithero_data.rollout.match.memory import Memory
@@ -29,6 +36,7 @@ log = logging.getLogger(__name__)
 
 RETRIEVED = 4
 MIN_PIXELS = 12  # of a region that a part is fitted to
+MAX_RISK = 0.04  # the misfit, as a share of the whole silhouette
 MIN_FIT = 0.4  # the IoU of outlines below which no part is better than this one
 _SOLIDS = Node("box", (box(1, 1, 1),)), Node("cylinder", (cylinder(0.5, 1),))
 
@@ -134,21 +142,25 @@ class _Turn:
         outline = Outline(self.view, region)
         seat = seat_of_addition(outline)
         part, fit = fit_part(outline, seat, self._options(), None)
-        self.notes.append(f"fitted {part.name} with an outline IoU of {fit:.2f}")
-        if fit < MIN_FIT:
+        if not self._trusted(fit, region):
             return self.mesh
         parts = [part]
         if self.wish.new.plural and not seat.standing:
             parts += self._partner(part)
         return self._joined(self.mesh, parts, [[]] * len(parts), self.changed)
 
+    def _trusted(self, fit: float, region: np.ndarray) -> bool:
+        """A large part that fits badly would spoil more than it mends, for the rest of the chain."""
+        share = region.sum() / max((self.target[..., 3] > 127).sum(), 1)
+        self.notes.append(f"outline IoU of {fit:.2f} on {share:.2f} of the picture")
+        return bool(fit >= MIN_FIT and (1 - fit) * share <= MAX_RISK)
+
     def _partner(self, part: Node) -> list[Node]:
         """The other of a pair: its mirror image across the host, if the picture allows one."""
         outline = Outline(View(Mesh((*self.mesh.nodes, part)), self.request.camera), self.changed)
-        centre, twins = self.mesh.nodes[0].bounds.mean(0), []
-        for axis in (0, 2):
-            if not part.bounds[0, axis] < centre[axis] < part.bounds[1, axis]:
-                twins.append(part.transformed(_reflection(axis, centre[axis])))
+        low, high = part.bounds
+        planes = [(axis, at) for axis, at in mirror_planes(self.mesh) if not low[axis] < at < high[axis]]
+        twins = [part.transformed(_reflection(*plane)) for plane in planes]
         fits = [outline.fit_of(twin) for twin in twins]
         return [twin for twin, fit in zip(twins, fits) if fit == max(fits, key=sum) and fit[1] > 0.5][:1]
 
@@ -168,11 +180,11 @@ class _Turn:
         if region.sum() < MIN_PIXELS:
             return self.mesh
         outline = Outline(scene, region)
-        options = [*self._options(), Option(olds[0], -0.1)]
+        options = [*self._options(), Option(olds[0], -0.15)]
         part, fit = fit_part(outline, seat_of_replacement(outline, olds[0]), options, olds[0])
-        self.notes.append(f"fitted {part.name} with an outline IoU of {fit:.2f}")
         centre = rest.nodes[0].bounds.mean(0)
-        parts = [part.transformed(_carried(olds[0], old, centre)) for old in olds]
+        fitted = [part.transformed(_carried(olds[0], old, centre)) for old in olds]
+        parts = fitted if self._trusted(fit, whole) else olds
         places = [[word for word in self.memory.label(old.name) if word in POSITIONS] for old in olds]
         return self._joined(rest, parts, places, whole)
 

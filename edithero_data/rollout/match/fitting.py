@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import cKDTree
 
 from edithero_data.geometry.sampling import sample_surface
-from edithero_data.mesh import Node
+from edithero_data.mesh import Mesh, Node
 from edithero_data.mesh.model import similarity
-from edithero_data.rollout.match.view import View
+from edithero_data.rollout.match.view import View, unproject
 
 POINTS = 1500
 CELLS = 20  # across the region: outlines are compared on this coarse grid
@@ -78,13 +79,16 @@ class Outline:
 
 
 def seat_of_addition(outline: Outline) -> Seat:
-    """A level surface behind the foot of the region, or else the depth of whatever the region borders on."""
+    """A level surface under the region, the host's plane of symmetry, or the depth of what the region borders on."""
     scene, rows, columns = outline.scene, outline.rows, outline.columns
     foot = rows >= outline.box[1, 1] - max(0.2 * np.ptp(outline.box[:, 1]), 2)
     level = foot & (scene.buffers.normal[rows, columns, 1] > 0.85)
+    ground = None
     if level.sum() > 0.3 * foot.sum():
-        points = scene.points(rows[level], columns[level])
-        return Seat(np.median(points, 0), np.array([outline.camera.right, np.cross(UP, outline.camera.right)]), True)
+        axes = np.array([outline.camera.right, np.cross(UP, outline.camera.right)])
+        ground = Seat(np.median(scene.points(rows[level], columns[level]), 0), axes, True)
+    if ground is not None and level.sum() > 0.75 * foot.sum():
+        return ground
     region = np.zeros(scene.buffers.slot.shape, bool)
     region[rows, columns] = True
     touched = np.nonzero(ndimage.maximum_filter(region, 5) & (scene.buffers.slot >= 0))
@@ -92,7 +96,28 @@ def seat_of_addition(outline: Outline) -> Seat:
     # A part that hides the scene is in front of it.
     hiding = (scene.buffers.slot[rows, columns] >= 0).mean()
     width = np.ptp(outline.box, axis=0).min() * outline.camera.project(centre)[0, 2] / outline.camera.focal
-    return Seat(centre + 0.3 * hiding * width * np.array(outline.camera.back), np.array([outline.camera.right, UP]))
+    centre = centre + 0.3 * hiding * width * np.array(outline.camera.back)
+    eye, (u, v) = np.array(outline.camera.eye), outline.box.mean(0)[:, None]
+    ray = unproject(outline.camera, u, v, np.ones(1))[0] - eye
+    for axis, plane in mirror_planes(scene.mesh):
+        if abs(ray[axis]) > 0.25:  # otherwise the plane is seen edge on, and gives no depth
+            middle = eye + ray * (plane - eye[axis]) / ray[axis]
+            if abs(outline.camera.project(np.array([middle, centre]))[:, 2] @ (1, -1)) < 0.6 * width:
+                return Seat(middle, np.array([np.eye(3)[2 - axis], UP]))
+    return ground or Seat(centre, np.array([outline.camera.right, UP]))
+
+
+def mirror_planes(mesh: Mesh) -> list[tuple[int, float]]:
+    """The upright planes, as an axis and a coordinate, across which the largest node is about symmetric."""
+    host = max(mesh.nodes, key=lambda node: np.ptp(node.bounds, axis=0).sum())
+    points, centre = _samples(host).T, host.bounds.mean(0)
+    tree, reach = cKDTree(points), 0.03 * np.linalg.norm(np.ptp(host.bounds, axis=0))
+    shares = {}
+    for axis in (0, 2):
+        mirrored = points[::5].copy()
+        mirrored[:, axis] = 2 * centre[axis] - mirrored[:, axis]
+        shares[axis] = np.isfinite(tree.query(mirrored, distance_upper_bound=reach)[0]).mean()
+    return [(axis, float(centre[axis])) for axis in sorted(shares, key=lambda a: -shares[a]) if shares[axis] > 0.85]
 
 
 def seat_of_replacement(outline: Outline, old: Node) -> Seat:
@@ -101,17 +126,31 @@ def seat_of_replacement(outline: Outline, old: Node) -> Seat:
 
 def fit_part(outline: Outline, seat: Seat, options: Sequence[Option], old: Node | None) -> tuple[Node, float]:
     """The best option in its best pose, and the IoU of its outline."""
-    trials = [_Trial(outline, seat, option, turns, old) for option in options for turns in range(4)]
+    previous = None if old is None else _Predecessor(old)
+    trials = [_Trial(outline, seat, option, turns, previous) for option in options for turns in range(4)]
     trials = sorted(trials, key=lambda trial: -trial.value)[:REFINED]
     best = max((trial.refined() for trial in trials), key=lambda trial: trial.value)
     node = best.option.node.transformed(best.matrix())
     return node, outline.fit_of(node)[0]
 
 
+class _Predecessor:
+    """The part that is replaced. Its successor is usually much like it, which settles what the outline cannot."""
+
+    def __init__(self, node: Node) -> None:
+        sides = np.ptp(node.bounds, axis=0).clip(1e-30)
+        self.sides = np.log(sides)
+        self._tree = cKDTree((_samples(node).T[::3] - _base(node.bounds)) / sides)
+
+    def unlikeness(self, points: np.ndarray) -> float:
+        """The mean distance from (3, N) points to this part, with both stretched to a unit box."""
+        return float(self._tree.query(points.T[::20])[0].mean())
+
+
 class _Trial:
     """One option at one quarter turn."""
 
-    def __init__(self, outline: Outline, seat: Seat, option: Option, turns: int, old: Node | None) -> None:
+    def __init__(self, outline: Outline, seat: Seat, option: Option, turns: int, old: _Predecessor | None) -> None:
         self.outline, self.seat, self.option = outline, seat, option
         turn = np.eye(4)
         turn[:3, :3] = np.linalg.matrix_power(_QUARTER, turns)
@@ -120,7 +159,8 @@ class _Trial:
         self.to_unit = np.diag([*(1 / sides), 1]) @ similarity(1, -_base(box)) @ turn
         self.points = self.to_unit[:3, :3] @ _samples(option.node) + self.to_unit[:3, 3:]
         self.proportions = np.log(sides)
-        self.old = None if old is None else np.log(np.ptp(old.bounds, axis=0).clip(1e-30))
+        self.old = None if old is None else old.sides
+        self.merit = option.merit - (old.unlikeness(self.points) if old else 0)
         self.unit = float(np.ptp(outline.box, axis=0).mean() * outline.camera.project(seat.origin)[0, 2])
         self.unit /= outline.camera.focal  # the region's size in the scene
         poses = [self._boxed(np.array([0, 0, *(self.proportions + np.log(self.unit / sides.max()))]))]
@@ -148,9 +188,9 @@ class _Trial:
     def _try(self, poses: np.ndarray) -> bool:
         """Keep the best of (B, 5) poses, if it is an improvement."""
         points = self.points * np.exp(poses[:, 2:, None]) + self._bases(poses)[:, :, None]
-        values = self.outline.overlaps(points)[0] + self.option.merit
+        values = self.outline.overlaps(points)[0] + self.merit
         values -= DISTORTION * (poses[:, 2:] - self.proportions).std(1)
-        if self.old is not None:  # a part's successor is usually much like it in size
+        if self.old is not None:
             values -= 0.1 * np.abs(poses[:, 2:] - self.old).mean(1)
         best = int(values.argmax())
         if better := bool(values[best] > self.value + 1e-4):

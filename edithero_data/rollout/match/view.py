@@ -79,7 +79,7 @@ class Light:
         return picture
 
     def differences(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """(H, W) bool: where two RGBA pictures in this light differ by more than its noise and shadows could explain."""
+        """(H, W) bool: where two RGBA pictures differ by more than this light's noise and shadows could explain."""
         found = np.ascontiguousarray(a).view(np.uint32)[..., 0] != np.ascontiguousarray(b).view(np.uint32)[..., 0]
         x, y = a[found].astype(np.float32), b[found].astype(np.float32)
         cover, solid = np.abs(x[:, 3] - y[:, 3]), np.minimum(x[:, 3], y[:, 3]) > 127

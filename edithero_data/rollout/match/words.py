@@ -26,17 +26,18 @@ _FILLER = frozenset(
         "new",
     ]
 )
-_VERBS = {
-    "remove": r"remove|delete|detach|erase|discard|eliminate|dismantle|clear|strip|lose|get rid|(take|pull|lift|cut)\b.*\b(off|away|out|down)",
-    "replace": r"replace|swap|exchange|substitute|switch|trade|.*\b(in place of|instead of|in the place of)",
+_INSTEAD = r"\b(?:in (?:the )?place of|instead of)\b"
+_VERBS = {  # tried in order, at the start of the instruction
+    "replace": rf"replace|swap|exchange|substitute|switch|trade|.*({_INSTEAD}|\bin (its|their) place|\binstead)",
+    "remove": r"remove|delete|detach|erase|discard|eliminate|clear|get rid|(take|pull|lift|cut)\b.*\b(off|away|out)",
     "add": r"add|put|place|set|attach|fit|mount|install|stand|hang|insert|fix|lay|bring|restore|return|re(attach|fit)",
     "retexture": r"(re)?(paint|texture|colou?r|finish|cover|coat|style|surface|do)|stain|dye|tint|clad|wrap|upholster",
 }
 _SURFACE = re.compile(r"\b(material|texture|colou?r|finish|pattern|surface|look)s?\b")
-_START = re.compile(r"\b(the|an?|some|its|both|all|two|three|four)\b")
+_OPENING = re.compile(r"\S+\s+((off|away|out|down|back|rid|of|the|an?|some|both|all)\s+)*")
 _END = re.compile(
     r"[.;:(]|\b(on|onto|to|into|in|at|from|by|for|with|near|next|beside|behind|above|below|under|between|that|which|you"
-    r"|where|so|off|away|look|closest|nearest|farthest|furthest|the|an?)\b(?!-)"
+    r"|where|so|and (put|leave|keep)|off|away|look|closest|nearest|farthest|furthest|the|an?)\b(?!-)"
 )
 
 
@@ -70,10 +71,10 @@ def read_instruction(instruction: str) -> Wish:
     if operation in (None, "replace") and _SURFACE.search(text):
         operation = "retexture"
     text = re.sub(rf"{_SURFACE.pattern} of\b", "", text, count=1) if operation == "retexture" else text
-    first, *rest = re.split(r"\b(?:in place of|instead of|in the place of)\b", text, maxsplit=1)
+    first, *rest = re.split(_INSTEAD, text, maxsplit=1)
     if rest:
         return Wish(operation, _phrase(rest[0]), _phrase(first))
-    for link in ("with|for|by", "into|to"):
+    for link in (r"(?<=and )(put|add|place|set|fit|mount|attach)", "with|for|by", "into|to"):
         if operation in (None, "replace") and (found := re.search(rf"\b({link})\b", text)):
             return Wish(operation, _phrase(text[: found.start()]), _phrase(text[found.start() :]))
     return Wish(operation, _phrase(text), _phrase(text))
@@ -88,14 +89,7 @@ def words_of(text: str) -> list[str]:
 
 def _phrase(text: str) -> Phrase:
     """The first noun phrase after the verb or preposition that opens `text`."""
-    text = text.strip()
-    start = _START.search(" ".join(text.split(" ")[:4]))
-    text = (
-        text[start.end() :]
-        if start and not _END.search(text[: start.start()].partition(" ")[2].replace("off", "").replace("away", ""))
-        else text.partition(" ")[2]
-    )
-    text = re.sub(r"^\W*((the|of|an?)\s+)*", "", text)
+    text = _OPENING.sub("", text.strip(), count=1)
     end = _END.search(text)
     noun, after = (text[: end.start()], text[end.start() :]) if end else (text, "")
     noun = re.sub(r"^.*['’]s |\bback\W*$", "", noun)  # an owner, and "put it back"
