@@ -16,6 +16,7 @@ from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike
 from edithero_data.core.parallel import map_jobs, worker_count
 from edithero_data.dataset.reader import Dataset, family_letter
+from edithero_data.dataset.splits import ShapeSet
 from edithero_data.dataset.writer import DatasetWriter
 from edithero_data.engine.embedding import choose_retrieval, embed
 from edithero_data.engine.index import list_models
@@ -152,7 +153,13 @@ def _check_extends(writer: DatasetWriter, source: str, method: str, seed: int) -
 
 
 def _shelve(site: Site, split: str, models: list[Model], retrieval: str) -> None:
-    items = [item for model in models for item in model.items]
+    # Where a host holds a copy of a captioned prop, the prop has the better name.
+    captioned = ShapeSet(i.shape for m in models if m.entry.caption for i in m.items if i.owner is None and i.usable)
+    items = [
+        replace(item, usable=False) if item.owner and item.shape in captioned else item
+        for model in models
+        for item in model.items
+    ]
     hosts = [model for model in models if model.slots]
     about = [" ".join([m.entry.caption or m.label.phrase, m.entry.category or ""]).strip() for m in hosts]
     vectors = embed([*(item.caption for item in items), *about], retrieval)

@@ -40,6 +40,8 @@ def physical_faults(before: Scene, after: Scene, step: Step) -> Iterator[str]:
         if name not in after.depths:
             near = any(gap(new.solid, other, 5 * after.tolerance) < np.inf for other in after.solids(after.depths))
             yield GAP if near else NO_CONTACT
+        elif step.op == "replace" and set(before.holders(name)).isdisjoint(after.neighbours(name)):
+            yield NO_CONTACT  # it only brushes against something else
         elif new.pose is not None and new.label.traits.mount == "stand" and not _steady(after, name):
             yield UNSTEADY
         joined = before.neighbours(name) if step.op == "replace" else after.holders(name)

@@ -68,7 +68,9 @@ def color_name(red: float, green: float, blue: float) -> str:
     hue *= 360
     if value < 0.16 or (value < 0.3 and saturation < 0.35):
         return "black"
-    if saturation < (0.26 if 190 < hue < 260 and value < 0.85 else 0.14):  # artists tint their greys blue
+    if saturation < (
+        0.26 if 190 < hue < 260 and value < 0.85 else 0.09 if 60 < hue < 160 else 0.14
+    ):  # artists tint their greys blue
         return "grey" if value < 0.75 else "white" if value > 0.85 and saturation < 0.07 else "light grey"
     if hue < 12 or hue >= 342:
         return "pink" if saturation < 0.42 and value > 0.7 else "brown" if saturation < 0.5 else "red"

@@ -219,7 +219,7 @@ def _belong_together(a: Piece, b: Piece) -> bool:
     if a.label is None or b.label is None or a.label.noun != b.label.noun:
         return False
     if a.sides != b.sides:
-        return a.label.noun in ("arm", "fin")  # these never touch their twins, so the names must be wrong
+        return a.label.noun == "arm"  # arms never touch each other, so one of the names is wrong
     segments = a.label.kind == "limb" and bool(a.sides)
     return segments or a.label.noun in ("head", "roof", "base") or (is_plural(a.label.noun) and a.label.kind != "wheel")
 

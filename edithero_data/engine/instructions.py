@@ -190,7 +190,7 @@ def _attached(scene: Scene, slots: Slots, sides: bool) -> str:
     offset = (union_box(scene.solids(slots)).mean(0) - support.centre) / (support.size + 1e-30)
     side = ""
     if sides and len(slots) == 1 and np.abs(offset).max() > 0.3:
-        if np.abs(offset).argmax() == 1:
+        if np.abs(offset).argmax() == 1 or offset[1] > 0.42:
             side = "the top of " if offset[1] > 0 else "the underside of "
         elif scene.front is not None:
             ahead = offset @ scene.front

@@ -100,7 +100,7 @@ def build_chain(site: Site, job: ChainJob) -> Outcome:
     return site.once(f"chain {job.plan.id}", Outcome, work)
 
 
-@lru_cache(256)
+@lru_cache(64)
 def _part(scratch: Path, id: str) -> Node:
     return parse_part((scratch / "parts" / f"{id}.glb").read_bytes())
 

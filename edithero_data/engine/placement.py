@@ -96,6 +96,9 @@ def _jointed(scene: Scene, old: Solid, frame: Frame, item: Item, solid: Solid) -
     direction = np.array(frame.direction)
     front = item.front if item.owner else item.front or (0, 0, 1)
 
+    if item.label.noun == "head" and (front is None or scene.front is None):
+        return None  # it might look backwards
+
     def cost(turn: np.ndarray) -> float:
         bend = 0 if item.frame is None else 1 - turn @ item.frame.direction @ direction
         return float(_misfit(turn, solid, old) + 1.5 * bend + 2 * _misfacing(turn, front, scene))
@@ -108,8 +111,9 @@ def _jointed(scene: Scene, old: Solid, frame: Frame, item: Item, solid: Solid) -
     # A leg must reach the ground, and a lid must cover its pot.
     scale = old.size[1] / size[1] if item.label.noun == "leg" else old.diagonal / solid.diagonal
     if item.frame is not None and item.label.kind in ("limb", "carried"):
-        # An animal is cut from one skin, so a limb that is too thick or too thin leaves a stump showing.
-        if scene.host.kind in ANIMALS and not 1 / 1.5 < item.frame.radius * scale / (frame.radius or 1e-30) < 1.5:
+        # A limb that is too thick hangs by a corner. On an animal, cut from one skin, it also leaves a stump showing.
+        slack = 1.5 if scene.host.kind in ANIMALS else 2.2
+        if not frame.radius / slack < item.frame.radius * scale < frame.radius * slack:
             return None
         return pose_of(turn * scale, np.array(item.frame.centre), np.array(frame.centre)), direction
     if item.label.noun in ("lid", "roof", "shade", "blanket", "mattress", "bun"):

@@ -13,6 +13,7 @@ from edithero_data.engine.vocabulary import is_plural, plural, singular
 
 Slots = tuple[str, ...]
 NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+STACKED = ("panel", "fitting", "layer", "cushion", "detail", "body", "unknown")  # kinds that are told apart by height
 APART = 0.05  # twins this far apart along an axis, in host diagonals, are in different rows
 
 
@@ -75,8 +76,8 @@ def positions(scene: Scene, twins: Slots) -> dict[Slots, str]:
     centres = {name: scene.slots[name].solid.centre / scene.diagonal for name in twins}
     sizes = np.array([solid.size for solid in scene.solids(twins)]) / scene.diagonal
     axes = [(np.array([0.0, 1, 0]), "bottom", "top")]
-    if scene.slots[twins[0]].label.kind in ("limb", "wheel", "carried") or scene.host.kind == "ground":
-        axes = []  # these hang or stand at any height, and nobody tells them apart by it
+    if scene.slots[twins[0]].label.kind not in STACKED or scene.host.kind == "ground":
+        axes = []
     if scene.front is not None:
         left = np.cross((0, 1, 0), scene.front) * (1 if scene.host.traits.sides == "own" else -1)
         axes += [(np.array(scene.front), "rear", "front"), (left, "right", "left")]

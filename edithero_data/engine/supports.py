@@ -56,7 +56,11 @@ def fit_addition(scene: Scene, support: str, item: Item, solid: Solid, rng: rand
     if item.label.kind == "hat":
         return wear(scene.slots[support].solid, solid, turns[0], scene.diagonal)
     true = _true_diagonal(scene, item, solid)
-    largest = float(np.clip(true, SMALLEST * scene.diagonal * 1.25, LARGEST * scene.diagonal))
+    largest = float(
+        np.clip(
+            true, SMALLEST * scene.diagonal * (1 if scene.host.kind == "ground" else 1.25), LARGEST * scene.diagonal
+        )
+    )
     for shrink in (1.0, 0.8, 0.64):
         diagonal = largest * shrink
         if diagonal < 0.99 * SMALLEST * scene.diagonal or not true / EXAGGERATION <= diagonal <= true * EXAGGERATION:

@@ -47,19 +47,20 @@ kinds:
   bird: {size: .5, sides: own, mount: fixed, nouns: "bird, duck, chicken, penguin, owl, bat"}
   critter: {size: .3, sides: own, mount: fixed, nouns: "frog, snake, spider, turtle, crab, beetle, slime"}
   table:
-    {size: 1.4, takes: [ornament, lamp, houseplant, device, tableware, bottle, dish],
+    {size: 1.4, takes: [ornament, lamp, houseplant, device, tableware, bottle, dish, dessert],
      nouns: "table, coffee table 1, side table .8, desk, nightstand .6, workbench, counter, altar, shelf 1, shelves 1"}
   cabinet:
     {size: 1, takes: [ornament, lamp, houseplant, device],
-     nouns: "cabinet, bathroom cabinet .9, bedside cabinet .6, TV cabinet 1.5, dresser 1.2, sideboard 1.5, cupboard 1.6, closet 1.8,
-       wardrobe 1.9, bookcase 1.7, piano 1.5, fireplace 1.5, safe .7, washing machine .9, dryer .9, locker 1.8"}
+     nouns: "cabinet, bedside cabinet .6, TV cabinet 1.5, dresser 1.2, sideboard 1.5, cupboard 1.6, closet 1.8,
+       wardrobe 1.9, bookcase 1.7, piano 1.5, fireplace 1.5, safe .7, locker 1.8"}
+  laundry: {size: .9, takes: [houseplant, bottle, cargo], nouns: "washing machine, dryer"}
   kitchen:
-    {size: 1, takes: [cookware, tableware, bottle, appliance, dish, fruit],
+    {size: 1, takes: [cookware, tableware, bottle, appliance, dish, dessert, fruit],
      nouns: "kitchen cabinet, stove, oven, fridge 1.7, dishwasher, microwave .55, kitchen sink, barbecue"}
   seat:
     {size: 1, takes: [cushion, toy],
      nouns: "chair, desk chair, office chair, armchair, sofa 2, couch 2, stool .6, ottoman .7, throne 1.5, bed 2, bunk bed 2"}
-  fixture: {size: 1.5, mount: fixed, nouns: "toilet .8, shower 2, bathtub, sink .8, mirror .8, radiator 1, coat rack, rug, fan 1, ladder 2"}
+  fixture: {size: 1.5, mount: fixed, nouns: "toilet .8, shower 2, bathtub, bathroom cabinet .9, sink .8, mirror .8, radiator 1, coat rack, rug, fan 1, ladder 2"}
   artillery:
     {size: 2, sides: own, swaps: [artillery], nouns: "cannon, catapult, ballista, trebuchet, blaster"}
 
@@ -90,9 +91,11 @@ kinds:
   tableware: {size: .2, swaps: [tableware, bottle], nouns: "mug .15, cup .15, teacup .15, bowl .22, plate .26, wine glass, jar, jug .25, pitcher .25"}
   bottle: {size: .28, swaps: [bottle, tableware], nouns: "bottle, ketchup bottle .22, soda bottle, wine bottle .32, carton .24, can .14, pepper mill .22"}
   dish:
-    {size: .25, takes: [garnish], swaps: [dish],
-     nouns: "burger .16, sandwich .18, hot dog .2, pizza .35, cake .28, birthday cake .28, pie, pancakes .22, bread, loaf, baguette .45,
-       taco .18, turkey .4, ham .3, croissant .16, donut .13, muffin .12, cupcake .11, waffle .18, pudding .16, sundae .2, fries .16"}
+    {size: .25, swaps: [dish, dessert],
+     nouns: "burger .16, sandwich .18, hot dog .2, pizza .35, bread, loaf, baguette .45, taco .18, turkey .4, ham .3, croissant .16, fries .16"}
+  dessert:
+    {size: .25, takes: [garnish], swaps: [dessert, dish],
+     nouns: "cake .28, birthday cake .28, pie, pancakes .22, donut .13, muffin .12, cupcake .11, waffle .18, pudding .16, sundae .2"}
   drink: {size: .18, mount: fixed, nouns: "cocktail, soda, milkshake, coffee, takeaway box, skewer .25"}
   fruit:
     {size: .14, swaps: [fruit],

@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from engine.toys import box, cart
+from engine.toys import box, cart, garden
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -70,10 +70,16 @@ def test_an_assembly_ends_with_the_whole_host(built, toy_models):
 
 
 def test_what_rests_on_a_replaced_part_comes_off_and_goes_back(toy_models, tmp_path):
-    summary = build(toy_models, tmp_path, chains=8, families="G", **QUICK | {"turns": (8, 8)})
+    (tmp_path / "garden.glb").write_bytes(to_glb(Mesh(tuple(garden()[:3]))))
+    shutil.copy(toy_models / "test" / "houseSmall.glb", tmp_path)
+    summary = build(tmp_path, tmp_path / "out", chains=4, families="G", **QUICK | {"turns": (3, 3)})
     edits = [[(turn.op, *turn.slots) for turn in chain.turns] for chain in summary.dataset]
     sequence = [("remove", "chimney"), ("replace", "house"), ("add", "chimney")]
-    assert any(turns[start : start + 3] == sequence for turns in edits for start in range(len(turns)))
+    assert sequence in edits
+    chain = list(summary.dataset)[edits.index(sequence)]
+    house, chimney = chain.state(3).mesh.nodes[1:]
+    assert chimney.bounds[0, 1] == pytest.approx(house.bounds[1, 1], abs=0.05)
+    assert "back on the" in chain.turns[2].instruction
 
 
 def test_hashes_depend_on_the_seed_and_not_on_workers(built, toy_models, tmp_path):
