@@ -1,6 +1,7 @@
 """A method's process, which never outlives the runner."""
 
 import os
+import re
 import select
 import signal
 import subprocess
@@ -14,6 +15,8 @@ from edithero_data.rollout.faults import MethodError, SetupError, TemporaryError
 
 LOG_BYTES = 1 << 20  # of each turn's output, the last are kept
 TRY_AGAIN = 75  # EX_TEMPFAIL
+# The last line of a traceback, from a script that knows nothing of that status.
+_OUTAGE = re.compile(r"(\w+\.)*(\w*Connection\w*|RateLimit|APITimeout)Error\b|OSError: .*No space left on device")
 
 
 class Child:
@@ -70,7 +73,7 @@ class Child:
         how = f"exit status {code}" if code >= 0 else f"signal {-code} ({signal.strsignal(-code)})"
         last = output.decode(errors="replace").strip().splitlines()[-1:]
         text = one_line(": ".join([how, *last]))
-        if code == TRY_AGAIN or -code in interrupts or code - 128 in interrupts:
+        if code == TRY_AGAIN or -code in interrupts or code - 128 in interrupts or _OUTAGE.match("".join(last)):
             return TemporaryError(text)
         return MethodError(f"crashed with {text}")
 

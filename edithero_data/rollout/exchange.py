@@ -18,6 +18,7 @@ REQUEST, REPLY = "request.json", "reply.json"
 COUNTS = ("calls", "input_tokens", "output_tokens")
 FAULTS = {"error": MethodError, "retry": TemporaryError, "stop": SetupError}  # keys of a reply that hold a message
 LOADING_SECONDS = 3600
+WRITING_SECONDS = 30.0  # a reply that still does not parse after this never will
 
 
 def write_request(request: Request, fields: dict[str, Any]) -> Path:
@@ -54,12 +55,14 @@ class Server:
         try:
             child = self._deliver(request)
             start = time.perf_counter()
-            in_time = child.wait(self.limits.timeout, lambda: _replied(request))
+            in_time = child.wait(self.limits.timeout, (request.folder / REPLY).exists)
+            if in_time:
+                child.wait(WRITING_SECONDS, lambda: _replied(request))
             request.usage.seconds = time.perf_counter() - start
             output = _keep_output(child, request)
             if not in_time:
                 raise _timed_out(self.limits)
-            if not _replied(request):
+            if child.process.returncode is not None and not _replied(request):
                 raise child.fault(output)
             return _accept(request)
         except BaseException:

@@ -39,7 +39,7 @@ class Function(Method):
             self._settings = {"function": target, "source": _module_hash(module, self.path)}
         else:
             self._settings = _describe(target)
-            self.name = self._settings["function"].rpartition(".")[2].strip("<>")
+            self.name = str(self._settings["function"]).rpartition(".")[2].strip("<>")
         if self.hosted:
             try:
                 self._pickled = cloudpickle.dumps(target)

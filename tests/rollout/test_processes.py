@@ -129,6 +129,19 @@ def test_a_command_says_whose_fault_it_was(toy, tmp_path, reply, outcome):
     assert list(getattr(result, outcome)) == ["R/short"] and len(result.pending) + len(result.failures) == 1
 
 
+@pytest.mark.parametrize(("error", "outcome"), [("ConnectionResetError", "pending"), ("KeyError", "failures")])
+def test_a_scripts_lost_connection_is_not_its_fault(toy, script, error, outcome):
+    result = run(Command(script(f"raise {error}('ConnectionError')")), data=toy, out="run", chains="R/short", retries=0)
+    assert list(getattr(result, outcome)) == ["R/short"]
+
+
+def test_a_reply_that_is_not_json_stops_the_run(toy, tmp_path, monkeypatch):
+    monkeypatch.setattr("edithero_data.rollout.exchange.WRITING_SECONDS", 0.05)
+    command = Command(["sh", "-c", 'while read path; do touch "$(dirname "$path")/reply.json"; done'], keep_alive=True)
+    with pytest.raises(EditHeroError, match="one JSON object"):
+        run(command, data=toy, out=tmp_path)
+
+
 def test_regenerate_sees_only_the_image_and_is_aligned(toy, script):
     from rollout.test_align import turned
 

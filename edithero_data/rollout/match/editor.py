@@ -91,7 +91,8 @@ class _Turn:
         )
         self.notes.append(f"{operation}: {', '.join(self.mesh.nodes[number].name for number in picked)}")
         if operation == "retexture":
-            mesh = self._painted(self.mesh, picked, self.changed)
+            # Unchanged pixels count too: white stripes on a part that was white.
+            mesh = self._painted(self.mesh, picked, self.changed | np.isin(owners(self.view, self.memory), picked))
         elif operation == "remove":
             mesh = self._without(picked)
         elif picked:
