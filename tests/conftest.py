@@ -37,3 +37,27 @@ def toys(tmp_path_factory):
     from toys import toy_dataset
 
     return toy_dataset(tmp_path_factory.mktemp("toys"))
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    """Two Ray nodes on loopback."""
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps every node on 127.0.0.1
+    pytest.importorskip("ray")
+    from ray._private.node import Node
+    from ray.cluster_utils import Cluster
+
+    # Ray's dashboard process asks cloud metadata addresses where it is, even with statistics off. Tests stay local.
+    monkeypatch.setattr(Node, "start_api_server", lambda *arguments, **options: None)
+    nodes = Cluster()
+    options = {
+        "num_cpus": 1,
+        "node_ip_address": "127.0.0.1",
+        "object_store_memory": 80 << 20,
+        "include_dashboard": False,
+    }
+    nodes.add_node(**options)
+    nodes.add_node(**options)
+    yield nodes
+    nodes.shutdown()

@@ -1,16 +1,15 @@
 """Reads a user's attribute table, latent codes and meshes. Nothing is ever unpickled."""
 
-import pkgutil
 import re
-import sys
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from edithero_data.core.callables import load_callable
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
 from edithero_data.core.spreadsheet import Sheet, is_number, read_sheet, read_text
@@ -113,22 +112,6 @@ def find_files(folder: PathLike, stems: Sequence[str], suffixes: Sequence[str]) 
         if len(files) > 1:
             raise EditHeroError(f"{files[0]} and {files[1]} are both for {stem!r}. Remove one.")
     return [found[plain(stem)][0] for stem in stems]
-
-
-def load_callable(name: str) -> Callable:
-    """`module:function` or `path/to/file.py:function`. A class is called with no arguments."""
-    module, _, attribute = name.rpartition(":")
-    folder, module = (Path(module).parent, Path(module).stem) if module.endswith(".py") else (Path(), module)
-    if str(folder.resolve()) not in sys.path:
-        sys.path.insert(0, str(folder.resolve()))
-    try:
-        found = pkgutil.resolve_name(f"{module}:{attribute}")
-    except (ImportError, AttributeError, ValueError) as error:
-        raise EditHeroError(f"Cannot load {name}: {error}. Name it as module:function or file.py:function.") from error
-    function: Callable = found() if isinstance(found, type) else found
-    if not callable(function):
-        raise EditHeroError(f"{name} is a {type(function).__name__}, which cannot be called.")
-    return function
 
 
 def read_ids(path: PathLike) -> list[str]:

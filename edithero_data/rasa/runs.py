@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from edithero_data.core.callables import load_callable
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike, claim_folder
 from edithero_data.rasa.assumption import Assumption, check_assumption
 from edithero_data.rasa.cars import generated_cars
 from edithero_data.rasa.editors import HeldOut, Outputs, Subject, fit_ridge, hold_out, identity, oracle
 from edithero_data.rasa.exchange import save_shapes
-from edithero_data.rasa.loading import load_callable
 from edithero_data.rasa.metric import compare, default_similarity
 from edithero_data.rasa.outcome import FOLDER_KIND, Outcome
 from edithero_data.rasa.pairs import Pairs, Targets, draw_folds, draw_pairs

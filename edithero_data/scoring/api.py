@@ -100,7 +100,7 @@ def select_submission(
     found = open_submission(source, dataset.ids(None), None if named is None else set(named))
     split = split or (found.run or {}).get("split") or "test"
     ids = named if chains and named else dataset.select(None, family, split)
-    if named is None and found.chains.keys().isdisjoint(ids):
+    if named is None and found.chains and found.chains.keys().isdisjoint(ids):
         raise EditHeroError(f"The submission has no chain of the {split} split. Choose the other with --split.")
     check_run_matches(found.run or {}, {id: dataset.column(id, "hash") for id in ids})
     return found, ids

@@ -47,6 +47,9 @@ def open_submission(
     base = given.parts if isinstance(tree, Folder) else ()
     matches = {folder: match for folder in folders if (match := known.match((*base, *filter(None, folder.split("/")))))}
     if not matches:
+        run = _find_run(tree, names, "")
+        if run and not folders and not set(run.get("chains") or ()).isdisjoint(ids):
+            return Submission(str(given), {}, run)  # a real run, in which every chain failed at once
         found = f"Found {names[0]}" if names else "It has no files"
         found = f"{escapes[0]} is a link that leads outside it" if escapes else found
         raise EditHeroError(
@@ -108,7 +111,7 @@ def _open_folders(folders: Mapping[str, PathLike]) -> Submission:
         roots.add(str(given.parents[above - 1]) if match else None)
         if run not in runs:
             runs.append(run)
-    if not any(files.names for files in chains.values()):
+    if not any(runs) and not any(files.names for files in chains.values()):
         first = next(iter(folders.values()), "<folder>")
         raise EditHeroError(f"None of the folders holds a turn. Expected files such as {first}/turn01.glb.")
     if len(runs) > 1:

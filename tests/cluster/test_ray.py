@@ -12,29 +12,6 @@ from edithero_data.scoring import api
 from edithero_data.sources.starter import write_models
 
 
-@pytest.fixture
-def cluster(monkeypatch):
-    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps every node on 127.0.0.1
-    pytest.importorskip("ray")
-    from ray._private.node import Node
-    from ray.cluster_utils import Cluster
-
-    # Ray's dashboard process asks cloud metadata addresses where it is, even with statistics off. Tests stay local.
-    monkeypatch.setattr(Node, "start_api_server", lambda *arguments, **options: None)
-    nodes = Cluster()
-    options = {
-        "num_cpus": 1,
-        "node_ip_address": "127.0.0.1",
-        "object_store_memory": 80 << 20,
-        "include_dashboard": False,
-    }
-    nodes.add_node(**options)
-    nodes.add_node(**options)
-    yield nodes
-    nodes.shutdown()
-
-
 def test_a_cluster_that_loses_a_node_gives_the_same_rows(cluster, tmp_path, monkeypatch):
     data = toy_dataset(tmp_path / "data", 8)
     run = submit(data, tmp_path / "run", sloppy)

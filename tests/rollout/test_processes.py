@@ -10,7 +10,6 @@ from functools import partial
 
 import psutil
 import pytest
-from cluster.test_ray import cluster  # noqa: F401
 from rollout.toy_chains import NASTY, files
 
 import edithero_data
@@ -185,7 +184,7 @@ def test_a_run_killed_at_random_points_gives_the_same_submission(toy, script, tm
     wait_for(lambda: all(map(gone, pids - {os.getpid()})))
 
 
-def test_ray_resumes_a_chain_whose_worker_is_lost(toy, script, tmp_path, cluster):  # noqa: F811
+def test_ray_resumes_a_chain_whose_worker_is_lost(toy, script, tmp_path, cluster):
     # The method's parent process is Ray's worker, which it ends once.
     lose = "    if request.turn == 3 and not os.path.exists('lost'):\n"
     lose += "        open('lost', 'w').close()\n        os.kill(os.getppid(), 9)\n        time.sleep(600)\n"

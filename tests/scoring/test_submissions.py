@@ -190,3 +190,14 @@ def test_results_never_overwrite_other_folders(toys, run, tmp_path):
         result = score(run, toys, out=tmp_path / "result")
     loaded = edithero_data.load_result(tmp_path / "result")
     assert (loaded.turns, loaded.summary) == (result.turns, result.summary)
+
+
+def test_a_run_that_delivered_nothing_scores_zero(toys, tmp_path):
+    def broken(request):
+        raise RuntimeError("out of ideas")
+
+    result = score(edithero_data.rollout.run(broken, data=toys, out=tmp_path / "run"), toys)
+    assert (result.summary["coverage"]["turns_delivered"], result.summary["strict"]["edit_score"]) == (0, 0)
+    assert result.summary["means"]["IF"] is None and "out of ideas" in statuses(result)[0][1]
+    assert score({FIRST: tmp_path / "run" / FIRST}, toys).turns == result.turns
+    assert edithero_data.report.write_report([result], tmp_path / "report.html").exists()
