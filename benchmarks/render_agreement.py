@@ -1,7 +1,7 @@
 """How closely the default renderer agrees with Cycles and pyrender. Cycles makes it take about ten CPU minutes.
 
 python benchmarks/render_agreement.py silhouettes ASSETS [--models 30] [--sheet side_by_side.png]
-python benchmarks/render_agreement.py ranks DATASET [--chains 4] [--size 224] [--metrics all]
+python benchmarks/render_agreement.py ranks DATASET [--chains 4] [--size 224] [--metrics all] [--unfinished]
 
 ASSETS has an index.csv with `file` and `role` columns. DATASET needs chains with a retexture.
 """
@@ -17,7 +17,7 @@ from scipy.stats import spearmanr
 
 import edithero_data
 from edithero_data.core.cache import Cache
-from edithero_data.mesh import Mesh, Primitive, read_mesh
+from edithero_data.mesh import Mesh, Node, Primitive, read_mesh
 from edithero_data.render import Rig, get_renderer, over_white, to_png
 from edithero_data.scoring.images import ImageScorer
 from edithero_data.scoring.protocol import PROTOCOL
@@ -67,6 +67,19 @@ def ladder(mesh: Mesh, side: float, seed: int) -> Iterator[Mesh]:
             yield Mesh(tuple(nodes))
 
 
+def unfinished(before: Mesh, after: Mesh, slots: tuple[str, ...]) -> Iterator[Mesh]:
+    """A retexture that leaves more and more of the old finish, from one end of the named slots."""
+
+    def side(mesh: Mesh, cut: float, old: bool) -> Node:
+        named = [p for node in mesh.nodes if node.name in slots for p in node.primitives]
+        picks = [(p, (p.positions[p.faces].sum((1, 2)) <= cut) == old) for p in named]
+        return Node(f"old={old}", tuple(p.subset(picked) for p, picked in picks if picked.any()))
+
+    positions, faces = Mesh(tuple(node for node in after.nodes if node.name in slots)).geometry
+    for cut in np.quantile(positions[faces].sum((1, 2)), 0.9 * np.array(LEVELS)):
+        yield Mesh((*(n for n in after.nodes if n.name not in slots), side(before, cut, True), side(after, cut, False)))
+
+
 def ranks(arguments: argparse.Namespace) -> None:
     chains = [c for c in edithero_data.load(arguments.folder) if any(turn.op == "retexture" for turn in c.turns)]
     protocol = replace(PROTOCOL, image_size=arguments.size)
@@ -75,17 +88,19 @@ def ranks(arguments: argparse.Namespace) -> None:
     for seed, chain in enumerate(chains[: arguments.chains]):
         turn = 1 + [edit.op for edit in chain.turns].index("retexture")
         outputs = list(ladder(chain.state(turn).mesh, np.ptp(np.reshape(chain.box, (2, 3)), axis=0).max(), seed))
+        if arguments.unfinished:
+            outputs = list(unfinished(chain.state(turn - 1).mesh, chain.state(turn).mesh, chain.turns[turn - 1].slots))
         rows.append([])
         for settings in (ours, replace(ours, renderer="cycles", hdri=arguments.hdri)):
             scorer = ImageScorer(chain, settings, Cache(None))
             rows[-1].append([scorer.score(turn, output, chain.state(turn - 1).mesh, 1.0) for output in outputs])
     print(f"Spearman between the default renderer and Cycles: {len(rows)} chains, {len(rows[0][0])} outputs each")
-    print(f"{'score':18} {'one kind':>9} {'one chain':>10} {'all':>6}")
+    print(f"{'score':18} {'one kind':>9} {'one chain':>10} {'all':>6} {'mean gap':>9}")
     for key in (key for key in rows[0][0][0] if not key.endswith(("_cond", "_heldout"))):
         values = np.array([[[row[key] for row in side] for side in chain] for chain in rows], float).swapaxes(0, 1)
         groupings = [values.reshape(2, -1, size) for size in (len(LEVELS), values.shape[2], values[0].size)]
         one_kind, one_chain, pooled = (np.nanmean(list(map(_spearman, *groups))) for groups in groupings)
-        print(f"{key:18} {one_kind:9.3f} {one_chain:10.3f} {pooled:6.3f}")
+        print(f"{key:18} {one_kind:9.3f} {one_chain:10.3f} {pooled:6.3f} {np.nanmean(abs(values[0] - values[1])):9.3f}")
 
 
 def _spearman(a: np.ndarray, b: np.ndarray) -> float:
@@ -104,6 +119,7 @@ def main() -> None:
     parser.add_argument("--chains", type=int, default=4)
     parser.add_argument("--size", type=int, default=224)
     parser.add_argument("--metrics", choices=["image", "all"], default="image")
+    parser.add_argument("--unfinished", action="store_true", help="another ladder: retextures left partly undone")
     parser.add_argument("--lpips", default="alex")
     parser.add_argument("--dino", default="facebook/dinov2-small")
     arguments = parser.parse_args()

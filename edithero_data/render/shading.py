@@ -39,7 +39,7 @@ _STRIDE = _BLOCK + 8
 _A, _B, _C = np.array([16, 19, 22])  # the triangle's corners
 _GIVEN, _RAY, _NORMAL = np.array([25, 34, 37])  # _GIVEN: the corners' normals, and later their texture coordinates
 _WEIGHTS, _PER_X, _PER_Y = np.array([40, 43, 46])  # of the corners, and their change from one pixel to the next
-_U, _V, _LEVEL, _SHRINK, _COARSE, _SHARP = np.arange(49, 55)
+_U, _V, _LEVEL, _SHRINK, _COARSE, _SHARP = np.array([49, 50, 51, 52, 53, 54])
 _TAPS, _ACROSS, _DOWN, _TEXEL, _ROWS = np.array([55, 59, 60, 61, 65])
 
 
