@@ -15,8 +15,7 @@ from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.core.jit import helper, kernel
 from edithero_data.render.cameras import Camera
 
-_PATTERN = 0x5173  # where a pixel's four samples lie across it, from the top one on, in eighths
-SAMPLE_X = (_PATTERN >> 4 * np.arange(4) & 7) / 8
+SAMPLE_X = np.array([0.375, 0.875, 0.125, 0.625])  # where a pixel's four samples lie across it, from the top one on
 COLUMN = 16  # samples in one column of a strip
 LAYERS = 16  # translucent surfaces kept per sample, nearest first
 MAX_SIZE = 4096  # pixels
@@ -165,16 +164,9 @@ def _edge(x: float, y: float, slope: float, size: int) -> tuple:
 
 
 @helper
-def _cover(n: int, strip: tuple, triangle: tuple) -> np.float32:
-    """The triangle's nearness at the n-th sample of a strip's span, or 0 outside it."""
-    first_x, first_y, step, pattern = strip
+def _cover(x: np.float32, y: np.float32, triangle: tuple) -> np.float32:
+    """The triangle's nearness at a sample, or 0 outside it."""
     long, upper, lower, bottom, (left, w, w_x, w_y) = triangle
-    index = np.uint32(n)
-    eighths = np.uint32(pattern >> np.uint32(np.uint32(index << np.uint32(2)) & np.uint32(12))) & np.uint32(7)
-    x = first_x + np.float32(np.int32(np.uint32(index >> np.uint32(1)) & np.uint32(0xFFFFF8) | eighths)) * np.float32(
-        0.125
-    )
-    y = first_y + np.float32(np.int32(index & np.uint32(COLUMN - 1))) * step
     short = upper if y < lower[1] else lower
     between = (x >= long[0] + long[2] * (y - long[1])) != (x >= short[0] + short[2] * (y - short[1]))
     return w + w_x * (x - left) + w_y * (y - long[1]) if between & (y >= long[1]) & (y < bottom) else np.float32(0)
@@ -198,7 +190,9 @@ def _draw(
 ) -> int:
     """Returns what is left of `budget`, in samples, and stops once that is negative."""
     size, height = counts.shape[1] // COLUMN, COLUMN // rate
-    pattern, step = np.uint32(_PATTERN if rate == 4 else 0x4444), np.float32(1 / rate)
+    across, down = np.empty(size * COLUMN, np.float32), np.empty(size * COLUMN, np.float32)  # from a span's start
+    for n in range(size * COLUMN):
+        across[n], down[n] = n // COLUMN + (SAMPLE_X[n & 3] if rate == 4 else 0.5), (n % COLUMN + 0.5) / rate
     shift = 2 if rate == 4 else 4  # from a row of pixels to its strip
     margin = 0.5 / rate  # from a pixel's border to its outermost sample
     polygon = np.empty((4, 3))
@@ -246,18 +240,18 @@ def _draw(
                     e = x1 if (high < y1) & (y1 < low) else a
                     first, last = _floor(min(a, b, c, d, e) + 0.1, size), _floor(max(a, b, c, d, e) + 0.9, size)
                 y, start, count = np.uint64(number), np.uint64(first * COLUMN), max(last - first, 0) * COLUMN
-                strip = np.float32(first), np.float32(line + margin), step, pattern
+                span_x, span_y = np.float32(first), np.float32(line)
                 extents[y, 0], extents[y, 1] = min(extents[y, 0], first), max(extents[y, 1], last)
                 budget -= COLUMN + count * (_LAYER_COST if layered else 1)
                 if not layered:
                     for n in range(count):
-                        at, w = start + np.uint64(n), _cover(n, strip, triangle)
+                        at, w = start + np.uint64(n), _cover(span_x + across[n], span_y + down[n], triangle)
                         held_w, held = nearness[0, y, at], triangles[0, y, at]
                         wins = w > held_w * _AHEAD
                         nearness[0, y, at], triangles[0, y, at] = w if wins else held_w, face if wins else held
                     continue
                 for n in range(count):
-                    at, w = start + np.uint64(n), _cover(n, strip, triangle)
+                    at, w = start + np.uint64(n), _cover(span_x + across[n], span_y + down[n], triangle)
                     if w > nearness[0, y, at] * _BEHIND:
                         # The layers stay sorted, and the farthest is dropped when they are full.
                         layer = np.uint64(counts[y, at]) + _ONE
