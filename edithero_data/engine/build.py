@@ -51,7 +51,8 @@ class BuildSummary:
 
     def __str__(self) -> str:
         families = ", ".join(f"{letter} {count}" for letter, count in sorted(self.families.items()))
-        lines = [f"Built {self.chains:,} chains with {self.edits:,} edits on {self.hosts:,} hosts ({families})."]
+        chains, hosts = (f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in ((self.chains, "chain"), (self.hosts, "host")))
+        lines = [f"Built {chains} with {self.edits:,} edits on {hosts} ({families})."]
         if self.shortfall:
             lines.append(self.shortfall)
         if self.skipped:
