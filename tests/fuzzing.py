@@ -32,9 +32,9 @@ from edithero_data.scoring.outputs import with_readable_textures
 GRID = voxels.Grid.around(np.array([[-1.0, -1, -1], [1, 1, 1]]), -0.001)
 CAMERAS = Rig((0, 0, 0), 3).cameras(24)[:1]
 ODD_VALUES = [
-    None, True, -1, 0, 1, 2, 3, 4, 5, 6, 0.5, 255, 65536, 2**31, 2**32, 2**63, 1e30, -1e308, "", "x", "data:", "../x", "VEC4",
-    "MAT4", "SCALAR", "BLEND", "MASK", "INDICES", "TRIANGLES", "OCTAHEDRAL", 5120, 5121, 5123, 5125, 5126, [], [0], [0, 0],
-    [1, 1, 1], [0, 0, 0, 0], [1e38] * 3, [1e300] * 16, [[]], {}, {"index": 0},
+    None, True, -1, 0, 1, 2, 3, 4, 5, 6, 0.5, 255, 65536, 2**31, 2**32, 2**63, 1e30, -1e308, "", "x", "data:",
+    "../x", "VEC4", "MAT4", "SCALAR", "BLEND", "MASK", "INDICES", "TRIANGLES", "OCTAHEDRAL", 5120, 5121, 5123, 5125,
+    5126, [], [0], [0, 0], [1, 1, 1], [0, 0, 0, 0], [1e38] * 3, [1e300] * 16, [[]], {}, {"index": 0},
 ]  # fmt: skip
 ODD_WORDS = [np.float32(value).tobytes() for value in (np.nan, np.inf, 3e38, -3e38, 1e-45, 1e6, 0)] + [b"\xff" * 4]
 

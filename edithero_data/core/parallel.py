@@ -92,8 +92,9 @@ def _in_processes(
     import loky
 
     def attempt(waiting: deque[int], running: dict[Future, int], size: int) -> Iterator[tuple[int, Any]]:
-        single = {name: os.environ.get(name, "1") for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")}
-        pool = loky.ProcessPoolExecutor(size, env=single, initializer=_leave_interrupts_to_parent)
+        environment = {name: os.environ.get(name, "1") for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")}
+        environment["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e10"  # by default, a few decoded textures are taken for a leak
+        pool = loky.ProcessPoolExecutor(size, env=environment, initializer=_leave_interrupts_to_parent)
         try:
             yield from _drain(pool, function, jobs, waiting, running, 2 * size)
         except BrokenExecutor:

@@ -19,7 +19,7 @@ def frame_warning(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any] | None:
         delivered[row["chain"]] += row["status"] == "delivered"
         for frame, iou in json.loads(row["better_frames"] or "{}").items():
             by_chain[frame, row["chain"]].append((row["chain"], row["iou"] or 0, iou))
-    helped = defaultdict(list)
+    helped: dict[str, list[tuple[str, float, float]]] = defaultdict(list)
     for (frame, chain), turns in by_chain.items():
         # Turning a symmetric model can cancel its drift by chance. A real frame error lasts, or explains everything.
         if 2 * len(turns) >= delivered[chain] or max(iou for _, _, iou in turns) >= _EXPLAINED:

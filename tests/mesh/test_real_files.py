@@ -71,7 +71,7 @@ def test_webp_pixels_equal_the_png(shared):
 
 
 def at_rest(path, copy):
-    """The file as Blender must see it to show the default scene at rest: it would play animations and import all nodes."""
+    """A copy with only the default scene at rest: Blender would play animations and import every node."""
     data = path.read_bytes()
     length = struct.unpack_from("<I", data, 12)[0] if path.suffix == ".glb" else len(data)
     gltf = json.loads(data[20 : 20 + length] if path.suffix == ".glb" else data)
