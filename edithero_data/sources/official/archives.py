@@ -131,7 +131,7 @@ class Archive:
             window.position, window.ahead = self._next, 64 * _TINY if tiny else _HEADER
             try:
                 tar = tarfile.TarFile(fileobj=window)
-                member = tar.next()
+                member = tar.next() if tar.offset > self._next else None  # opening it has read one header
             except tarfile.TarError:
                 member = None
             if member is None:  # the end marker, or a header that cannot be read
