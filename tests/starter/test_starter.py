@@ -33,6 +33,7 @@ def test_the_test_split_covers_every_family_and_length(starter):
     chains = list(starter)
     assert starter.origin == "starter"
     assert len(chains) >= 24
+    assert len(starter["G/wagon_s0"]) >= 3  # the manual's example
     assert len({chain.host for chain in chains}) >= 8
     assert {chain.family for chain in chains} == set(FAMILIES)
     assert (min(map(len, chains)), max(map(len, chains))) == (3, 30)

@@ -13,7 +13,6 @@ from edithero_data.sources.starter.catalogue import MODELS
 
 AUTHOR, LICENCE = "edithero starter set", "CC0-1.0"
 TEST_CHAINS = 24
-SEED = 12  # gives chains of 3 and of 30 turns, and few enough turns for a quick demo
 
 
 def write_starter(folder: PathLike, workers: int | None = None) -> Dataset:
@@ -24,7 +23,6 @@ def write_starter(folder: PathLike, workers: int | None = None) -> Dataset:
             models,
             folder,
             chains=TEST_CHAINS,
-            seed=SEED,
             split="both",
             retrieval="words",
             origin="starter",
@@ -41,6 +39,6 @@ def write_models(folder: PathLike) -> None:
         index = csv.writer(stream)
         index.writerow(["file", "role", "caption", "split", "facing", "author", "licence"])
         for model in MODELS:
-            name = model.caption.replace("'", "").replace(" ", "_") + ".glb"
+            name = f"{model.name}.glb"
             (folder / name).write_bytes(to_glb(model.make()))
             index.writerow([name, model.role, model.caption, model.split, "+z", AUTHOR, LICENCE])

@@ -15,6 +15,7 @@ Maker = TypeVar("Maker", bound=Callable)
 class Model:
     """One file of the starter library."""
 
+    name: str  # of its file, and so of a host's chains
     caption: str
     role: str  # host or prop
     split: str
@@ -29,7 +30,8 @@ def prop(caption: str, split: str = "test") -> Callable[[Callable[[], Part]], Ca
 
     def register(function: Callable[[], Part]) -> Callable[[], Part]:
         made = cache(function)  # hosts are furnished with props
-        MODELS.append(Model(caption, "prop", split, lambda: _mesh({caption.replace(" ", "_"): made()})))
+        name = caption.replace(" ", "_")
+        MODELS.append(Model(name.replace("'", ""), caption, "prop", split, lambda: _mesh({name: made()})))
         return made
 
     return register
@@ -39,7 +41,7 @@ def host(caption: str, split: str = "test") -> Callable[[Maker], Maker]:
     """Register a function that makes a host's parts by name. It may only use props of its own split."""
 
     def register(function: Maker) -> Maker:
-        MODELS.append(Model(caption, "host", split, lambda: _mesh(function())))
+        MODELS.append(Model(function.__name__, caption, "host", split, lambda: _mesh(function())))
         return function
 
     return register

@@ -129,8 +129,8 @@ def ship() -> Parts:
     }
 
 
-@host("planetary rover")
-def rover() -> Parts:
+@host("lunar rover")
+def lunar_rover() -> Parts:
     cells = place(block(1.2, 0.04, 0.75), (0, 0.4, 0), (-20, 0, 0))
     camera = coat(palette.WHITE, post(0.05, 0.6), post(0.13, 0.06), block(0.46, 0.24, 0.26, (0, 0.6, 0), 0.04))
     lenses = coat(palette.BLACK, *both(rod(0.075, (0.11, 0.72, 0.1), (0.11, 0.72, 0.2), sides=10)))
@@ -201,7 +201,7 @@ def elephant() -> Parts:
 
 
 @host("writing desk")
-def desk() -> Parts:
+def writing_desk() -> Parts:
     frame = (
         block(1.6, 0.05, 0.8, (0, 0.7, 0), 0.01),
         block(0.46, 0.7, 0.7, (0.52, 0, 0)),
