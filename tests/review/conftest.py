@@ -20,7 +20,7 @@ def built(tmp_path_factory):
     for row in set(rows) - set(kept):
         (root / "models" / row.split(",")[0]).unlink()
     index.write_text("\n".join([header, *kept]))
-    wagon = root / "models/wooden_wagon.glb"  # unloaded, to leave plenty of room
+    wagon = root / "models/wagon.glb"  # unloaded, to leave plenty of room
     wagon.write_bytes(to_glb(Mesh(tuple(node for node in read_mesh(wagon).nodes if node.name not in KEPT))))
     for family in "AM":
         build(root / "models", root / "mine", chains=1, families=family, turns=(3, 3), retrieval="words", workers=1)

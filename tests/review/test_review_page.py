@@ -14,7 +14,7 @@ from edithero_data.dataset.reader import load
 from edithero_data.dataset.verify import verify
 from edithero_data.engine.review import Review, ReviewServer
 
-ADDS = "A/wooden_wagon_s0"
+ADDS = "A/wagon_s0"
 
 
 @contextmanager

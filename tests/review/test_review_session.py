@@ -8,7 +8,7 @@ from edithero_data.dataset.verify import verify
 from edithero_data.dataset.writer import DatasetWriter
 from edithero_data.engine.review import Review
 
-ADDS, COATS = "A/wooden_wagon_s0", "M/wooden_wagon_s0"
+ADDS, COATS = "A/wagon_s0", "M/wagon_s0"
 
 
 def statuses(review, id):

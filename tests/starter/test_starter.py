@@ -54,4 +54,4 @@ def test_the_engine_planned_and_worded_every_turn(starter):
     for chain in starter:
         assert [step.op for step in Plan.of(chain).steps] == [turn.op for turn in chain.turns]
         for turn in chain.turns:
-            assert re.fullmatch(r"[A-Z][A-Za-z ,.'-]+\.", turn.instruction)
+            assert re.fullmatch(r"[A-Z][A-Za-z ,.'-]+\.", turn.instruction.replace(" (seen from the front)", ""))
