@@ -73,8 +73,10 @@ def _read_index(path: Path, files: list[str]) -> dict[str, Entry]:
                     f"Use one of {', '.join(_CHOICES[name])}, or leave it empty."
                 )
         file = PurePosixPath(cells[header.index("file")].replace("\\", "/"))
-        if "file" not in values or file.is_absolute() or ".." in file.parts:
-            raise EditHeroError(f"{path}, {sheet.place(row)}: `file` must be a path within the folder of models.")
+        if not file.suffix or file.is_absolute() or ".." in file.parts:
+            raise EditHeroError(
+                f"{path}, {sheet.place(row)}: `file` must be a model's path within the folder, such as toys/cart.glb."
+            )
         values["file"] = spellings.get(str(file)) or spellings.get(str(file).casefold(), str(file))
         entry = Entry(**values)
         if entries.setdefault(entry.file, entry) != entry:

@@ -158,6 +158,8 @@ def test_a_folder_without_hosts_is_an_error(tmp_path):
         ("name,role\ncart.glb,host", "no `file` column"),
         ("file,role\ncart.glb,hero", "row 2: 'hero' is not a role"),
         ("file,role\n../cart.glb,host", "within the folder"),
+        ("file,role\ncart,host", "row 2: `file` must be a model's path"),
+        ("```\nfile,role,caption\ncart.glb,host,cart\n```", "row 4: `file` must be a model's path"),
         ("file,role\ncart.glb,host\ncart.glb,prop", "listed twice"),
     ],
 )
