@@ -26,7 +26,7 @@ import numpy as np
 import psutil
 import trimesh
 from simulated import METHODS, write_submission
-from stock_scorers import Open3dStack, score_chain
+from stock_scorers import Open3dStack, score_chain, slot_of
 
 import edithero_data
 from edithero_data.core.cache import Cache
@@ -96,7 +96,7 @@ class StockImages:
             images.append((color, cv2.cvtColor(color, cv2.COLOR_RGB2Lab), depth > 0))
             if with_slots:
                 slots.append(self.target.render(scene, pyrender.RenderFlags.SEG, colors)[0][..., 0])
-        return images, slots, ["", *names]
+        return images, slots, ["", *(slot_of(loaded, name) for name in names)]
 
     def score_chain(self, chain: Chain, states: list, outputs: list) -> Iterator[list[float]]:
         before = self.draw(states[0], chain, True)
@@ -105,7 +105,7 @@ class StockImages:
         for edit, state, output in zip(chain.turns, states[1:], outputs):
             after, images = self.draw(state, chain, True), self.draw(output, chain, False)[0]
             for view, (color, lab, covered) in enumerate(images):
-                shown = (np.uint8([n.startswith(edit.slots) for n in s[2]])[s[1][view]] for s in (before, after))
+                shown = (np.uint8([n in edit.slots for n in s[2]])[s[1][view]] for s in (before, after))
                 mask = cv2.dilate(np.maximum(*shown), np.ones((3, 3), np.uint8))
                 edited[view] |= mask > 0
                 maps = cv2.pow(color - after[0][view][0], 2), _ssim(color, after[0][view][0])

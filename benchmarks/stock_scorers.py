@@ -14,6 +14,7 @@ import trimesh
 from edithero_data.dataset.chain import Chain, turn_file
 
 SAMPLES = 20_000
+Pieces = list[tuple[str, np.ndarray, np.ndarray]]  # slot, vertices, faces
 
 
 class Open3dStack:
@@ -61,6 +62,12 @@ class TrimeshStack:
         return np.asarray(trimesh.sample.sample_surface(mesh, SAMPLES)[0])
 
 
+def slot_of(scene: trimesh.Scene, node: str) -> str:
+    """trimesh makes each primitive of a node with several a child of it, under a new name."""
+    parent = scene.graph.transforms.parents[node]
+    return node if parent == scene.graph.base_frame else parent
+
+
 def score_chain(stack: Any, chain: Chain, states: Path, submission: Path) -> Iterator[dict[str, float]]:
     """A row per delivered turn. Only the chain's labels and box are taken from edithero."""
     box = np.reshape(chain.box, (2, 3))
@@ -68,16 +75,17 @@ def score_chain(stack: Any, chain: Chain, states: Path, submission: Path) -> Ite
     pitch = side / 63
     origin = box.mean(0) - 32.001 * pitch
 
-    def load(path: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        scene = trimesh.load_scene(path, process=False, skip_materials=True)
-        placed = ((node, *scene.graph[node]) for node in scene.graph.nodes_geometry)
-        return {
-            node: (trimesh.transform_points(scene.geometry[name].vertices, matrix) - origin, scene.geometry[name].faces)
-            for node, matrix, name in placed
-        }
+    def load(path: Path) -> Pieces:
+        scene, pieces = trimesh.load_scene(path, process=False, skip_materials=True), []
+        for node in scene.graph.nodes_geometry:
+            matrix, name = scene.graph[node]
+            mesh = scene.geometry[name]
+            pieces.append((slot_of(scene, node), trimesh.transform_points(mesh.vertices, matrix) - origin, mesh.faces))
+        return pieces
 
-    def joined(nodes: dict[str, tuple[np.ndarray, np.ndarray]]) -> Any:
-        return stack.mesh(*trimesh.util.append_faces(*zip(*nodes.values())))
+    def joined(pieces: Pieces) -> Any:
+        _, vertices, faces = zip(*pieces)
+        return stack.mesh(*trimesh.util.append_faces(vertices, faces))
 
     def dense(mesh: Any) -> np.ndarray:
         index, grid = stack.cells(mesh, pitch), np.zeros((64, 64, 64), bool)
@@ -93,14 +101,7 @@ def score_chain(stack: Any, chain: Chain, states: Path, submission: Path) -> Ite
         after = load(states / turn_file(chain.id, turn))
         meshes = joined(load(submission / turn_file(chain.id, turn))), joined(after)
         output, target = map(dense, meshes)
-        # trimesh gives each primitive of a node the node's name and a suffix.
-        named = {
-            (number, name): piece
-            for number, nodes in enumerate((before, after))
-            for name, piece in nodes.items()
-            if name in edit.slots or (name.rpartition("_")[0] in edit.slots and len(name.rpartition("_")[2]) == 6)
-        }
-        region = _dilate(dense(joined(named)))
+        region = _dilate(dense(joined([piece for piece in before + after if piece[0] in edit.slots])))
         edited |= region
         to_add, to_remove = target & ~true_before & ~previous, true_before & ~target & previous
         changed = (output ^ previous) & region
