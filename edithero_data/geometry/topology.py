@@ -10,8 +10,8 @@ from edithero_data.core.jit import helper, kernel
 def weld(positions: np.ndarray) -> np.ndarray:
     """(V,) int32: for each of the (V, 3) float32 positions, the index of the first one that equals it."""
     first = np.empty(len(positions), np.int32)
-    table = np.full(1 << (2 * len(positions)).bit_length(), -1, np.int32)
-    _weld(np.require(positions, np.float32, ["C", "W"]).view(np.uint32), table, first)
+    bits, low = np.require(positions, np.float32, ["C", "W"]).view(np.uint32), (1 << len(positions).bit_length()) - 1
+    _weld(bits, np.zeros(2 * (low + 1), np.uint32), np.uint64(low), np.empty(256, np.uint64), first)
     return first
 
 
@@ -38,22 +38,29 @@ def _position(bits: np.ndarray, vertex: Any) -> tuple:
 
 
 @kernel
-def _weld(bits: np.ndarray, table: np.ndarray, first: np.ndarray) -> int:
-    mask, touched = np.uint64(len(table) - 1), 0
-    for start in range(0, len(bits), 256):
+def _weld(bits: np.ndarray, table: np.ndarray, low: np.uint64, hashes: np.ndarray, first: np.ndarray) -> int:
+    """An entry is a vertex's index plus one in the `low` bits. Above them, some of its hash spares most comparisons."""
+    one, mask, touched = np.uint64(1), np.uint64(len(table) - 1), 0
+    for start in range(0, len(bits), len(hashes)):
+        size = min(len(hashes), len(bits) - start)
+        for i in range(size):
+            x, y, z = _position(bits, np.uint64(start + i))
+            hashes[i] = _mix(_mix(x << np.uint64(32) | y) + z)
         # Touching a block's slots first lets their cache misses overlap. The sum only keeps the loads alive.
-        for i in range(start, min(start + 256, len(bits))):
-            x, y, z = _position(bits, np.uint64(i))
-            slot = _mix(_mix(x << np.uint64(32) | y) + z) >> np.uint64(32) & mask
-            first[i] = slot
-            touched += table[slot]
-        for i in range(start, min(start + 256, len(bits))):
-            slot, position = np.uint64(first[i]), _position(bits, np.uint64(i))
-            while table[slot] >= 0 and _position(bits, np.uint32(table[slot])) != position:
-                slot = (slot + np.uint64(1)) & mask
-            if table[slot] < 0:
-                table[slot] = i
-            first[i] = table[slot]
+        for i in range(size):
+            touched += table[hashes[i] >> np.uint64(32) & mask]
+        for i in range(size):
+            vertex, slot = np.uint64(start + i), hashes[i] >> np.uint64(32) & mask
+            tag = np.uint64(np.uint32(hashes[i])) & ~low
+            while True:
+                entry = np.uint64(table[slot])
+                if not entry:
+                    table[slot], first[vertex] = tag | (vertex + one), vertex
+                    break
+                if entry & ~low == tag and _position(bits, (entry & low) - one) == _position(bits, vertex):
+                    first[vertex] = (entry & low) - one
+                    break
+                slot = (slot + one) & mask
     return touched
 
 

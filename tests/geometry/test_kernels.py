@@ -128,3 +128,10 @@ def test_welding_joins_equal_positions_only():
     positions = np.float32([[0, 1, 2], [-0.0, 1, 2], [1e-30, 1, 2], [0, 1, 2]])
     assert weld(positions).tolist() == [0, 0, 2, 0]
     assert open_loops(*Mesh(()).geometry) == 0
+
+
+@pytest.mark.parametrize("count", [1, 255, 256, 257, 4095, 4096, 300_000])
+def test_welding_equals_sorting(count):
+    positions = np.random.default_rng(count).integers(0, 2 + count ** (1 / 3), (count, 3)).astype(np.float32)
+    _, first, inverse = np.unique(positions, axis=0, return_index=True, return_inverse=True)
+    assert np.array_equal(weld(positions), first[inverse.ravel()])
