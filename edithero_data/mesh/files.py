@@ -11,7 +11,7 @@ import numpy as np
 from edithero_data.core.errors import MeshError
 from edithero_data.core.files import PathLike
 from edithero_data.mesh import limits
-from edithero_data.mesh.gltf_buffers import Resolve
+from edithero_data.mesh.gltf_buffers import Data, Resolve
 from edithero_data.mesh.gltf_read import read_gltf
 from edithero_data.mesh.model import Mesh
 
@@ -27,7 +27,7 @@ def read_mesh(path: PathLike) -> Mesh:
         raise MeshError(f"{path}: {error}") from error
 
 
-def parse_mesh(data: bytes, suffix: str = ".glb", resolve: Resolve | None = None, all_vertices: bool = False) -> Mesh:
+def parse_mesh(data: Data, suffix: str = ".glb", resolve: Resolve | None = None, all_vertices: bool = False) -> Mesh:
     """Like `read_mesh`, from bytes. `resolve` gives side files by relative path; without it they are all missing.
 
     glTF primitives that share a vertex array keep only the vertices that they use, unless `all_vertices` is set.
@@ -37,7 +37,7 @@ def parse_mesh(data: bytes, suffix: str = ".glb", resolve: Resolve | None = None
         raise MeshError(f"not a supported mesh format; use one of {', '.join(MESH_SUFFIXES)}")
     if not data:
         raise MeshError("the file is empty")
-    if data.startswith(b"version https://git-lfs"):
+    if data[:23] == b"version https://git-lfs":
         raise MeshError("this is a Git LFS pointer, not the mesh; run `git lfs pull`")
     local = partial(_local_only, resolve)
     with np.errstate(all="ignore"):  # overflows are reported below
@@ -46,7 +46,7 @@ def parse_mesh(data: bytes, suffix: str = ".glb", resolve: Resolve | None = None
         else:
             from edithero_data.mesh.trimesh_io import read_with_trimesh
 
-            mesh = read_with_trimesh(data, suffix, local)
+            mesh = read_with_trimesh(bytes(data), suffix, local)
     if not mesh.primitives:
         raise MeshError("it holds no triangles")
     if not all(np.isfinite(primitive.positions).all() for primitive in mesh.primitives):
@@ -54,19 +54,22 @@ def parse_mesh(data: bytes, suffix: str = ".glb", resolve: Resolve | None = None
     return mesh
 
 
-def read_limited(path: Path) -> bytes:
+def read_limited(path: Path) -> memoryview:
     """The bytes of a regular file within the size limit. A pipe or a device could block or never end."""
     if not os.path.isfile(path):
         raise FileNotFoundError(errno.ENOENT, "No such file", str(path))
-    limits.check("bytes in one file", path.stat().st_size, limits.FILE_BYTES)
-    return path.read_bytes()
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        limits.check("bytes in one file", size, limits.FILE_BYTES)
+        buffer = np.empty(size, np.uint8).data  # NumPy asks for huge pages, which fill several times faster
+        return buffer[: file.readinto(buffer)].toreadonly()
 
 
-def _beside(mesh: Path, name: str) -> bytes:
+def _beside(mesh: Path, name: str) -> Data:
     return read_limited(mesh.parent / name)
 
 
-def _local_only(resolve: Resolve | None, name: str) -> bytes:
+def _local_only(resolve: Resolve | None, name: str) -> Data:
     """URLs are never fetched. An absolute path, as exporters often leave, means the file of that name nearby."""
     name = name.replace("\\", "/")
     if re.match(r"/|[A-Za-z][A-Za-z0-9+.-]*:", name):

@@ -12,7 +12,8 @@ import orjson
 from edithero_data.core.errors import MeshError
 from edithero_data.mesh import decoders, limits
 
-Resolve = Callable[[str], bytes]  # a path relative to the mesh file -> its bytes, or FileNotFoundError
+Data = bytes | memoryview
+Resolve = Callable[[str], Data]  # a path relative to the mesh file -> its bytes, or FileNotFoundError
 Json = dict[str, Any]
 
 GLB_MAGIC, JSON_CHUNK, BINARY_CHUNK = b"glTF", b"JSON", b"BIN\0"
@@ -39,7 +40,7 @@ def normalized(values: np.ndarray) -> np.ndarray:
 class Document:
     """A parsed glTF or GLB file. Buffers are fetched and decompressed when first needed."""
 
-    def __init__(self, data: bytes, resolve: Resolve) -> None:
+    def __init__(self, data: Data, resolve: Resolve) -> None:
         self._binary: memoryview | None
         text, self._binary = _split_glb(data) if data[:4] == GLB_MAGIC else (data, None)
         try:
@@ -62,7 +63,7 @@ class Document:
         entry: Json = items[int(index)]
         return entry
 
-    def fetch(self, uri: str) -> bytes:
+    def fetch(self, uri: str) -> Data:
         if uri.startswith("data:"):
             return base64.b64decode(uri.partition(",")[2])
         data = self._resolve(unquote(uri))
@@ -134,7 +135,7 @@ class Document:
         return self._buffers[index][start : start + length]
 
 
-def _split_glb(data: bytes) -> tuple[memoryview, memoryview | None]:
+def _split_glb(data: Data) -> tuple[memoryview, memoryview | None]:
     length = int.from_bytes(data[8:12], "little")
     if len(data) < max(length, 20):
         raise MeshError(f"truncated: it has {len(data):,} of {max(length, 20):,} bytes")

@@ -9,7 +9,7 @@ import numpy as np
 
 from edithero_data.core.errors import MeshError
 from edithero_data.mesh import decoders, limits
-from edithero_data.mesh.gltf_buffers import Document, Json, Resolve, natural, normalized
+from edithero_data.mesh.gltf_buffers import Data, Document, Json, Resolve, natural, normalized
 from edithero_data.mesh.gltf_materials import MaterialReader, numbers
 from edithero_data.mesh.model import IDENTITY, Mesh, Node, Primitive, unit
 
@@ -22,7 +22,7 @@ _UNDERSTOOD = (
 Attributes = dict[str, np.ndarray]
 
 
-def read_gltf(data: bytes, resolve: Resolve, all_vertices: bool = False) -> Mesh:
+def read_gltf(data: Data, resolve: Resolve, all_vertices: bool = False) -> Mesh:
     """One node per mesh instance. Points and lines are left out."""
     try:
         return _Reader(Document(data, resolve), all_vertices).mesh()

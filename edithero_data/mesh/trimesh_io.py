@@ -34,7 +34,7 @@ class _SideFiles(dict[str, bytes]):
 
     def __missing__(self, name: str) -> bytes:
         try:
-            self[name] = self.resolve(name)
+            self[name] = bytes(self.resolve(name))
         except FileNotFoundError:
             self.warnings.append(missing_texture(name))
             raise

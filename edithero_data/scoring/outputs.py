@@ -9,6 +9,7 @@ import xxhash
 
 from edithero_data.core.errors import MeshError
 from edithero_data.mesh import Image, Mesh, limits, parse_mesh
+from edithero_data.mesh.gltf_buffers import Data
 from edithero_data.scoring.trees import Tree
 
 
@@ -17,7 +18,7 @@ class OutputFile:
         self.tree, self.name = tree, name
         self._suffix = posixpath.splitext(name)[1].lower()
         self._content = xxhash.xxh3_128(self._suffix.encode())
-        self._data = b""
+        self._data: Data = b""
         try:
             self._data = self._read(name)
         except FileNotFoundError:
@@ -52,7 +53,7 @@ class OutputFile:
         except MeshError as error:
             return MeshError(str(error))  # without the traceback, which would keep the arrays alive
 
-    def _read(self, name: str) -> bytes:
+    def _read(self, name: str) -> Data:
         # Other errors, such as a denied permission or a lost mount, are not the method's fault, and stop the scoring.
         try:
             data = self.tree.read(name)
@@ -65,9 +66,9 @@ class OutputFile:
         return data
 
 
-def _self_contained(data: bytes) -> bool:
+def _self_contained(data: Data) -> bool:
     """Whether this is a GLB whose JSON cannot name another file."""
-    text = data[20 : 20 + int.from_bytes(data[12:16], "little")] if data[:4] == b"glTF" else None
+    text = bytes(data[20 : 20 + int.from_bytes(data[12:16], "little")]) if data[:4] == b"glTF" else None
     return text is not None and b'"uri"' not in text and b"\\u00" not in text
 
 

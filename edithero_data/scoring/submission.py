@@ -131,7 +131,7 @@ def _widen(folder: Path, levels: int) -> tuple[Tree, str, Run | None]:
 def _find_run(tree: Tree, names: list[str], root: str) -> Run | None:
     by_case = {name.lower(): name for name in names if name.lower().endswith("run.json")}
     name = by_case.get(posixpath.join(root, "run.json").lower()) or by_case.get("run.json")
-    return None if name is None else parse_run(tree.read(name), str(tree.path / name))
+    return None if name is None else parse_run(bytes(tree.read(name)), str(tree.path / name))
 
 
 def _turn_folders(names: list[str]) -> dict[str, list[str]]:

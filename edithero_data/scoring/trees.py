@@ -42,7 +42,7 @@ class Folder:
                 limits.check("files and folders in a submission", len(files) + len(stack), limits.SUBMISSION_FILES)
         return sorted(files), sorted(escapes)
 
-    def read(self, name: str) -> bytes:
+    def read(self, name: str) -> memoryview:
         path = Path(os.path.realpath(self.path / name))
         if not path.is_relative_to(self.path):
             raise MeshError(f"{name} leads outside the submission; put a copy of the file inside it")

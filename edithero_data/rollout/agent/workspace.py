@@ -114,7 +114,7 @@ class Workspace:
         """Only a plain file directly in the folder counts: a link could lead to what the sandbox hides."""
         return any(path.name == name and not path.is_symlink() and path.is_file() for path in self.folder.iterdir())
 
-    def _read(self, file: str) -> bytes:
+    def _read(self, file: str) -> memoryview:
         name = file.removeprefix("/workspace/").removeprefix("./")
         if not self._holds(name):
             raise Mistake(f"the working folder has no file {name[:80]!r}. Links and subfolders are not followed")
