@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
 import pyarrow as pa
@@ -120,5 +120,5 @@ def _stored(data: bytes | None, name: str | None = None) -> Row | None:
 
 
 def _record(kind: Any, row: Row) -> Any:
-    values = {field.name: row[field.name] for field in fields(kind) if field.name in row}
-    return kind(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})
+    known = kind.__dataclass_fields__
+    return kind(**{name: tuple(v) if isinstance(v, list) else v for name, v in row.items() if name in known})

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from functools import lru_cache
 
 import numpy as np
 
@@ -23,9 +24,8 @@ def colored_points(
     The samples are (count, 6) float32: (xyz - center) / side, then the unlit base colour as sRGB from 0 to 1.
     """
     samples = sample_surface(*mesh.geometry, count, seed, center, side)
-    order = np.random.default_rng(seed).permutation(count)
     points, edited = np.empty((count, 6), np.float32), np.empty(count, np.bool_)
-    drawn = samples.points, samples.faces, samples.weights, order
+    drawn = samples.points, samples.faces, samples.weights, _order(count, seed)
     start = first_face = 0
     for node in mesh.nodes:
         for p in node.primitives:
@@ -43,8 +43,15 @@ def colored_points(
     return points, edited
 
 
+@lru_cache(1)  # both states of a pair have one seed
+def _order(count: int, seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(count)
+
+
 def _frozen(array: np.ndarray) -> np.ndarray:
     """Numba compiles anew for each mix of writable and read-only arrays."""
+    if not array.flags.writeable:
+        return array
     view = array.view()
     view.flags.writeable = False
     return view

@@ -102,7 +102,7 @@ class Texture:
     rotation: float = 0.0
     scale: tuple[float, float] = (1.0, 1.0)
 
-    @property
+    @cached_property
     def uv_matrix(self) -> np.ndarray:
         """(2, 3) matrix from (u, v, 1) to the coordinates at which the image is sampled."""
         cos, sin = np.cos(self.rotation), np.sin(self.rotation)
