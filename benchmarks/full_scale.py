@@ -103,6 +103,10 @@ def data_steps(clock: Clock, data: Dataset, one: str) -> None:
     clock.python("rebuild every state to GLB", "d = e.load()", "for c in d:\n  for s in c.states(): s.to_glb()")
     clock.python("load_dataset, chains", "from datasets import load_dataset", "load_dataset('edithero')")
     clock.python("load_dataset, parts", "from datasets import load_dataset", "load_dataset('edithero', 'parts')")
+    loader = "loader = e.Pairs(split='test').loader(16, num_workers=2)"
+    clock.python("DataLoader, every pair, first epoch", loader, "for _ in loader: pass")
+    clock.python("DataLoader, every pair, second epoch", f"{loader}\nfor _ in loader: pass", "for _ in loader: pass")
+    clock.command("render one chain", f"render {one} --out pictures")
     clock.command("export", "export --out release/data/states")
     rows = [
         {"chain": c.id, "host_uid": c.host, "n_turns": len(c)}
@@ -146,9 +150,10 @@ def scaling_steps(clock: Clock, data: Dataset) -> None:
                 shutil.copytree(clock.work / "agent" / id, link, copy_function=os.link)
         if not (link := clock.work / "tenfold-agent" / id).exists():
             shutil.copytree(clock.work / "agent" / id, link, copy_function=os.link)
-    for metrics in ("image", "geometry"):
+    for metrics, repeats in (("image", 1), ("geometry", 3)):
         line = f"score agent --metrics {metrics} --no-cache --workers"
-        one, two = (clock.command(f"{metrics}, {workers} workers", f"{line} {workers}") for workers in (1, 2))
+        runs = [[clock.command(f"{metrics}, {n} workers", f"{line} {n}") for n in (1, 2)] for _ in range(repeats)]
+        one, two = map(min, zip(*runs))
         print(f"  two workers give {one[0] / two[0]:.2f}x")
     ten = clock.command("ten times the chains", "score tenfold-agent --data tenfold --metrics geometry --no-cache")
     print(f"  time grows {ten[0] / two[0]:.1f}x and memory {ten[1] / two[1]:.2f}x")
