@@ -11,7 +11,10 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import argparse
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from simulated import write_submission
@@ -47,21 +50,33 @@ def dense_dataset(model: Path, out: Path) -> Dataset:
     return writer.commit()
 
 
+def timed(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
+    """The least CPU time of the repeats, and what the work returns."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        outcome = work()
+        times.append(time.process_time() - start)
+    return min(times), outcome
+
+
 def compare(label: str, dataset: Dataset, ids: list[str], method: str, work: Path) -> None:
     submission = write_submission(method, dataset, ids, work / method)
     edithero_data.export(work / "states", data=dataset, chains=ids)
-    options = {"data": dataset.folder, "metrics": "geometry", "workers": 1, "cache": False}
-    edithero_data.score(submission, chains=ids[0], **options)  # loads the kernels, as the baselines' imports are loaded
-    start = time.process_time()
-    ours = edithero_data.score(submission, chains=ids, **options).turns
-    each = (time.process_time() - start) / len(ours)
-    line = f"{label:44} {len(ours):4} turns  edithero {each * 1e3:6.1f} ms"
+    score = partial(edithero_data.score, submission, data=dataset.folder, metrics="geometry", workers=1, cache=False)
+
+    def stock(stack: Any) -> list[dict[str, float]]:
+        return [row for id in ids for row in score_chain(stack, dataset[id], work / "states", submission)]
+
+    score(chains=ids[0])  # loads the kernels, as the baselines' imports are loaded
+    repeats = 3 if len(ids) == 1 else 1  # a few turns are too brief to time once
+    ours, result = timed(partial(score, chains=ids), repeats)
+    count = len(result.turns)
+    line = f"{label:44} {count:4} turns  edithero {ours / count * 1e3:6.1f} ms"
     for stack in (Open3dStack(), TrimeshStack()):
-        start = time.process_time()
-        rows = [row for id in ids for row in score_chain(stack, dataset[id], work / "states", submission)]
-        theirs = (time.process_time() - start) / len(rows)
-        gap = np.abs([row["iou"] for row in rows] - ours["iou"].to_numpy()).max()
-        line += f" | {stack.name} {theirs * 1e3:5.0f} ms, {theirs / each:5.1f}x (IoU within {gap:.3f})"
+        theirs, rows = timed(partial(stock, stack), repeats)
+        gap = np.abs([row["iou"] for row in rows] - result.turns["iou"].to_numpy()).max()
+        line += f" | {stack.name} {theirs / count * 1e3:5.0f} ms, {theirs / ours:5.1f}x (IoU within {gap:.3f})"
     print(line, flush=True)
 
 
