@@ -9,7 +9,6 @@ import argparse
 import io
 import os
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +16,7 @@ import numpy as np
 import PIL.Image
 import torch
 import trimesh
+from timing import timed
 
 from edithero_data import load
 from edithero_data.core.files import write_bytes, write_json
@@ -31,12 +31,7 @@ POINTS = 4096
 
 
 def seconds(work, repeats=2):
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+    return timed(work, repeats)[0]
 
 
 def compare(label, ours, theirs, count, unit):

@@ -10,8 +10,6 @@ import os
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import argparse
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +17,7 @@ from typing import Any
 import numpy as np
 from simulated import write_submission
 from stock_scorers import Open3dStack, TrimeshStack, score_chain
+from timing import timed
 
 import edithero_data
 from edithero_data.dataset.chain import Change, Turn, make_chain
@@ -48,16 +47,6 @@ def dense_dataset(model: Path, out: Path) -> Dataset:
     writer = DatasetWriter(out, "built")
     writer.stage("dense", chain, map(Part.of, nodes))
     return writer.commit()
-
-
-def timed(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
-    """The least CPU time of the repeats, and what the work returns."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        outcome = work()
-        times.append(time.process_time() - start)
-    return min(times), outcome
 
 
 def compare(label: str, dataset: Dataset, ids: list[str], method: str, work: Path) -> None:
