@@ -1,7 +1,6 @@
 """A disk cache keyed by content. It takes no locks, and a damaged or unwritable entry only costs a recomputation."""
 
 import getpass
-import hashlib
 import os
 import tempfile
 from collections.abc import Callable
@@ -16,9 +15,11 @@ import platformdirs
 import xxhash
 
 from edithero_data.core.files import write_bytes
-from edithero_data.core.version import __version__
+from edithero_data.core.fingerprints import fingerprint
 
 Arrays = dict[str, np.ndarray]
+
+_SCORING_LAYERS = ("core", "mesh", "geometry", "render", "dataset", "scoring")
 
 
 def cache_folder() -> Path:
@@ -35,11 +36,6 @@ def cache_folder() -> Path:
     if hasattr(os, "getuid") and spare.lstat().st_uid != user:
         return Path(tempfile.mkdtemp(prefix="edithero-"))
     return spare
-
-
-def content_key(*parts: object) -> str:
-    """A key for JSON-like values and dataclasses. Pass everything that affects the cached value."""
-    return hashlib.sha256(orjson.dumps([__version__, *parts], option=orjson.OPT_SERIALIZE_NUMPY)).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -91,17 +87,15 @@ class Cache:
 
 
 @cache
-def _code_digest() -> str:
-    """Installs from different commits can share a version number; they must not share scores."""
+def code_digest() -> str:
+    """Identifies the code that can decide a score. Installs from different commits can share a version number."""
     package = Path(__file__).parents[1]
-    files = sorted(
-        file for layer in ("mesh", "geometry", "render", "scoring") for file in package.glob(f"{layer}/*.py")
-    )
+    files = sorted(file for layer in _SCORING_LAYERS for file in (package / layer).rglob("*.py"))
     return xxhash.xxh3_128_hexdigest(b"".join(file.read_bytes() for file in files))
 
 
 def _entry_name(key: str) -> str:
-    return content_key(key, _code_digest())
+    return fingerprint(key, code_digest())
 
 
 def _checksum(key: str, data: bytes | memoryview) -> bytes:

@@ -11,9 +11,9 @@ from typing import Any
 import filelock
 import pyarrow as pa
 
-from edithero_data.core.cache import content_key
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike, atomic_path, claim_folder, write_bytes, write_json
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.core.version import __version__
 from edithero_data.dataset import schema
 from edithero_data.dataset.card import dataset_card
@@ -39,7 +39,7 @@ class DatasetWriter:
         self.folder, self.origin, self.replace = Path(folder).expanduser().resolve(), origin, replace
         if self._current() is None:
             claim_folder(self.folder, "dataset")
-        self.staging = self.folder / ".staging" / content_key(origin, job)
+        self.staging = self.folder / ".staging" / fingerprint(origin, job)
 
     def existing(self) -> Dataset | None:
         """The dataset that the commit will extend."""
@@ -131,7 +131,7 @@ class DatasetWriter:
         return current
 
     def _path(self, key: str) -> Path:
-        return self.staging / f"{content_key(key)}.batch"
+        return self.staging / f"{fingerprint(key)}.batch"
 
 
 def dataset_files(dataset: Dataset) -> list[str]:

@@ -11,9 +11,9 @@ from typing import Any
 
 import xxhash
 
-from edithero_data.core.cache import content_key
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.core.parallel import map_jobs, worker_count
 from edithero_data.dataset.reader import Dataset, family_letter
 from edithero_data.dataset.splits import ShapeSet
@@ -100,8 +100,8 @@ def build(
     folder, retrieval = Path(models).expanduser().resolve(), choose_retrieval(retrieval)
     entries = list_models(folder, None if index is None else Path(index))
     finishes = tuple(finishes or FINISHES.values())
-    source = content_key(entries, [_digest(folder / entry.file) for entry in entries], vision)
-    method = content_key(source, turns, retrieval, [(finish.name, finish.image(0).digest) for finish in finishes])
+    source = fingerprint(entries, [_digest(folder / entry.file) for entry in entries], vision)
+    method = fingerprint(source, turns, retrieval, [(finish.name, finish.image(0).digest) for finish in finishes])
     writer = DatasetWriter(out, origin, job=[method, seed, split, recipes, chains, renders])
     _check_extends(writer, source, method, seed)
     site = Site(writer, folder, finishes, vision, renders)
@@ -175,7 +175,7 @@ def _plans(models: list[Model], split: str) -> list[Plan]:
     plans = []
     for model in models:
         entry = model.entry
-        name = model.name if counts[model.name.lower()] == 1 else f"{model.name}_{content_key(entry.file)[:6]}"
+        name = model.name if counts[model.name.lower()] == 1 else f"{model.name}_{fingerprint(entry.file)[:6]}"
         credit = Credit(entry.file, entry.author, entry.license, entry.category)
         plans.append(Plan(name, entry.file, "", split, model.label, credit, model.front, model.slots))
     return plans

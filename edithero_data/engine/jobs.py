@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from edithero_data.core.cache import content_key
 from edithero_data.core.files import atomic_path, read_json, write_bytes, write_json
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.records import parse_part
 from edithero_data.dataset.rendering import render_chain
 from edithero_data.dataset.writer import DatasetWriter
@@ -47,7 +47,7 @@ class Site:
             np.save(file, vectors)
 
     def once(self, key: str, kind: type[Record], work: Callable[[], Record]) -> Record:
-        path = self.scratch / "done" / f"{content_key(key)}.json"
+        path = self.scratch / "done" / f"{fingerprint(key)}.json"
         if not path.exists():
             write_json(path, asdict(work()))  # type: ignore[call-overload]
         return from_data(kind, read_json(path))
@@ -90,7 +90,7 @@ def build_chain(site: Site, job: ChainJob) -> Outcome:
         tools = Tools(_catalogue(site.scratch, job.plan.split), workshop, site.finishes, site.vision)
         planner = Planner(job.plan, job.recipe, job.length, tools)
         result = planner.run(job.shortest)
-        digest = "" if result is None else content_key(result.chain.state_hashes)
+        digest = "" if result is None else fingerprint(result.chain.state_hashes)
         if result is None or digest in job.seen:
             return Outcome(0, "", dict(planner.rejections))
         renders = render_chain(result.chain) if site.renders else ()

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from edithero_data.core.cache import Cache, content_key
+from edithero_data.core.cache import Cache
 from edithero_data.core.errors import EditHeroError, require
+from edithero_data.core.fingerprints import fingerprint
 
 
 class VisionError(EditHeroError):
@@ -37,7 +38,7 @@ class Vision:
 
     def _ask(self, question: str, *pictures: bytes) -> str:
         urls = [f"data:image/png;base64,{base64.b64encode(picture).decode()}" for picture in pictures]
-        store, key = Cache(), content_key("vision", self, question, urls)
+        store, key = Cache(), fingerprint("vision", self, question, urls)
         if (stored := store.get(key)) is not None:
             return bytes(stored).decode()
         openai = require("openai", "engine")

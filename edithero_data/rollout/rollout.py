@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from edithero_data.core.cache import content_key
 from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.core.files import write_bytes
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.chain import Chain, turn_file
 from edithero_data.dataset.reader import Dataset
 from edithero_data.dataset.schema import OFFICIAL_RENDERER
@@ -41,7 +41,7 @@ class Rules:
 
 def work_folder(out: Path, id: str) -> Path:
     """A method sees this path, so it does not spell the id, whose family would give the operation away."""
-    return out / WORK / content_key(id)[:16]
+    return out / WORK / fingerprint(id)[:16]
 
 
 def check_outputs(out: Path, id: str, progress: Progress) -> None:

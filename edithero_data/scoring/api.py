@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from edithero_data.core.cache import Cache, content_key
+from edithero_data.core.cache import Cache
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike, claim_folder
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.core.parallel import map_jobs
 from edithero_data.core.version import __version__
 from edithero_data.dataset.reader import Dataset, Names, load
@@ -129,7 +130,7 @@ def _score_jobs(
     part = None
     if shard is not None:
         index, count = _parse_shard(shard)
-        jobs, part = jobs[index::count], {"index": index, "count": count, "selection": content_key(hashes)}
+        jobs, part = jobs[index::count], {"index": index, "count": count, "selection": fingerprint(hashes)}
     tools = _describe_tools(settings)
     if out is not None:
         claim_folder(out, "result")

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow
 
-from edithero_data.core.cache import Cache, content_key
+from edithero_data.core.cache import Cache
 from edithero_data.core.errors import EditHeroError, MeshError
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.chain import Chain
 from edithero_data.mesh import Mesh
 from edithero_data.render.masks import edit_masks
@@ -138,7 +139,7 @@ class ImageScorer:
         return self._meshes[turn]
 
     def _truth_key(self, turn: int) -> str:
-        return content_key("true views", self._chain.state_hashes[turn], self._rig, self._renderer.id)
+        return fingerprint("true views", self._chain.state_hashes[turn], self._rig, self._renderer.id)
 
     def _truth(self, turn: int) -> np.ndarray:
         if turn not in self._truths:
@@ -149,7 +150,7 @@ class ImageScorer:
     def _mask(self, turn: int) -> np.ndarray:
         if turn not in self._masks:
             slots, states = self._chain.turns[turn - 1].slots, self._chain.state_hashes[turn - 1 : turn + 1]
-            key = content_key("masks", states, slots, self._rig, RasterRenderer().id)
+            key = fingerprint("masks", states, slots, self._rig, RasterRenderer().id)
             self._masks[turn] = self._cached(
                 key, np.bool_, lambda: edit_masks(self._mesh(turn - 1), self._mesh(turn), slots, self._cameras)
             )

@@ -5,7 +5,8 @@ from typing import Any
 
 import orjson
 
-from edithero_data.core.cache import Cache, content_key
+from edithero_data.core.cache import Cache
+from edithero_data.core.fingerprints import fingerprint
 
 _RUNS_KEPT = 16  # about this many different submissions are remembered per chain
 
@@ -14,12 +15,12 @@ class Memo:
     """JSON values in one cache entry. Runs that save at the same time can only cost each other a recomputation."""
 
     def __init__(self, cache: Cache, *identity: object) -> None:
-        self._cache, self._key = cache, content_key("memo", *identity)
+        self._cache, self._key = cache, fingerprint("memo", *identity)
         self._stored = self._load()
         self._used: dict[str, Any] = {}
 
     def get(self, compute: Callable[[], Any], *inputs: object) -> Any:
-        key = content_key(*inputs)
+        key = fingerprint(*inputs)
         if key not in self._used:
             self._used[key] = self._stored[key] if key in self._stored else compute()
         return self._used[key]

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from edithero_data.core.cache import Cache, content_key
+from edithero_data.core.cache import Cache
 from edithero_data.core.errors import EditHeroError, require
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.scoring.perceptual_crops import Box, changed_box, recompute
 
 VGG_WEIGHTS = "timm/vgg16.tv_in1k"  # torchvision's VGG16, which the lpips package would fetch from torchvision
@@ -63,7 +64,7 @@ class Model:
             for first in range(0, len(views), batch):
                 part = slice(first, first + batch)
                 if box := changed_box(views[part], truth[part]):
-                    features = self._true_features(truth[part], cache, content_key(truth_key, first, self.id))
+                    features = self._true_features(truth[part], cache, fingerprint(truth_key, first, self.id))
                     maps[part] = self._map(views[part], features, box).cpu().numpy()
         return [
             [float(part.mean(dtype=np.float64)) if part.size else None for part in (view, view[mask], view[~mask])]
@@ -87,7 +88,7 @@ class Model:
         if next(self._uses) % _TRIM_EVERY == 0:
             cache.trim()
         # Rounding differs between builds and processors, and a shared cache must not mix them.
-        key = content_key(key, self._torch.__version__, self._torch.backends.cpu.get_cpu_capability())
+        key = fingerprint(key, self._torch.__version__, self._torch.backends.cpu.get_cpu_capability())
         arrays = cache.arrays(key, lambda: {str(i): held.numpy() for i, held in enumerate(self._features(images))})
         return [self._torch.from_numpy(array) for array in arrays.values()]
 

@@ -4,7 +4,8 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from edithero_data.core.cache import Arrays, Cache, content_key
+from edithero_data.core.cache import Arrays, Cache
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.chain import Chain
 from edithero_data.geometry import voxels
 from edithero_data.geometry.sampling import Samples, sample_surface
@@ -44,7 +45,7 @@ class Truth:
 
     @cached_property
     def _arrays(self) -> Arrays:
-        key = content_key("truth", self.chain.hash, self.protocol)
+        key = fingerprint("truth", self.chain.hash, self.protocol)
         return self._cache.arrays(key, self._compute, lambda arrays: arrays["triangles"].mean() >= _WORTH_CACHING)
 
     def _compute(self) -> Arrays:

@@ -8,9 +8,9 @@ from typing import Any
 
 import filelock
 
-from edithero_data.core.cache import content_key
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.chain import Chain
 from edithero_data.dataset.reader import load
 from edithero_data.dataset.records import Part, parse_part
@@ -129,7 +129,7 @@ class Review:
 
     def revision(self, id: str) -> str:
         """Changes with every action, so that a page cannot judge what it has not shown."""
-        return content_key(self._past(id)[-1], len(self._past(id)))
+        return fingerprint(self._past(id)[-1], len(self._past(id)))
 
     def overview(self) -> list[dict[str, Any]]:
         """Progress on each chain."""

@@ -13,7 +13,7 @@ from edithero_data.core.parallel import track
 from edithero_data.geometry.contacts import distances, inside
 from edithero_data.geometry.sampling import sample_surface
 from edithero_data.mesh import Mesh, Node, Primitive
-from edithero_data.rasa.subjects.training import fingerprint, tensor, train
+from edithero_data.rasa.subjects.training import data_digest, tensor, train
 
 # Lengths here are in units of half the longest side of the box around all shapes.
 CLAMP = 0.06  # distances beyond this are not learned
@@ -125,7 +125,7 @@ def fit_deepsdf(meshes: Sequence[Mesh], settings: DeepSdfSettings = DEFAULT, *, 
         steps=settings.steps,
         rate=settings.rate,
         seed=seed,
-        key=["DeepSDF", replace(settings, resolution=0), [fingerprint(*mesh.geometry) for mesh in meshes]],
+        key=["DeepSDF", replace(settings, resolution=0), [data_digest(*mesh.geometry) for mesh in meshes]],
         label="Training DeepSDF",
     )
     return DeepSdf(network, bounds, settings.resolution)

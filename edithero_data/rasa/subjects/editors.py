@@ -9,7 +9,7 @@ from torch import nn
 
 from edithero_data.core.errors import check_choice
 from edithero_data.rasa.subjects.networks import ARCHITECTURES, perceptron
-from edithero_data.rasa.subjects.training import fingerprint, tensor, train
+from edithero_data.rasa.subjects.training import data_digest, tensor, train
 
 CONTENT_WEIGHT = 8.0
 
@@ -61,7 +61,7 @@ def fit_regressor(
         steps=settings.steps,
         rate=settings.rate,
         seed=seed,
-        key=["the regressor", settings, fingerprint(latents, attributes)],
+        key=["the regressor", settings, data_digest(latents, attributes)],
     )
 
 
@@ -85,6 +85,6 @@ def fit_editor(
         steps=settings.steps,
         rate=settings.rate,
         seed=seed,
-        key=[name, settings, fingerprint(latents, attributes)],
+        key=[name, settings, data_digest(latents, attributes)],
     )
     return lambda sources, changes: editor(tensor(sources), tensor(changes)).numpy()

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 import xxhash
 
-from edithero_data.core.cache import Arrays, Cache, content_key
+from edithero_data.core.cache import Arrays, Cache
 from edithero_data.core.errors import EditHeroError
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.core.parallel import track
 
 Loss = Callable[[torch.nn.Module], torch.Tensor]
@@ -17,7 +18,7 @@ def tensor(array: np.ndarray) -> torch.Tensor:
     return torch.tensor(np.ascontiguousarray(array), dtype=torch.float32)
 
 
-def fingerprint(*arrays: np.ndarray) -> list[object]:
+def data_digest(*arrays: np.ndarray) -> list[object]:
     """What a cache key needs to know about training data."""
     return [(array.shape, xxhash.xxh3_128_hexdigest(array.tobytes())) for array in arrays]
 
@@ -49,6 +50,6 @@ def train(
                 raise EditHeroError(f"Training {key[0]} diverged. Lower its learning rate.")
             return weights
 
-        weights = Cache().arrays(content_key("rasa", torch.__version__, steps, rate, seed, *key), optimise)
+        weights = Cache().arrays(fingerprint("rasa", torch.__version__, steps, rate, seed, *key), optimise)
     network.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
     return network.requires_grad_(False).eval()

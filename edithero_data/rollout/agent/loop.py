@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from edithero_data.core.cache import cache_folder, content_key
+from edithero_data.core.cache import cache_folder
 from edithero_data.core.errors import EditHeroError, check_choice, require
 from edithero_data.core.files import write_bytes
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.reader import Dataset
 from edithero_data.dataset.schema import MANIFEST
 from edithero_data.rollout.agent import prompt
@@ -75,7 +76,7 @@ class Agent(Method):
         names = "model", "api", "max_calls", "max_tokens", "max_seconds", "reply_tokens", "context_turns", "memory_gb"
         wording = [value for name, value in vars(prompt).items() if name.isupper()]
         chosen = {name: getattr(self, name) for name in (*names, "python", "images", "sandbox")}
-        return {**chosen, "prompt": content_key(wording)[:16]}
+        return {**chosen, "prompt": fingerprint(wording)[:16]}
 
     def prepared(self, dataset: Dataset) -> "Agent":
         require(APIS[self.api].sdk, "agent")

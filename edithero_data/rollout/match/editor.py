@@ -10,8 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy import ndimage
 
-from edithero_data.core.cache import content_key
 from edithero_data.core.files import PathLike
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.reader import Dataset, load
 from edithero_data.mesh import Image, Mesh, Node, read_mesh, to_glb
 from edithero_data.mesh.shapes import box, cylinder
@@ -64,7 +64,7 @@ class Match(Method):
     def settings(self) -> dict[str, Any]:
         parts = train_parts(self.library) if isinstance(self.library, Dataset) else []
         ids = [part["id"] for part in parts if part["id"] not in self.barred]
-        return {"library_parts": len(ids), "library": content_key(ids)[:16]}
+        return {"library_parts": len(ids), "library": fingerprint(ids)[:16]}
 
     @contextmanager
     def open(self, limits: Limits) -> Iterator[Edit]:

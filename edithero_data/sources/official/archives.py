@@ -8,8 +8,9 @@ from typing import Any
 
 import orjson
 
-from edithero_data.core.cache import Cache, content_key
+from edithero_data.core.cache import Cache
 from edithero_data.core.errors import EditHeroError
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.core.parallel import track
 from edithero_data.sources.official.stores import Stat, Store
 
@@ -54,7 +55,7 @@ class Archive:
         self.store, self.path, self.size = store, path, stat.size
         self._window = _Window(store, path)
         self._cache = Cache(None) if store.revision is None else Cache()
-        self._key = content_key("tar index", store.name, path, *stat)
+        self._key = fingerprint("tar index", store.name, path, *stat)
         self._members: dict[str, tuple[int, int]] = {}  # name -> offset of its data, size
         self._below: defaultdict[str, list[str]] = defaultdict(list)  # folder -> the names at any depth in it
         self._last, self._next, self._ended, self._damage = "", 0, False, ""

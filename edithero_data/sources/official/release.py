@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
-from edithero_data.core.cache import content_key
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import parse_json
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.chain import FAMILIES, is_plain_path
 from edithero_data.dataset.licenses import matching_licenses
 from edithero_data.dataset.reader import Names, as_names, family_letter
@@ -100,7 +100,7 @@ class Release:
         for kind in (*_ADJACENT, "recipes") if is_plain_path(id) else ():
             stats |= self._tars_for(kind, id) | self.store.listing(f"data/{kind}/{id}/")
         files = [[path, *stat] for path, stat in stats.items()]
-        return content_key(repr([self.entries[id], self._cameras.get(id), self.credits(id)]), files)
+        return fingerprint(repr([self.entries[id], self._cameras.get(id), self.credits(id)]), files)
 
     def credits(self, id: str) -> list[Json]:
         """The chain's rows of ATTRIBUTION.csv."""
