@@ -15,9 +15,9 @@ from scipy.spatial.transform import Rotation
 from edithero_data.geometry.voxels import Grid, voxelize
 from edithero_data.mesh import Mesh, Node, read_mesh
 from edithero_data.mesh.model import similarity
-from edithero_data.scoring.align import align
+from edithero_data.scoring.metrics.voxels import iou
 from edithero_data.scoring.protocol import PROTOCOL
-from edithero_data.scoring.voxel_scores import iou
+from edithero_data.scoring.submission.alignment import align
 
 
 def hosts(folder: Path) -> list[Path]:

@@ -23,7 +23,7 @@ from edithero_data.core.files import write_bytes, write_json
 from edithero_data.dataset.chain import turn_file
 from edithero_data.dataset.records import Part
 from edithero_data.dataset.training import Pairs
-from edithero_data.dataset.writer import DatasetWriter
+from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, to_glb
 from edithero_data.sources.official import import_release
 

@@ -25,7 +25,7 @@ import edithero_data
 from edithero_data.core.cache import cache_folder
 from edithero_data.core.files import write_json
 from edithero_data.dataset.reader import Dataset
-from edithero_data.dataset.writer import DatasetWriter
+from edithero_data.dataset.writing.writer import DatasetWriter
 
 CHAINS, TURNS = 457, 2755
 

@@ -23,7 +23,7 @@ import edithero_data
 from edithero_data.dataset.chain import Change, Turn, make_chain
 from edithero_data.dataset.reader import Dataset
 from edithero_data.dataset.records import Part
-from edithero_data.dataset.writer import DatasetWriter
+from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.mesh import read_mesh
 from edithero_data.render import Rig
 

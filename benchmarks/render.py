@@ -34,7 +34,8 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.chain import Chain, turn_file
 from edithero_data.dataset.reader import Dataset
 from edithero_data.mesh import Mesh, read_mesh
-from edithero_data.render import Rig, edit_masks, get_renderer, over_white, textures
+from edithero_data.render import Rig, edit_masks, get_renderer, over_white
+from edithero_data.render.raster import textures
 
 
 def cost(work: Callable[[], Any]) -> float:
@@ -155,7 +156,7 @@ def perceptual(label: str, chains: list[Chain], method: str, backbone: str, work
     import lpips
     import torch
 
-    from edithero_data.scoring.perceptual import Lpips
+    from edithero_data.scoring.metrics.perceptual import Lpips
 
     warnings.filterwarnings("ignore", module="torchvision")
     ours, renderer = Lpips(backbone), get_renderer()

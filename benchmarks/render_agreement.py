@@ -19,7 +19,7 @@ import edithero_data
 from edithero_data.core.cache import Cache
 from edithero_data.mesh import Mesh, Node, Primitive, read_mesh
 from edithero_data.render import Rig, get_renderer, over_white, to_png
-from edithero_data.scoring.images import ImageScorer
+from edithero_data.scoring.metrics.images import ImageScorer
 from edithero_data.scoring.protocol import PROTOCOL
 from edithero_data.scoring.settings import Settings
 

@@ -10,10 +10,10 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike, claim_folder
 from edithero_data.dataset.bare_names import install_metric
 from edithero_data.dataset.reader import Dataset, load
-from edithero_data.dataset.schema import MANIFEST, STARTER_NOTICE
+from edithero_data.dataset.storage.schema import MANIFEST, STARTER_NOTICE
 from edithero_data.report import write_report
 from edithero_data.scoring.api import score
-from edithero_data.scoring.result import Result
+from edithero_data.scoring.results.result import Result
 from edithero_data.sources.starter import write_starter
 
 log = logging.getLogger(__name__)

@@ -27,7 +27,7 @@ from edithero_data.geometry.sampling import sample_surface
 from edithero_data.geometry.topology import open_loops
 from edithero_data.mesh import parse_mesh, to_glb
 from edithero_data.render import Rig, get_renderer
-from edithero_data.scoring.outputs import with_readable_textures
+from edithero_data.scoring.submission.files import with_readable_textures
 
 GRID = voxels.Grid.around(np.array([[-1.0, -1, -1], [1, 1, 1]]), -0.001)
 CAMERAS = Rig((0, 0, 0), 3).cameras(24)[:1]

@@ -7,7 +7,7 @@ from edithero_data.cli import main
 from edithero_data.core.files import write_bytes
 from edithero_data.dataset.chain import Change, Turn, as_pose, make_chain, turn_file
 from edithero_data.dataset.records import Part
-from edithero_data.dataset.writer import DatasetWriter
+from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, to_glb
 from edithero_data.mesh.model import similarity
 from edithero_data.render import Rig

@@ -11,9 +11,9 @@ from edithero_data.cli import _options
 @_options.workers
 def command(**options: Any) -> None:
     """Write the starter set, run the baselines on it, and score them."""
-    from edithero_data.dataset.schema import STARTER_NOTICE
+    from edithero_data.dataset.storage.schema import STARTER_NOTICE
     from edithero_data.demo import run_demo
-    from edithero_data.scoring.terminal import comparison_text
+    from edithero_data.scoring.results.terminal import comparison_text
 
     demo = run_demo(**options)
     click.echo(f"\n{comparison_text(demo.results)}\n\nStrict means. {STARTER_NOTICE}\nOpen {demo.report}.")

@@ -6,7 +6,7 @@ import click
 @click.option("--out", required=True, metavar="DIR", help="Gets the whole result.")
 def command(shards: tuple[str, ...], out: str) -> None:
     """Join the results of `score --shard I/N`."""
-    from edithero_data.scoring.merge import merge
-    from edithero_data.scoring.terminal import result_text
+    from edithero_data.scoring.results.merge import merge
+    from edithero_data.scoring.results.terminal import result_text
 
     click.echo(result_text(merge(shards, out=out)))

@@ -30,7 +30,7 @@ from edithero_data.cli import _options
 def command(submission: str, **options: Any) -> None:
     """Score a folder or zip of <chain id>/turnNN.glb."""
     from edithero_data.scoring.api import score
-    from edithero_data.scoring.terminal import result_text
+    from edithero_data.scoring.results.terminal import result_text
 
     click.echo(result_text(score(submission, **options)))
     if options["out"]:

@@ -12,7 +12,7 @@ from edithero_data.core.files import bundled
 from edithero_data.dataset.chain import FAMILIES, OPERATIONS
 from edithero_data.dataset.licenses import UNKNOWN, is_non_commercial
 from edithero_data.dataset.reader import Dataset
-from edithero_data.dataset.schema import CREDITS, SPLITS, STARTER_NOTICE
+from edithero_data.dataset.storage.schema import CREDITS, SPLITS, STARTER_NOTICE
 
 _TITLES = {"starter": "EditHero starter set", "official": "EditHero", "built": "Edit chains in the EditHero format"}
 _MOST_CREDITS = 100

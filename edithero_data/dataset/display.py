@@ -10,7 +10,7 @@ from edithero_data.dataset.chain import FAMILIES, Chain, State
 from edithero_data.mesh import Image
 from edithero_data.render.cameras import VIEWS, Camera
 from edithero_data.render.images import over_white, to_png
-from edithero_data.render.raster import RasterRenderer
+from edithero_data.render.raster.renderer import RasterRenderer
 
 
 def view_camera(chain: Chain, view: int, size: int) -> Camera:

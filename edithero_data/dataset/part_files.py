@@ -13,7 +13,7 @@ from edithero_data.core.parallel import track
 from edithero_data.dataset.licenses import matching_licenses
 from edithero_data.dataset.reader import Dataset, Names, as_names, load
 from edithero_data.dataset.records import Part
-from edithero_data.dataset.schema import SPLITS, Row
+from edithero_data.dataset.storage.schema import SPLITS, Row
 
 _LABELS = ("id", "split", "kind", "name", "caption", "category", "source", "author", "license", "size", "triangles")
 

@@ -10,16 +10,16 @@ import numpy as np
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike, bundled, read_json
+from edithero_data.core.hub import hub_errors, patiently
 from edithero_data.core.parallel import track
 from edithero_data.dataset.card import dataset_card, render_card
 from edithero_data.dataset.display import view_camera
-from edithero_data.dataset.hub import hub_errors, patiently
 from edithero_data.dataset.licenses import is_non_commercial
-from edithero_data.dataset.location import HUB_ID
 from edithero_data.dataset.reader import Dataset, load
-from edithero_data.dataset.schema import CREDITS, MANIFEST
+from edithero_data.dataset.storage.location import HUB_ID
+from edithero_data.dataset.storage.schema import CREDITS, MANIFEST
 from edithero_data.dataset.verify import verify
-from edithero_data.dataset.writer import dataset_files
+from edithero_data.dataset.writing.writer import dataset_files
 from edithero_data.mesh import Image
 from edithero_data.render import get_renderer, over_white
 

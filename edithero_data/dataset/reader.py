@@ -9,12 +9,12 @@ from typing import Any
 
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike, parse_json
-from edithero_data.dataset import schema
 from edithero_data.dataset.chain import FAMILIES, Chain
-from edithero_data.dataset.library import Library
-from edithero_data.dataset.location import Location, locate
 from edithero_data.dataset.records import Render
-from edithero_data.dataset.shards import ShardReader
+from edithero_data.dataset.storage import schema
+from edithero_data.dataset.storage.library import Library
+from edithero_data.dataset.storage.location import Location, locate
+from edithero_data.dataset.storage.shards import ShardReader
 from edithero_data.mesh import Node
 
 Names = str | Iterable[str] | None

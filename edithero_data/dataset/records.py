@@ -6,7 +6,7 @@ from typing import Any
 from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.splits import Shape, shape_signature
 from edithero_data.mesh import Node, parse_mesh, to_glb
-from edithero_data.mesh.gltf_own import read_own_glb
+from edithero_data.mesh.gltf.own import read_own_glb
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,7 +8,7 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
 from edithero_data.core.parallel import map_jobs, track
 from edithero_data.dataset.reader import Dataset, Names, load
-from edithero_data.dataset.writer import dataset_files
+from edithero_data.dataset.writing.writer import dataset_files
 
 
 @dataclass(frozen=True)

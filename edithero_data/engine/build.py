@@ -17,14 +17,14 @@ from edithero_data.core.fingerprints import fingerprint
 from edithero_data.core.parallel import map_jobs, worker_count
 from edithero_data.dataset.reader import Dataset, family_letter
 from edithero_data.dataset.splits import ShapeSet
-from edithero_data.dataset.writer import DatasetWriter
-from edithero_data.engine.embedding import choose_retrieval, embed
-from edithero_data.engine.index import list_models
+from edithero_data.dataset.writing.writer import DatasetWriter
+from edithero_data.engine.ingest.index import list_models
+from edithero_data.engine.ingest.library import Model, assign_splits
 from edithero_data.engine.jobs import ChainJob, Outcome, Site, build_chain, crashed_model, read_model
-from edithero_data.engine.library import Model, assign_splits
+from edithero_data.engine.language.embedding import choose_retrieval, embed
 from edithero_data.engine.materials import FINISHES, Finish
 from edithero_data.engine.plan import Credit, Plan
-from edithero_data.engine.planner import RECIPES
+from edithero_data.engine.planning.planner import RECIPES
 from edithero_data.engine.vision import Vision
 from edithero_data.mesh.files import read_limited
 

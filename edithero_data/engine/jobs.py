@@ -12,14 +12,14 @@ from edithero_data.core.files import atomic_path, read_json, write_bytes, write_
 from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.records import parse_part
 from edithero_data.dataset.rendering import render_chain
-from edithero_data.dataset.writer import DatasetWriter
-from edithero_data.engine.index import Entry
-from edithero_data.engine.library import Item, Model, ingest
+from edithero_data.dataset.writing.writer import DatasetWriter
+from edithero_data.engine.ingest.index import Entry
+from edithero_data.engine.ingest.library import Item, Model, ingest
 from edithero_data.engine.materials import Finish
 from edithero_data.engine.plan import Plan, Record, from_data
-from edithero_data.engine.planner import Planner, Tools
-from edithero_data.engine.replay import Workshop
-from edithero_data.engine.retrieval import Catalogue
+from edithero_data.engine.planning.planner import Planner, Tools
+from edithero_data.engine.planning.replay import Workshop
+from edithero_data.engine.planning.retrieval import Catalogue
 from edithero_data.engine.vision import Vision
 from edithero_data.engine.vocabulary import Label
 from edithero_data.mesh import Node

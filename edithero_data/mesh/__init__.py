@@ -1,7 +1,7 @@
 """Meshes and materials, and the files that hold them."""
 
 from edithero_data.mesh.files import MESH_SUFFIXES, parse_mesh, read_mesh
-from edithero_data.mesh.gltf_write import to_glb
+from edithero_data.mesh.gltf.write import to_glb
 from edithero_data.mesh.material import Image, Material, Texture
 from edithero_data.mesh.model import Mesh, Node, Primitive
 

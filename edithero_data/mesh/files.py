@@ -11,8 +11,8 @@ import numpy as np
 from edithero_data.core.errors import MeshError
 from edithero_data.core.files import PathLike
 from edithero_data.mesh import limits
-from edithero_data.mesh.gltf_buffers import Data, Resolve
-from edithero_data.mesh.gltf_read import read_gltf
+from edithero_data.mesh.gltf.buffers import Data, Resolve
+from edithero_data.mesh.gltf.read import read_gltf
 from edithero_data.mesh.model import Mesh
 
 MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".stl")

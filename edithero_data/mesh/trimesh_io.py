@@ -10,9 +10,9 @@ import trimesh
 
 from edithero_data.core.errors import MeshError
 from edithero_data.mesh import limits
-from edithero_data.mesh.gltf_buffers import Resolve
-from edithero_data.mesh.gltf_materials import missing_texture
-from edithero_data.mesh.gltf_write import to_glb
+from edithero_data.mesh.gltf.buffers import Resolve
+from edithero_data.mesh.gltf.materials import missing_texture
+from edithero_data.mesh.gltf.write import to_glb
 from edithero_data.mesh.material import Image, Material, Texture, srgb_to_linear
 from edithero_data.mesh.model import Mesh, Node, Primitive
 

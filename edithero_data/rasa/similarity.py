@@ -10,8 +10,8 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.geometry.sampling import sample_surface
 from edithero_data.mesh import Mesh, Node, Primitive, read_mesh
 from edithero_data.rasa.shapes import vector_lengths
+from edithero_data.scoring.metrics.surface import both_ways, distance_scores
 from edithero_data.scoring.protocol import PROTOCOL
-from edithero_data.scoring.surface import both_ways, distance_scores
 
 SIMILARITIES = ("cosine", "fscore", "chamfer")
 LABELS = {"cosine": "latent cosine", "fscore": "mesh F-score", "chamfer": "Chamfer distance"}

@@ -21,7 +21,7 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
 from edithero_data.mesh import Image, Mesh, to_glb
 from edithero_data.render.cameras import Camera
-from edithero_data.render.raster import blank_images
+from edithero_data.render.raster.renderer import blank_images
 
 PYTHON_VARIABLE = "EDITHERO_BPY_PYTHON"
 

@@ -5,7 +5,7 @@ import numpy as np
 from edithero_data.core.jit import helper, kernel
 from edithero_data.mesh import Image, Mesh
 from edithero_data.render.cameras import Rig
-from edithero_data.render.raster import RasterRenderer
+from edithero_data.render.raster.renderer import RasterRenderer
 
 
 def over_white(images: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from edithero_data.mesh import Mesh
 from edithero_data.render.cameras import Camera, Rig
-from edithero_data.render.raster import slot_ids
+from edithero_data.render.raster.renderer import slot_ids
 
 SEARCH_STEP = 15  # degrees between the azimuths tried
 SEARCH_SIZE = 140  # pixels

@@ -16,8 +16,8 @@ from edithero_data.core.errors import EditHeroError, require
 from edithero_data.mesh import Material, Mesh, Primitive, Texture
 from edithero_data.mesh.model import unit
 from edithero_data.render.cameras import SIZE, Camera
-from edithero_data.render.raster import blank_images
-from edithero_data.render.shading import FILL, KEY
+from edithero_data.render.raster.renderer import blank_images
+from edithero_data.render.raster.shading import FILL, KEY
 
 _AMBIENT = 0.35  # pyrender adds it to metals too, so they do not go black
 _LIGHTS = ((KEY, 1.4), (FILL, 0.5))

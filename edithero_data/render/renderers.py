@@ -37,6 +37,6 @@ def get_renderer(name: str = "raster", hdri: PathLike | None = None) -> Renderer
         from edithero_data.render.opengl import PyrenderRenderer
 
         return PyrenderRenderer()
-    from edithero_data.render.raster import RasterRenderer
+    from edithero_data.render.raster.renderer import RasterRenderer
 
     return RasterRenderer()

@@ -8,9 +8,9 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
 from edithero_data.report.entries import Entry, differences, label, load_entries
 from edithero_data.report.tables import Estimate, Table
-from edithero_data.scoring.aggregate import cluster_interval, column
 from edithero_data.scoring.protocol import PROTOCOL
-from edithero_data.scoring.result import Result
+from edithero_data.scoring.results.aggregate import cluster_interval, column
+from edithero_data.scoring.results.result import Result
 
 KEYS = ("edit_score", "AF", "IF", "edit_precision", "CC_prev", "CC_0", "iou", "fscore", "AC_prev", "AC_0")
 _NEGLIGIBLE = 1e-9  # rounding, not a difference

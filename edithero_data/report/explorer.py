@@ -21,7 +21,7 @@ from edithero_data.mesh import Image
 from edithero_data.report.entries import Entry, label
 from edithero_data.report.pictures import CHANGED, GONE, Delivery, Sources, Studio, chain_rows
 from edithero_data.report.study import Study
-from edithero_data.scoring.aggregate import column
+from edithero_data.scoring.results.aggregate import column
 
 SIZE = 256  # pixels
 PICTURES = 960  # the most that one page embeds by default; each takes about 10 kB

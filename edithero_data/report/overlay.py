@@ -4,8 +4,8 @@ import numpy as np
 
 from edithero_data.geometry.voxels import CELLS, Grid, to_dense
 from edithero_data.render.cameras import Camera
-from edithero_data.scoring.truth import Truth
-from edithero_data.scoring.voxel_scores import required_changes
+from edithero_data.scoring.metrics.truth import Truth
+from edithero_data.scoring.metrics.voxels import required_changes
 
 # Blue, vermilion and yellow differ in lightness as well as hue.
 KINDS = {"required and done": "#0072b2", "required and missed": "#d55e00", "changed without being asked": "#f0d030"}

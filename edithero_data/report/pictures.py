@@ -13,14 +13,14 @@ from edithero_data.core.files import PathLike
 from edithero_data.dataset.display import view_camera
 from edithero_data.dataset.reader import Dataset
 from edithero_data.render.masks import edit_masks
-from edithero_data.render.raster import RasterRenderer
+from edithero_data.render.raster.renderer import RasterRenderer
 from edithero_data.report.entries import Entry
 from edithero_data.report.overlay import changed_cells, draw_overlay, recolored_pixels
-from edithero_data.scoring.delivery import Output, TrueOutput, submitted_outputs
-from edithero_data.scoring.outputs import OutputFile, with_readable_textures
+from edithero_data.scoring.metrics.truth import Truth
 from edithero_data.scoring.settings import Settings
-from edithero_data.scoring.submission import ChainFiles, Submission, open_submission
-from edithero_data.scoring.truth import Truth
+from edithero_data.scoring.submission.delivery import Output, TrueOutput, submitted_outputs
+from edithero_data.scoring.submission.files import OutputFile, with_readable_textures
+from edithero_data.scoring.submission.layout import ChainFiles, Submission, open_submission
 
 GONE = "No picture: the scored file is gone."
 CHANGED = "No picture: the file has changed since it was scored."

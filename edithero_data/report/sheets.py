@@ -13,7 +13,7 @@ from edithero_data.core.files import PathLike, atomic_path
 from edithero_data.dataset.chain import Chain
 from edithero_data.dataset.display import caption, chain_pictures
 from edithero_data.dataset.reader import Dataset, load
-from edithero_data.dataset.schema import STARTER_NOTICE
+from edithero_data.dataset.storage.schema import STARTER_NOTICE
 from edithero_data.report import style
 from edithero_data.report.tables import one_line
 

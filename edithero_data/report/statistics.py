@@ -6,7 +6,7 @@ from statistics import median
 from edithero_data.core.files import PathLike
 from edithero_data.dataset.chain import FAMILIES, OPERATIONS
 from edithero_data.dataset.reader import Dataset, load
-from edithero_data.dataset.schema import SPLITS, STARTER_NOTICE
+from edithero_data.dataset.storage.schema import SPLITS, STARTER_NOTICE
 from edithero_data.report.tables import Cell, Table
 
 

@@ -1,24 +1,6 @@
-"""Runs an editing method over chains. Names load on first use, so that a method's own process starts quickly."""
+"""Runs an editing method over chains."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-if TYPE_CHECKING:
-    from edithero_data.rollout.agent.loop import Agent
-    from edithero_data.rollout.api import run
-    from edithero_data.rollout.commands import Command, Regenerate
-    from edithero_data.rollout.faults import MethodError, SetupError, TemporaryError
-    from edithero_data.rollout.ledger import Run
-    from edithero_data.rollout.match.editor import Match
-    from edithero_data.rollout.request import Request
-
-__all__ = ["Agent", "Command", "Match", "MethodError", "Regenerate", "Request", "Run", "SetupError", "TemporaryError"]
-__all__ += ["run"]
-
-
-def __getattr__(name: str) -> Any:
-    if name in __all__:
-        for home in ("faults", "request", "commands", "ledger", "api", "agent.loop", "match.editor"):
-            if name in vars(module := importlib.import_module(f"{__name__}.{home}")):
-                return getattr(module, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# The names are listed in __init__.pyi, where editors see their types. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

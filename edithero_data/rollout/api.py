@@ -16,7 +16,7 @@ from edithero_data.rollout.gpus import share_gpus
 from edithero_data.rollout.ledger import Ledger, Progress, Run
 from edithero_data.rollout.method import Method, Noop, Oracle
 from edithero_data.rollout.request import Request
-from edithero_data.rollout.rollout import WORK, Rules, check_outputs
+from edithero_data.rollout.runner import WORK, Rules, check_outputs
 from edithero_data.rollout.worker import Job, locked
 
 log = logging.getLogger(__name__)

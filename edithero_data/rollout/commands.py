@@ -13,8 +13,8 @@ from typing import Any
 from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.chain import is_plain_path
 from edithero_data.dataset.reader import Dataset
-from edithero_data.rollout.exchange import Server, run_once, write_request
 from edithero_data.rollout.method import Edit, Limits, Method
+from edithero_data.rollout.process.exchange import Server, run_once, write_request
 from edithero_data.rollout.request import PATHS, Request
 
 _FIELD = re.compile(r"(?<!\$)\{([a-z_]+)\}")

@@ -17,9 +17,9 @@ import cloudpickle
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.rollout.commands import file_hash
-from edithero_data.rollout.exchange import Server, write_request
-from edithero_data.rollout.host import deliver
 from edithero_data.rollout.method import Edit, Limits, Method
+from edithero_data.rollout.process.exchange import Server, write_request
+from edithero_data.rollout.process.host import deliver
 from edithero_data.rollout.request import LOG, Request
 
 
@@ -66,7 +66,9 @@ class Function(Method):
         with tempfile.NamedTemporaryFile(prefix="edithero-", suffix=".pickle") as file:
             cloudpickle.dump((self.path, self._pickled), file)
             file.flush()
-            with closing(Server([sys.executable, "-m", "edithero_data.rollout.host", file.name], limits)) as server:
+            with closing(
+                Server([sys.executable, "-m", "edithero_data.rollout.process.host", file.name], limits)
+            ) as server:
                 yield edit
 
     def edit(self, request: Request) -> Path:

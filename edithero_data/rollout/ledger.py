@@ -9,7 +9,7 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import read_json, write_json
 from edithero_data.core.version import __version__
 from edithero_data.dataset.chain import check_chain_id, turn_file
-from edithero_data.rollout.exchange import COUNTS
+from edithero_data.rollout.process.exchange import COUNTS
 
 COSTS = ("seconds", *COUNTS)
 

@@ -13,7 +13,7 @@ import filelock
 from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.reader import Dataset
 from edithero_data.rollout.method import Edit, Limits, Method
-from edithero_data.rollout.rollout import WORK, Rollout, Rules, work_folder
+from edithero_data.rollout.runner import WORK, Rollout, Rules, work_folder
 
 _opened: dict[str, tuple[Edit, ExitStack]] = {}  # this process's open methods, by the key of their job
 _opening = threading.Lock()

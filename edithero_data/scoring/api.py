@@ -15,15 +15,15 @@ from edithero_data.core.fingerprints import fingerprint
 from edithero_data.core.parallel import map_jobs
 from edithero_data.core.version import __version__
 from edithero_data.dataset.reader import Dataset, Names, load
-from edithero_data.dataset.schema import STARTER_NOTICE
+from edithero_data.dataset.storage.schema import STARTER_NOTICE
 from edithero_data.scoring.chain_scores import ChainJob, score_chain
-from edithero_data.scoring.findings import layout_warnings
 from edithero_data.scoring.keys import BASELINES
-from edithero_data.scoring.result import RESULT_FORMAT, Result
-from edithero_data.scoring.rows import Rows, to_table
-from edithero_data.scoring.run_record import check_run_matches, recorded_failure, track
+from edithero_data.scoring.results.result import RESULT_FORMAT, Result
+from edithero_data.scoring.results.rows import Rows, to_table
 from edithero_data.scoring.settings import Settings
-from edithero_data.scoring.submission import Submission, open_submission
+from edithero_data.scoring.submission.findings import layout_warnings
+from edithero_data.scoring.submission.layout import Submission, open_submission
+from edithero_data.scoring.submission.run_record import check_run_matches, recorded_failure, track
 
 log = logging.getLogger(__name__)
 Source = PathLike | Mapping[str, PathLike]
@@ -192,7 +192,7 @@ def _few(items: list[str], separator: str) -> str:
 def _describe_tools(settings: Settings) -> dict[str, Any]:
     if settings.metrics == "geometry":
         return {"renderer": None, "models": {}}
-    from edithero_data.scoring.images import describe
+    from edithero_data.scoring.metrics.images import describe
 
     models = describe(settings)
     return {"renderer": models.pop("renderer"), "models": models}

@@ -8,15 +8,21 @@ from typing import Any
 from edithero_data.core.cache import Cache
 from edithero_data.core.errors import MeshError
 from edithero_data.dataset.reader import Dataset
-from edithero_data.scoring.delivery import Output, TrueOutput, Undelivered, baseline_outputs, submitted_outputs
-from edithero_data.scoring.geometry_scores import baseline_scores, geometry_scores
 from edithero_data.scoring.keys import STRICT_KEYS, VOXEL_KEYS, Scores
 from edithero_data.scoring.memo import Memo
-from edithero_data.scoring.rows import Rows
+from edithero_data.scoring.metrics.geometry import baseline_scores, geometry_scores
+from edithero_data.scoring.metrics.truth import Truth
+from edithero_data.scoring.metrics.voxels import kept_shape
+from edithero_data.scoring.results.rows import Rows
 from edithero_data.scoring.settings import Settings
-from edithero_data.scoring.submission import ChainFiles
-from edithero_data.scoring.truth import Truth
-from edithero_data.scoring.voxel_scores import kept_shape
+from edithero_data.scoring.submission.delivery import (
+    Output,
+    TrueOutput,
+    Undelivered,
+    baseline_outputs,
+    submitted_outputs,
+)
+from edithero_data.scoring.submission.layout import ChainFiles
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,7 @@ class _Scorer:
     def images(self) -> Any:
         if self.settings.metrics == "geometry":
             return None
-        from edithero_data.scoring.images import ImageScorer
+        from edithero_data.scoring.metrics.images import ImageScorer
 
         return ImageScorer(self.truth.chain, self.settings, self.cache)
 

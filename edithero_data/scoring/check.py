@@ -10,11 +10,11 @@ from edithero_data.core.parallel import map_jobs
 from edithero_data.dataset.reader import Dataset, Names, load
 from edithero_data.scoring.api import Source, log_findings, run_settings, select_submission
 from edithero_data.scoring.chain_scores import ChainJob, delivery_columns
-from edithero_data.scoring.delivery import Output, submitted_outputs
-from edithero_data.scoring.findings import frame_warning, layout_warnings
+from edithero_data.scoring.metrics.truth import Truth
+from edithero_data.scoring.metrics.voxels import iou
 from edithero_data.scoring.settings import Settings
-from edithero_data.scoring.truth import Truth
-from edithero_data.scoring.voxel_scores import iou
+from edithero_data.scoring.submission.delivery import Output, submitted_outputs
+from edithero_data.scoring.submission.findings import frame_warning, layout_warnings
 
 
 @dataclass(frozen=True)

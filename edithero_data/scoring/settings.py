@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from edithero_data.core.errors import check_choice
-from edithero_data.scoring.frames import check_frame
+from edithero_data.geometry.frames import check_frame
 from edithero_data.scoring.protocol import PROTOCOL, Protocol
 
 METRICS = ("geometry", "image", "all")
@@ -16,7 +16,7 @@ class Settings:
     hdri: str | None = None  # the light, for Cycles
     lpips: str = "alex"
     dino: str = "facebook/dinov2-base"
-    frame: str = "chain"  # the frame that outputs are in; see scoring.frames
+    frame: str = "chain"  # the frame that outputs are in; see geometry.frames
     align: bool = False  # fit each output to the true state
     reset: bool = False  # each turn started from the true previous state
     protocol: Protocol = PROTOCOL

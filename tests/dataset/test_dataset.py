@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.spatial.transform import Rotation
 from toys import block, cli, soup, textured, toy_chain, toy_dataset
 
 import edithero_data
 from edithero_data import EditHeroError
-from edithero_data.dataset import merge, shards
 from edithero_data.dataset.chain import make_chain
 from edithero_data.dataset.records import Part, Render
 from edithero_data.dataset.splits import ShapeSet, shape_signature
-from edithero_data.dataset.writer import DatasetWriter, dataset_files
+from edithero_data.dataset.storage import shards
+from edithero_data.dataset.writing import merge
+from edithero_data.dataset.writing.writer import DatasetWriter, dataset_files
 from edithero_data.mesh import read_mesh
 
 

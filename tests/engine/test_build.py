@@ -5,19 +5,18 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from engine.toys import box, cart, garden
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import edithero_data
 from edithero_data.cli import main
 from edithero_data.core.errors import EditHeroError
 from edithero_data.engine import jobs
 from edithero_data.engine.build import build
-from edithero_data.engine.embedding import embed
-from edithero_data.engine.index import list_models
+from edithero_data.engine.ingest.index import list_models
+from edithero_data.engine.language.embedding import embed
 from edithero_data.engine.materials import Finish
 from edithero_data.engine.plan import Plan
-from edithero_data.engine.replay import replay
+from edithero_data.engine.planning.replay import replay
 from edithero_data.geometry import voxels
 from edithero_data.mesh import Mesh, to_glb
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 from engine.toys import RED, box, cart, garden, occupant, scene_of, upright
 
-from edithero_data.engine import checks
-from edithero_data.engine.instructions import instruction
+from edithero_data.engine.assembly import checks
+from edithero_data.engine.language.instructions import instruction
+from edithero_data.engine.language.references import references
 from edithero_data.engine.plan import Step
-from edithero_data.engine.references import references
 from edithero_data.render import Rig
 
 

@@ -1,7 +1,6 @@
 import numpy as np
 import trimesh
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from edithero_data.geometry.contacts import cast, distances, inside
 

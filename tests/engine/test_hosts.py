@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 import trimesh
 from engine.toys import BLUE, RED, WHITE, box, cart, garden, piece
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from edithero_data.engine.colors import main_color, visible_colors
-from edithero_data.engine.hosts import Unsplittable, split_host
-from edithero_data.engine.placement import YAWS, pose_of
-from edithero_data.engine.solids import Solid
+from edithero_data.engine.assembly.solids import Solid
+from edithero_data.engine.ingest.hosts import Unsplittable, split_host
+from edithero_data.engine.language.colors import main_color, visible_colors
+from edithero_data.engine.planning.placement import YAWS, pose_of
 from edithero_data.engine.vocabulary import Label, indefinite, read_caption, read_name
 from edithero_data.geometry.topology import open_loops
 from edithero_data.mesh import Mesh, Node

@@ -1,9 +1,10 @@
 import pytest
 
 from edithero_data.core.errors import EditHeroError
-from edithero_data.engine import checks, repairs
+from edithero_data.engine.assembly import checks
 from edithero_data.engine.plan import Plan
-from edithero_data.engine.replay import replay
+from edithero_data.engine.planning import repairs
+from edithero_data.engine.planning.replay import replay
 
 
 def first(built, wanted):

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from edithero_data.engine.build import build
-from edithero_data.engine.planner import SCREENED
+from edithero_data.engine.planning.planner import SCREENED
 from edithero_data.engine.vision import Vision, VisionError
 
 pytest.importorskip("openai")

@@ -3,9 +3,9 @@
 import numpy as np
 import trimesh
 
+from edithero_data.engine.assembly.scene import Occupant, Scene
+from edithero_data.engine.assembly.solids import Solid
 from edithero_data.engine.plan import Credit
-from edithero_data.engine.scene import Occupant, Scene
-from edithero_data.engine.solids import Solid
 from edithero_data.engine.vocabulary import read_name
 from edithero_data.mesh import Material, Mesh, Node, Primitive, to_glb
 

@@ -4,8 +4,7 @@ import random
 
 import numpy as np
 from fuzzing import damaged_file, survives
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from hypothesis.extra.numpy import arrays
 from toys import soup
 

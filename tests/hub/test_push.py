@@ -11,7 +11,7 @@ from sources.synthetic import CHAINS, chain_hashes
 from edithero_data import EditHeroError, export
 from edithero_data.dataset.card import dataset_card
 from edithero_data.dataset.push import push
-from edithero_data.dataset.writer import DatasetWriter, dataset_files
+from edithero_data.dataset.writing.writer import DatasetWriter, dataset_files
 from edithero_data.sources.official import import_release
 
 NAME = "me/chains"

@@ -14,7 +14,7 @@ from edithero_data.core.errors import MeshError
 from edithero_data.core.files import bundled
 from edithero_data.dataset.chain import Change, Turn, as_pose, make_chain
 from edithero_data.dataset.records import Part, parse_part
-from edithero_data.dataset.writer import DatasetWriter
+from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, parse_mesh, to_glb
 from edithero_data.mesh.material import MIRROR
 from edithero_data.mesh.model import unit

@@ -4,8 +4,7 @@ from dataclasses import replace
 import numpy as np
 import PIL.Image
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.engine.materials import FINISHES, Finish, finish_from_image, finishes_from_folder, retexture

@@ -8,12 +8,12 @@ import numpy as np
 import PIL.Image
 import pytest
 from gltf_files import TRIANGLE, add_accessor, primitive_of, triangle_gltf
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from toys import block, textured
 
 from edithero_data import MeshError
-from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, decoders, limits, parse_mesh, to_glb
+from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, limits, parse_mesh, to_glb
+from edithero_data.mesh.gltf import decoders
 
 
 def parse(gltf):

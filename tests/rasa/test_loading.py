@@ -3,8 +3,7 @@ import pickle
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from edithero_data import EditHeroError, rasa
 from edithero_data.rasa.loading import read_attributes, read_codes

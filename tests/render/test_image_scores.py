@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from skimage.color import rgb2lab
 from skimage.metrics import structural_similarity
 from toys import block, oracle, sloppy, submit, toy_chain, toy_dataset
@@ -16,9 +15,9 @@ from edithero_data.core.cache import Cache
 from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.mesh import Image, Material, Mesh, Texture
 from edithero_data.render import edit_masks, get_renderer, over_white
-from edithero_data.render.raster import RasterRenderer
-from edithero_data.scoring import images_pixels as pixels
-from edithero_data.scoring.images import IMAGE_KEYS, ImageScorer
+from edithero_data.render.raster.renderer import RasterRenderer
+from edithero_data.scoring.metrics import pixels
+from edithero_data.scoring.metrics.images import IMAGE_KEYS, ImageScorer
 from edithero_data.scoring.protocol import PROTOCOL
 from edithero_data.scoring.settings import Settings
 

@@ -7,15 +7,15 @@ from dataclasses import replace
 import numpy as np
 import PIL.Image
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from toys import block, soup, subdivided
 
 from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, read_mesh
 from edithero_data.mesh.material import CLAMP, MIRROR, REPEAT, linear_to_srgb
 from edithero_data.mesh.model import similarity
-from edithero_data.render import Camera, Rig, buffers, get_renderer, over_white, scene, thumbnail, visibility
+from edithero_data.render import Camera, Rig, buffers, get_renderer, over_white, thumbnail
+from edithero_data.render.raster import scene, visibility
 
 SQUARE = np.array([[-1, 1, 0], [-1, -1, 0], [1, -1, 0], [1, 1, 0]], float)
 UVS = np.array([[0, 0], [0, 1], [1, 1], [1, 0]], float)

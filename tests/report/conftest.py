@@ -7,7 +7,7 @@ import pytest
 from toys import noop, oracle, sloppy, submit, toy_chain
 
 from edithero_data import report, score
-from edithero_data.dataset.writer import DatasetWriter
+from edithero_data.dataset.writing.writer import DatasetWriter
 
 NAME = '=1+1 <img src=x onerror="alert(1)"> $_{a}^ 50% & #\\|é中'
 INSTRUCTION = "</script><script>alert(1)</script> <!-- $\\frac{ & \x07 100% $"

@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from simulation import METHODS, coverage, false_alarms
 from toys import cli
 
 from edithero_data import EditHeroError, Result, report, score
 from edithero_data.report.comparison import paired_difference
-from edithero_data.scoring.aggregate import cluster_interval
+from edithero_data.scoring.results.aggregate import cluster_interval
 
 
 def altered(result, **changes):

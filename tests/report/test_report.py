@@ -4,8 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from toys import cli, oracle, sloppy, submit, toy_dataset
 
 from edithero_data import EditHeroError, Result, report, score
@@ -16,7 +15,7 @@ from edithero_data.report.entries import load_entries
 from edithero_data.report.overlay import changed_cells
 from edithero_data.report.study import open_study
 from edithero_data.report.summaries import all_tables
-from edithero_data.scoring.truth import Truth
+from edithero_data.scoring.metrics.truth import Truth
 
 
 def tables_of(results):

@@ -5,7 +5,7 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.reader import load
 from edithero_data.dataset.rendering import render_chain
 from edithero_data.dataset.verify import verify
-from edithero_data.dataset.writer import DatasetWriter
+from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.engine.review import Review
 
 ADDS, COATS = "A/wagon_s0", "M/wagon_s0"

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from rollout.toy_chains import write_dataset
 
-from edithero_data.rollout import rollout
+from edithero_data.rollout import runner as rollout
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,12 @@
 import numpy as np
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from rollout.toy_chains import solid
 from scipy.spatial.transform import Rotation
 
 from edithero_data.mesh import Mesh, Node, Primitive
 from edithero_data.mesh.model import similarity
 from edithero_data.mesh.shapes import box, cylinder, place, sphere
-from edithero_data.scoring.align import align
+from edithero_data.scoring.submission.alignment import align
 
 SHAPES = box(2, 0.6, 1), place(box(0.7, 0.6, 0.8), (0.5, 0.6, 0)), place(cylinder(0.15, 1), (-0.7, 0.8, 0.2))
 

@@ -2,17 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from rollout.toy_chains import vase
 
 import edithero_data
-from edithero_data.dataset.writer import DatasetWriter
+from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.rollout import Match, run
 from edithero_data.rollout.match.library import Shelf
 from edithero_data.rollout.match.view import Light, View
 from edithero_data.rollout.match.words import read_instruction
-from edithero_data.rollout.rollout import Rollout
+from edithero_data.rollout.runner import Rollout
 
 
 def scores(method, toy, out, chain="X/mixed", **options):

@@ -135,7 +135,7 @@ def test_a_scripts_lost_connection_is_not_its_fault(toy, script, error, outcome)
 
 
 def test_a_reply_that_is_not_json_stops_the_run(toy, tmp_path, monkeypatch):
-    monkeypatch.setattr("edithero_data.rollout.exchange.WRITING_SECONDS", 0.05)
+    monkeypatch.setattr("edithero_data.rollout.process.exchange.WRITING_SECONDS", 0.05)
     command = Command(["sh", "-c", 'while read path; do touch "$(dirname "$path")/reply.json"; done'], keep_alive=True)
     with pytest.raises(EditHeroError, match="one JSON object"):
         run(command, data=toy, out=tmp_path)

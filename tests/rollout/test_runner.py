@@ -7,16 +7,15 @@ from functools import partial
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 from rollout.toy_chains import NASTY, files, write_dataset
 
 import edithero_data
 from edithero_data import EditHeroError, read_mesh
 from edithero_data.cli import main
 from edithero_data.dataset.records import Render
-from edithero_data.dataset.schema import OFFICIAL_RENDERER
-from edithero_data.dataset.writer import DatasetWriter
+from edithero_data.dataset.storage.schema import OFFICIAL_RENDERER
+from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.mesh import Image, Mesh, to_glb
 from edithero_data.mesh.model import similarity
 from edithero_data.render import get_renderer, to_png

@@ -4,7 +4,7 @@ import numpy as np
 
 from edithero_data.dataset.chain import Change, Turn, as_pose, make_chain
 from edithero_data.dataset.records import Part
-from edithero_data.dataset.writer import DatasetWriter
+from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.mesh import Mesh, Node
 from edithero_data.mesh.model import similarity
 from edithero_data.mesh.shapes import box, cylinder, join, paint, place, sphere

@@ -6,7 +6,7 @@ from toys import cli, noop, oracle, sloppy, submit
 
 import edithero_data
 from edithero_data.mesh.model import from_unit_cube, similarity
-from edithero_data.scoring.findings import frame_warning
+from edithero_data.scoring.submission.findings import frame_warning
 
 Z_UP = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1.0]])  # glTF's (x, y, z) becomes (x, -z, y)
 QUARTER_Y = np.array([[0, 0, -1, 0], [0, 1, 0, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])

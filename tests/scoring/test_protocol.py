@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 import trimesh
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy import ndimage
 from scipy.spatial import cKDTree
 from toys import block, noop, oracle, sloppy, soup, subdivided, submit, toy_dataset
@@ -14,7 +13,7 @@ from edithero_data.geometry import voxels
 from edithero_data.mesh import Mesh
 from edithero_data.scoring.api import score_baseline
 from edithero_data.scoring.keys import VOXEL_KEYS
-from edithero_data.scoring.truth import Truth
+from edithero_data.scoring.metrics.truth import Truth
 
 edits = st.lists(st.sampled_from(["add", "replace", "retexture"]), min_size=1, max_size=4).map(lambda o: [*o, "remove"])
 
@@ -130,7 +129,7 @@ def test_keys_equal_a_plain_restatement(toys, tmp_path):
 
 
 def test_a_region_with_one_side_sampled_or_none():
-    from edithero_data.scoring.surface import distance_scores
+    from edithero_data.scoring.metrics.surface import distance_scores
 
     some, none = np.float32([0.001, 0.003]), np.float32([])
     assert distance_scores(none, some) == pytest.approx({"fscore": 0, "chamfer": 0.002, "hd95": 0.0029})

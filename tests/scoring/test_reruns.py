@@ -13,7 +13,8 @@ import edithero_data
 from edithero_data import EditHeroError
 from edithero_data.core.cache import Cache
 from edithero_data.mesh import to_glb
-from edithero_data.scoring import api, chain_scores, truth
+from edithero_data.scoring import api, chain_scores
+from edithero_data.scoring.metrics import truth
 
 
 @pytest.fixture

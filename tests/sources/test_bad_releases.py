@@ -6,8 +6,7 @@ import tarfile
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from sources.synthetic import CHAINS, contents, edit_json, pack, png
 
 from edithero_data import EditHeroError, load

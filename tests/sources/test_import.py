@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 import trimesh
 from click.testing import CliRunner
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from sources.synthetic import (
     CHAINS,
     TURNS,
@@ -28,8 +27,8 @@ from edithero_data import EditHeroError
 from edithero_data.cli import main
 from edithero_data.core.files import write_bytes, write_json
 from edithero_data.dataset.chain import Chain, Turn
-from edithero_data.dataset.schema import OFFICIAL_RENDERER
-from edithero_data.dataset.writer import DatasetWriter
+from edithero_data.dataset.storage.schema import OFFICIAL_RENDERER
+from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.mesh import Node, Primitive, parse_mesh, read_mesh
 from edithero_data.sources.official import import_release
 from edithero_data.sources.official.paper import compare_with_paper

@@ -10,8 +10,7 @@ import numpy as np
 import PIL.Image
 import pytest
 from click.testing import CliRunner
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from edithero_data import EditHeroError
 from edithero_data.cli import main
@@ -19,11 +18,11 @@ from edithero_data.dataset.chain import Change, Turn, as_pose, make_chain
 from edithero_data.dataset.licenses import matching_licenses
 from edithero_data.dataset.part_files import select_parts, stream_parts
 from edithero_data.dataset.records import Part, Render
-from edithero_data.dataset.schema import OFFICIAL_RENDERER
+from edithero_data.dataset.storage.schema import OFFICIAL_RENDERER
 from edithero_data.dataset.training import GRID_SHIFT, Pairs
-from edithero_data.dataset.training_cache import PosedParts
-from edithero_data.dataset.training_points import colored_points
-from edithero_data.dataset.writer import DatasetWriter
+from edithero_data.dataset.training.cache import PosedParts
+from edithero_data.dataset.training.points import colored_points
+from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.geometry import voxels
 from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, read_mesh
 from edithero_data.mesh.material import CLAMP, MIRROR, REPEAT, linear_to_srgb, srgb_to_linear

@@ -12,9 +12,10 @@ import edithero_data
 from edithero_data import EditHeroError
 from edithero_data.geometry.neighbours import nearest
 from edithero_data.geometry.sampling import sample_surface
-from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, decoders, parse_mesh, to_glb
+from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, parse_mesh, to_glb
+from edithero_data.mesh.gltf import decoders
 from edithero_data.render import Rig, get_renderer
-from edithero_data.scoring.surface import both_ways, distance_scores
+from edithero_data.scoring.metrics.surface import both_ways, distance_scores
 
 SQUARE = np.array([[(0, 0, 0), (1, 0, 0), (1, 1, 0)], [(0, 0, 0), (1, 1, 0), (0, 1, 0)]])
 

@@ -9,9 +9,9 @@ import orjson
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import read_json, write_bytes, write_json
-from edithero_data.dataset import schema
 from edithero_data.dataset.chain import Chain
 from edithero_data.dataset.records import Part
+from edithero_data.dataset.storage import schema
 from edithero_data.mesh import Node
 
 

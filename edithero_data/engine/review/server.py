@@ -14,7 +14,7 @@ import orjson
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
 from edithero_data.core.pages import render_page
-from edithero_data.dataset.schema import STARTER_NOTICE
+from edithero_data.dataset.storage.schema import STARTER_NOTICE
 from edithero_data.engine.review.pictures import draw_turn
 from edithero_data.engine.review.session import Review
 

@@ -15,11 +15,11 @@ from edithero_data.dataset.chain import Chain
 from edithero_data.dataset.reader import load
 from edithero_data.dataset.records import Part, parse_part
 from edithero_data.dataset.rendering import render_chain
-from edithero_data.dataset.writer import DatasetWriter
-from edithero_data.engine import repairs
+from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.engine.materials import FINISHES
 from edithero_data.engine.plan import Plan
-from edithero_data.engine.replay import replay
+from edithero_data.engine.planning import repairs
+from edithero_data.engine.planning.replay import replay
 from edithero_data.engine.review.history import Entry, History, Verdict, version_of
 from edithero_data.mesh import Image, Mesh, Node
 from edithero_data.render import thumbnail

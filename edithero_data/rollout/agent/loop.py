@@ -16,7 +16,7 @@ from edithero_data.core.errors import EditHeroError, check_choice, require
 from edithero_data.core.files import write_bytes
 from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.reader import Dataset
-from edithero_data.dataset.schema import MANIFEST
+from edithero_data.dataset.storage.schema import MANIFEST
 from edithero_data.rollout.agent import prompt
 from edithero_data.rollout.agent.endpoints import APIS, Anthropic, Message, OpenAI, Reply
 from edithero_data.rollout.agent.sandbox import Sandbox

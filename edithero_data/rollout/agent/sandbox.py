@@ -9,8 +9,8 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from edithero_data.rollout.child import Child
 from edithero_data.rollout.faults import SetupError, one_line
+from edithero_data.rollout.process.child import Child
 
 FILE_BYTES = 256 << 20
 PROCESSES = 64

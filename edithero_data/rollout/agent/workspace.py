@@ -14,7 +14,7 @@ from edithero_data.render import Rig, get_renderer, over_white, to_png
 from edithero_data.rollout.agent.prompt import TOOLS
 from edithero_data.rollout.agent.sandbox import Sandbox
 from edithero_data.rollout.request import Request
-from edithero_data.scoring.outputs import with_readable_textures
+from edithero_data.scoring.submission.files import with_readable_textures
 
 SHOWN_CHARACTERS = 6000
 SHOWN_NODES = 100

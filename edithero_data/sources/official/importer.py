@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike, read_json, write_bytes, write_json
+from edithero_data.core.hub import HubError
 from edithero_data.core.parallel import track
 from edithero_data.dataset.bare_names import install_metric
-from edithero_data.dataset.hub import HubError
 from edithero_data.dataset.licenses import is_non_commercial
 from edithero_data.dataset.reader import Dataset, Names, as_names
 from edithero_data.dataset.records import Part
-from edithero_data.dataset.writer import DatasetWriter
+from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.sources.official.archives import DamagedArchive
 from edithero_data.sources.official.convert import PartIds, convert_chain
 from edithero_data.sources.official.parts import PartLibrary, object_of

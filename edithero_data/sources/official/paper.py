@@ -6,9 +6,9 @@ from typing import Any
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike
 from edithero_data.dataset.reader import Dataset, Names, load
-from edithero_data.dataset.schema import STARTER_NOTICE
+from edithero_data.dataset.storage.schema import STARTER_NOTICE
 from edithero_data.scoring.api import score_baseline
-from edithero_data.scoring.images import describe
+from edithero_data.scoring.metrics.images import describe
 from edithero_data.scoring.settings import Settings
 
 PUBLISHED = {"iou": 0.71, "hd95_unchanged": 0.009, "lpips_edit": 0.569}

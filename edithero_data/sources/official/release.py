@@ -15,7 +15,7 @@ from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.chain import FAMILIES, is_plain_path
 from edithero_data.dataset.licenses import matching_licenses
 from edithero_data.dataset.reader import Names, as_names, family_letter
-from edithero_data.dataset.schema import CREDITS, MANIFEST
+from edithero_data.dataset.storage.schema import CREDITS, MANIFEST
 from edithero_data.render.cameras import Rig
 from edithero_data.sources.official.archives import Archive, Keep
 from edithero_data.sources.official.stores import Stat, Store

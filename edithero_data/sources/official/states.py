@@ -10,7 +10,7 @@ import PIL.Image
 from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.chain import Change
 from edithero_data.dataset.records import Render
-from edithero_data.dataset.schema import OFFICIAL_RENDERER
+from edithero_data.dataset.storage.schema import OFFICIAL_RENDERER
 from edithero_data.mesh import Node
 from edithero_data.sources.official.parts import parse_glb
 from edithero_data.sources.official.release import Release

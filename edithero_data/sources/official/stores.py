@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Protocol
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
-from edithero_data.dataset.hub import BUSY, HubError, hub_errors, patiently
-from edithero_data.dataset.location import is_hub_id
+from edithero_data.core.hub import BUSY, HubError, hub_errors, patiently
+from edithero_data.dataset.storage.location import is_hub_id
 
 
 class Stat(NamedTuple):

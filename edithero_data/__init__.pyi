@@ -1,0 +1,36 @@
+from . import rasa as rasa, render as render, report as report, rollout as rollout
+from .core.errors import EditHeroError as EditHeroError, MeshError as MeshError
+from .core.version import __version__ as __version__
+from .dataset.chain import Chain as Chain, State as State, Turn as Turn
+from .dataset.export import export as export
+from .dataset.part_files import download_parts as download_parts, stream_parts as stream_parts
+from .dataset.push import push as push
+from .dataset.reader import Dataset as Dataset, load as load
+from .dataset.training import Pairs as Pairs
+from .dataset.verify import verify as verify
+from .demo import run_demo as run_demo
+from .engine.build import build as build
+from .engine.materials import Finish as Finish
+from .engine.review import Review as Review, review as review
+from .engine.vision import Vision as Vision
+from .mesh import Mesh as Mesh, read_mesh as read_mesh, to_glb as to_glb
+from .render.cameras import Camera as Camera
+from .render.renderers import get_renderer as get_renderer
+from .report.comparison import Comparison as Comparison, compare as compare
+from .report.grid import write_grid as write_grid
+from .report.page import write_report as write_report
+from .report.paper import write_paper as write_paper
+from .report.sheets import show as show
+from .report.statistics import info as info
+from .rollout.agent.loop import Agent as Agent
+from .rollout.api import run as run
+from .rollout.commands import Command as Command, Regenerate as Regenerate
+from .rollout.faults import MethodError as MethodError, SetupError as SetupError, TemporaryError as TemporaryError
+from .rollout.ledger import Run as Run
+from .rollout.match.editor import Match as Match
+from .rollout.request import Request as Request
+from .scoring.api import score as score, score_baseline as score_baseline
+from .scoring.check import check as check
+from .scoring.results.merge import merge as merge
+from .scoring.results.result import Result as Result, load_result as load_result
+from .sources.official import import_release as import_release

@@ -1,0 +1,1 @@
+"""A dataset's files: their schemas, their shards and where they are."""

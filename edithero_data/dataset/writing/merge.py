@@ -1,0 +1,242 @@
+"""Merges staged batches with a dataset's shards, rewriting only the shards whose rows change."""
+
+import io
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import orjson
+import pyarrow as pa
+
+from edithero_data.core.errors import EditHeroError
+from edithero_data.dataset.reader import Dataset
+from edithero_data.dataset.splits import held_out_parts
+from edithero_data.dataset.storage import schema
+from edithero_data.dataset.storage.schema import Row
+from edithero_data.dataset.storage.shards import ShardWriter
+
+Entry = dict[str, Any]  # a chain as staged: its row under "chain", its "split" and its "operations"
+
+
+class Batch:
+    """One staged file: a zip of a JSON header and the Arrow tables of its parts and renders."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.header: dict[str, Any] = orjson.loads(self._read("header"))
+        self.key: str = self.header["key"]
+
+    @staticmethod
+    def write(path: Path, header: dict[str, Any], **tables: Any) -> None:
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("header", orjson.dumps(header, option=orjson.OPT_SERIALIZE_NUMPY))
+            for name, table in tables.items():
+                out = io.BytesIO()
+                with pa.ipc.new_stream(out, table.schema) as stream:
+                    stream.write_table(table)
+                archive.writestr(name, out.getbuffer())
+
+    def table(self, name: str) -> Any:
+        return pa.ipc.open_stream(self._read(name)).read_all()
+
+    def _read(self, name: str) -> bytes:
+        try:
+            with zipfile.ZipFile(self.path) as archive:
+                return archive.read(name)
+        except zipfile.BadZipFile as error:
+            self.path.unlink()
+            raise EditHeroError(f"{self.path} was damaged and has been dropped. Rerun to make it again.") from error
+
+
+def merge(
+    folder: Path, scratch: Path, base: Dataset | None, batches: list[Batch], replace: bool, test_sources: list[str]
+) -> dict[str, Any]:
+    """Write the new shards, and return the manifest's `files` and `index`.
+
+    `test_sources` are objects to hold out although no test chain here draws on them.
+    """
+    chains, changed = _merge_chains(base, batches, replace)
+    parts = _merge_labels(base, batches, chains)
+    _assign_splits(parts, chains, test_sources)
+    output = _Output(folder, scratch)
+    for _, entry in sorted(chains.items()):
+        output.add_small("chains", entry["split"], [entry["chain"]])
+        output.add_small("operations", entry["split"], entry["operations"])
+    _write_parts(output, base, batches, parts)
+    _write_renders(output, base, batches, chains, changed)
+    return output.finish()
+
+
+def _merge_chains(base: Dataset | None, batches: list[Batch], replace: bool) -> tuple[dict[str, Entry], set[str]]:
+    """All chains by id, and the ids of stored chains whose pictures no longer hold."""
+    chains: dict[str, Entry] = {}
+    for chain in () if base is None else map(base.__getitem__, base.ids(None)):
+        chains[chain.id] = {
+            "chain": schema.chain_row(chain),
+            "split": chain.split,
+            "operations": schema.operation_rows(chain),
+        }
+    changed = set()
+    for new in (batch.header for batch in batches if batch.header["chain"]):
+        id = new["chain"]["id"]
+        old = chains.get(id)
+        if old is not None and not replace:
+            if (old["chain"]["hash"], old["split"]) != (new["chain"]["hash"], new["split"]):
+                raise EditHeroError(f"The dataset already has a different chain {id}. Write to another folder.")
+            continue
+        if old is not None and _pictured(old) != _pictured(new):
+            changed.add(id)
+        chains[id] = new
+    return chains, changed
+
+
+def _pictured(entry: Entry) -> bytes:
+    """What a chain's renders and masks depend on."""
+    row = entry["chain"]
+    turns = [(turn["state_hash"], turn["slots"]) for turn in row["turns"]]
+    return orjson.dumps([entry["split"], row["start_hash"], row["camera"], turns], option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _merge_labels(base: Dataset | None, batches: list[Batch], chains: dict[str, Entry]) -> dict[str, Row]:
+    """Index rows by id. A row that is not stored yet says where it is `staged`."""
+    parts = {} if base is None else {row["id"]: row for row in base.parts.index.to_pylist()}
+    for batch in batches:
+        for number, new in enumerate(batch.header["parts"]):
+            old = parts.get(new["id"])
+            if old is None or (old["kind"], new["kind"]) == ("derived", "library"):
+                parts[new["id"]] = new | {"staged": (batch.key, number)}
+            if old is not None:
+                parts[new["id"]]["sources"] = list(dict.fromkeys(old["sources"] + new["sources"]))
+    used = set()
+    for id, entry in chains.items():
+        for part in _parts_of(entry):
+            if part not in parts:
+                raise EditHeroError(f"Chain {id} uses the part {part}, which was never stored.")
+            used.add(part)
+    return {id: row for id, row in parts.items() if id in used or row["kind"] == "library"}
+
+
+def _parts_of(entry: Entry) -> list[str]:
+    return [operation["part"] for operation in entry["operations"] if operation["part"]]
+
+
+def _assign_splits(parts: dict[str, Row], chains: dict[str, Entry], test_sources: list[str]) -> None:
+    tests = [entry for entry in chains.values() if entry["split"] == "test"]
+    linked = {operation["source_part"] for entry in tests for operation in entry["operations"]} & parts.keys()
+    used = {part for entry in tests for part in _parts_of(entry)} | linked
+    sources = {source for entry in tests for source in entry["chain"]["sources"]}
+    held = held_out_parts(parts, used, sources.union(test_sources))
+    hosts = {entry["chain"]["host"] for entry in tests}
+    for id, entry in chains.items():
+        if entry["split"] == "train":
+            leaks = [parts[part] for part in _parts_of(entry) if part in held]
+            if leaks or entry["chain"]["host"] in hosts:
+                what = f"the part {leaks[0]['name']!r} of {leaks[0]['source']}" if leaks else "its host"
+                raise EditHeroError(f"The train chain {id} would leak test data: {what} belongs to the test split.")
+    for id, row in parts.items():
+        row["stored_in"], row["split"] = row.get("split"), "test" if id in held else "train"
+
+
+class _Output:
+    """The shards being written, and their index rows."""
+
+    def __init__(self, folder: Path, scratch: Path) -> None:
+        self.folder, self.scratch = folder, scratch
+        self.writers: dict[tuple[str, str], ShardWriter] = {}
+        self.written: defaultdict[tuple[str, str], list[Row]] = defaultdict(list)
+        self.small: defaultdict[tuple[str, str], list[Row]] = defaultdict(list)
+        self.index: dict[str, list[Row]] = {config: [] for config in schema.INDEXES}
+
+    def add_small(self, config: str, split: str, rows: list[Row]) -> None:
+        self.small[config, split] += rows
+
+    def add(self, config: str, index_row: Row, table: Any) -> None:
+        key = config, index_row["split"]
+        if key not in self.writers:
+            self.writers[key] = ShardWriter(self.folder, self.scratch, "/".join(key), schema.CONFIGS[config])
+        self.writers[key].add(table)
+        self.written[key].append(index_row)
+
+    def finish(self) -> dict[str, Any]:
+        files: dict[str, dict[str, list[str]]] = {config: {} for config in schema.CONFIGS}
+        for (config, split), rows in self.small.items():
+            files[config][split] = self._whole(f"{config}/{split}", schema.CONFIGS[config], rows)
+        for key, writer in self.writers.items():
+            writer.close()
+            self.index[key[0]] += [row | place for row, place in zip(self.written[key], writer.places)]
+        for config, rows in self.index.items():
+            for split, shard in dict.fromkeys((row["split"], row["shard"]) for row in rows):
+                files[config].setdefault(split, []).append(shard)
+        return {
+            "files": {config: dict(sorted(splits.items())) for config, splits in files.items() if splits},
+            "index": {c: self._whole(f"index/{c}", schema.INDEXES[c], rows) for c, rows in self.index.items()},
+        }
+
+    def _whole(self, prefix: str, columns: Any, rows: list[Row]) -> list[str]:
+        """Tables that are always read whole."""
+        writer = ShardWriter(self.folder, self.scratch, prefix, columns)
+        for start in range(0, len(rows), 5000):
+            writer.add(pa.Table.from_pylist(rows[start : start + 5000], columns))
+        writer.close()
+        return writer.files
+
+
+def _write_parts(output: _Output, base: Dataset | None, batches: list[Batch], parts: dict[str, Row]) -> None:
+    if base is not None:
+        stored = base.parts.index.select(["id", "shard"]).to_pylist()
+        stale = {
+            row["shard"]
+            for row in stored
+            if (new := parts.get(row["id"])) is None or new["stored_in"] != new["split"]  # gone, restaged or moved
+        }
+        for row in (row for row in parts.values() if "staged" not in row):
+            if row["shard"] in stale:
+                output.add("parts", row, base.parts.row(row["id"]))
+            else:
+                output.index["parts"].append(row)
+    for batch in batches:
+        rows = [parts.get(labels["id"], {}) for labels in batch.header["parts"]]
+        if wanted := [number for number, row in enumerate(rows) if row.get("staged") == (batch.key, number)]:
+            table = batch.table("parts")
+            for number in wanted:
+                output.add("parts", rows[number], table.slice(number, 1))
+
+
+def _write_renders(
+    output: _Output, base: Dataset | None, batches: list[Batch], chains: dict[str, Entry], changed: set[str]
+) -> None:
+    done: set[tuple[str, str, int]] = set()
+    for batch in (batch for batch in batches if batch.header["chain"]):
+        id = batch.header["chain"]["id"]
+        if _pictured(batch.header) != _pictured(chains[id]):
+            continue  # a later batch replaced this chain
+        for (renderer, turn), table in _by_state(batch.table("renders")):
+            if (id, renderer, turn) not in done:
+                done.add((id, renderer, turn))
+                row = {"chain": id, "turn": turn, "renderer": renderer, "split": chains[id]["split"]}
+                output.add("renders", row, table)
+    if base is None:
+        return
+    stored = [row for chain in base.render_places.values() for turns in chain.values() for row in turns.values()]
+    dropped = [row["chain"] in changed or (row["chain"], row["renderer"], row["turn"]) in done for row in stored]
+    stale = {row["shard"] for row, drop in zip(stored, dropped) if drop}
+    for row in (row for row, drop in zip(stored, dropped) if not drop):
+        if row["shard"] in stale:
+            views = [
+                schema.render_row(row["chain"], r) for r in base.renders(row["chain"], row["turn"], row["renderer"])
+            ]
+            output.add("renders", row, pa.Table.from_pylist(views, schema.CONFIGS["renders"]))
+        else:
+            output.index["renders"].append(row)
+
+
+def _by_state(renders: Any) -> Iterator[tuple[tuple[str, int], Any]]:
+    keys: Iterable[tuple[str, int]] = zip(renders["renderer"].to_pylist(), renders["turn"].to_pylist())
+    start = 0
+    for key, views in groupby(keys):
+        count = len(list(views))
+        yield key, renders.slice(start, count)
+        start += count

@@ -1,0 +1,1 @@
+"""States as solids that touch, and the checks on them."""

@@ -1,0 +1,115 @@
+"""The checks that every edit must pass. Each failure is a short reason, the same for every edit that fails that way."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from edithero_data.engine.assembly.scene import Occupant, Scene
+from edithero_data.engine.assembly.solids import contact, gap
+from edithero_data.engine.plan import Step
+from edithero_data.geometry import voxels
+from edithero_data.render import Camera, get_renderer, over_white
+from edithero_data.scoring.protocol import PROTOCOL
+
+INTERPENETRATION = 0.02
+REPLACEMENT_SCALE = (0.55, 1.6)  # of the diagonal of what the slot last held
+ADDITION_SCALE = (0.08, 0.8)  # of the host's diagonal
+VISIBLE_SHARE = 0.012  # of the silhouette in view 0; twice that for a replacement, or a near copy would do
+PIXEL_STEP = 20  # of 255, in any channel
+VIEW_SIZE = 160  # pixels
+
+NO_CONTACT = "no contact with the host"
+GAP = "the gap exceeds 1% of the diagonal"
+SCALE = "scale out of range"
+STRANDS = "strands a part that was attached"
+PENETRATES = f"interpenetration above {INTERPENETRATION}"
+UNSTEADY = "does not rest on its support"
+INVISIBLE = "not visible in view 0"
+TOO_SLIGHT = "changes too few voxels to be scored"
+AMBIGUOUS = "no wording picks out just this part"
+
+
+def physical_faults(before: Scene, after: Scene, step: Step) -> Iterator[str]:
+    """Why the edit would not hold together. Cheap checks come first, so stop at the first if one is enough."""
+    if step.op == "retexture":
+        return
+    for name in step.slots if step.op != "remove" else ():
+        new = after.slots[name]
+        if not _sized_sensibly(new, (before.slots | before.absent).get(name), before.diagonal):
+            yield SCALE
+        if name not in after.depths:
+            near = any(gap(new.solid, other, 5 * after.tolerance) < np.inf for other in after.solids(after.depths))
+            yield GAP if near else NO_CONTACT
+        elif step.op == "replace" and set(before.holders(name)).isdisjoint(after.neighbours(name)):
+            yield NO_CONTACT  # it only brushes against something else
+        elif new.pose is not None and new.label.traits.mount == "stand" and not _steady(after, name):
+            yield UNSTEADY
+        joined = before.neighbours(name) if step.op == "replace" else after.holders(name)
+        if interpenetration(after, name, new, joined) > INTERPENETRATION:
+            yield PENETRATES
+    if before.stranded_in(after):
+        yield STRANDS
+
+
+def seen_faults(
+    before: Scene, after: Scene, step: Step, camera: Camera, box: np.ndarray, margin: float = 1.0
+) -> Iterator[str]:
+    """Why the edit could not be seen or scored, with `box` around the whole chain. `margin` raises both bars."""
+    if step.op != "retexture":
+        grid = voxels.Grid.around(box, PROTOCOL.grid_shift)
+        old, new = (voxels.voxelize(*scene.mesh.geometry, grid) for scene in (before, after))
+        needed = {"add": [new & ~old], "remove": [old & ~new], "replace": [new & ~old, old & ~new]}[step.op]
+        if min(map(voxels.count, needed)) < margin * PROTOCOL.min_required_cells:
+            yield TOO_SLIGHT
+    if changed_share(before, after, camera) < margin * VISIBLE_SHARE * (1 + (step.op == "replace")):
+        yield INVISIBLE
+
+
+def changed_share(before: Scene, after: Scene, camera: Camera) -> float:
+    """The pixels that differ, as a share of those that either state covers."""
+    (old, old_cover), (new, new_cover) = _picture(before, camera), _picture(after, camera)
+    return float((np.abs(old - new).max(2) > PIXEL_STEP).sum() / max((old_cover | new_cover).sum(), 1))
+
+
+def interpenetration(scene: Scene, slot: str, new: Occupant, joined: Collection[str]) -> float:
+    """The share of a part's surface that is inside other parts, not counting the contact itself.
+
+    The contact is what lies within the contact distance of the parts that it is `joined` to, and any overlap that the
+    artist gave two of the host's own pieces. Against all other parts, merely crossing their surface counts too.
+    """
+    points = new.solid.samples
+    sunk, swallowed = np.zeros(len(points), bool), 0.0
+    for name, other in scene.slots.items():
+        if name == slot or (new.pose is None and other.pose is None):
+            continue
+        sunk |= other.solid.buries(points, scene.tolerance)
+        if name not in joined:
+            sunk |= np.isfinite(other.solid.reach(points, scene.tolerance / 3))
+        # A small part can be lost in a large one while covering very little of it.
+        if name != scene.anchor and other.solid.diagonal < new.solid.diagonal:
+            lost = new.solid.buries(other.solid.samples, scene.tolerance)
+            if name not in joined:
+                lost |= np.isfinite(new.solid.reach(other.solid.samples, scene.tolerance / 3))
+            swallowed = max(swallowed, float(lost.mean()) - 0.25 * (name in joined))
+    return max(float(sunk.mean()), swallowed)
+
+
+def _sized_sensibly(new: Occupant, old: Occupant | None, diagonal: float) -> bool:
+    low, high = ADDITION_SCALE if old is None else REPLACEMENT_SCALE
+    return low <= new.solid.diagonal / (diagonal if old is None else old.solid.diagonal) <= high
+
+
+def _steady(scene: Scene, slot: str) -> bool:
+    """Whether its middle is over its contacts."""
+    solid = scene.slots[slot].solid
+    found = [contact(solid, other, 2 * scene.tolerance) for other in scene.solids(scene.neighbours(slot))]
+    points, middle = np.concatenate(found)[:, [0, 2]], solid.samples.mean(0)[[0, 2]]
+    slack = (0.5 if scene.slots[slot].label.kind == "flag" else 0.15) * solid.size[[0, 2]].max()
+    return bool(((middle > points.min(0) - slack) & (middle < points.max(0) + slack)).all())
+
+
+def _picture(scene: Scene, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    if camera not in scene.memo:
+        image = get_renderer().render(scene.mesh, [camera.resized(VIEW_SIZE)])[0]
+        scene.memo[camera] = over_white(image).astype(np.int16), image[..., 3] > 8
+    return scene.memo[camera]

@@ -1,0 +1,1 @@
+"""From a folder of models to hosts and a part library."""

@@ -1,0 +1,1 @@
+"""Proposing, replaying and repairing edits."""

@@ -1,0 +1,336 @@
+"""Plans one chain: proposes edits turn by turn, and keeps those that pass every check."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edithero_data.dataset.chain import as_pose
+from edithero_data.engine.assembly import checks
+from edithero_data.engine.assembly.scene import Scene
+from edithero_data.engine.assembly.solids import Solid, union_box
+from edithero_data.engine.ingest.library import Item
+from edithero_data.engine.language.colors import visible_colors
+from edithero_data.engine.language.instructions import instruction
+from edithero_data.engine.language.references import Slots, positions, references, twin_groups
+from edithero_data.engine.materials import FINISHES, Finish
+from edithero_data.engine.plan import Choice, Plan, Step
+from edithero_data.engine.planning.placement import drop, fit_replacement
+from edithero_data.engine.planning.replay import Replay, Workshop, apply, conclude, opening, tidy
+from edithero_data.engine.planning.retrieval import Catalogue
+from edithero_data.engine.planning.supports import fit_addition, open_supports, takes
+from edithero_data.engine.vision import Vision
+from edithero_data.engine.vocabulary import ANIMALS, Label, slug
+from edithero_data.mesh.model import similarity
+from edithero_data.render import Rig, get_renderer, search_camera, to_png
+
+# How often each recipe tries each operation. A recipe's first letter is its family.
+RECIPES: dict[str, dict[str, float]] = {
+    "G": {"add": 3, "remove": 2, "replace": 4, "restore": 1},
+    "A": {"add": 1},
+    "X": {"add": 3, "remove": 1.5, "replace": 3, "restore": 1, "retexture": 3},
+    "R": {"remove": 1},
+    "P": {"replace": 1},
+    "M": {"retexture": 1},
+    "A-assembly": {"assemble": 1},
+}
+ALTERNATIVES = 3  # other candidates kept for a reviewer
+MARGIN = 1.4  # the final camera and grid are not known yet, so an edit must pass those checks with room to spare
+MOST_SLOTS = 8  # twins that one turn may edit together
+MOST_ADDED = 7  # new things in one state
+PATIENCE = 2  # failed batches of candidates before an edit of a slot is given up
+DRIFT = 1.45  # how far a slot's size may wander from its first, over any number of replacements
+COLOR_STEP = 0.22  # the least sRGB distance between a finish and what it covers
+NO_CANDIDATE = "no library part suits the slot"
+NO_FIT = "cannot be turned or scaled to fit the slot"
+NO_ROOM = "no free face has room for it"
+SAME_WORDS = "would be described like the part it replaces"
+SCREENED = "refused by the vision model"
+
+
+@dataclass(frozen=True)
+class Tools:
+    catalogue: Catalogue
+    workshop: Workshop
+    finishes: Sequence[Finish]
+    vision: Vision | None = None
+
+
+class Planner:
+    def __init__(self, plan: Plan, recipe: str, length: int, tools: Tools) -> None:
+        self.plan, self.recipe, self.length, self.tools = plan, recipe, length, tools
+        self.rng = random.Random(plan.id)
+        self.rejections: Counter[str] = Counter()
+        self.steps: list[Step] = []
+        self.scenes = [opening(plan, tools.workshop)]
+        self._failures: Counter[tuple[str, Slots]] = Counter()
+        self._origins: dict[str, str] = {}  # retextured parts, and the library parts under them
+        self._used = {part for slot in plan.start for part in slot.parts}
+        self._ahead = 0.0 if plan.front is None else math.degrees(math.atan2(-plan.front[2], plan.front[0]))
+        self.azimuth = (self._ahead + self.rng.choice((35, -35) if plan.front else (35, 125, 215, 305))) % 360
+        rig = Rig.around([self.scene.mesh], self.azimuth)
+        self._camera = replace(rig, frame_diag=rig.frame_diag * 1.15).cameras()[0]
+        self._box = self.scene.box
+
+    @property
+    def scene(self) -> Scene:
+        return self.scenes[-1]
+
+    def run(self, shortest: int) -> Replay | None:
+        """The chain, or None if it would have under `shortest` turns or lack an operation that its family needs."""
+        if self.recipe == "A-assembly":
+            self._assemble()
+        else:
+            self._edit()
+        while len(self.steps) >= shortest and self._true_to_family():
+            plan = replace(self.plan, steps=tuple(self.steps))
+            searched = search_camera([scene.mesh for scene in self.scenes], [step.slots for step in self.steps])
+            # The search may find the host's back. That is the last resort, since instructions speak of its front.
+            behind = self.plan.front is not None and abs((searched.start_az - self._ahead + 180) % 360 - 180) > 80
+            for azimuth in (self.azimuth, searched.start_az)[:: 1 if behind else -1]:
+                result = conclude(replace(plan, azimuth=azimuth), self.scenes, self.tools.workshop)
+                if not any(result.problems):
+                    return result
+            turn = next(turn for turn, faults in enumerate(result.problems) if faults)
+            self.rejections[result.problems[turn][0]] += 1
+            self._rewind(turn)
+        return None
+
+    def _true_to_family(self) -> bool:
+        ops = {step.op for step in self.steps}
+        mixed = len(ops) > 1
+        needs = {"G": mixed, "X": mixed and "retexture" in ops, "A-assembly": not self.scene.absent}
+        return needs.get(self.recipe, True)
+
+    def _edit(self) -> None:
+        proposals: dict[str, Callable[[Slots], bool]] = {
+            "add": self._add,
+            "remove": self._remove,
+            "replace": self._replace,
+            "restore": self._restore,
+            "retexture": self._retexture,
+        }
+        while len(self.steps) < self.length:
+            options = {op: targets for op in RECIPES[self.recipe] if (targets := self._targets(op))}
+            if not options:
+                return
+            last = self.steps[-1].op if self.steps else ""
+            (op,) = self.rng.choices(
+                list(options), [RECIPES[self.recipe][op] / (1 + 2 * (op == last)) for op in options]
+            )
+            (slots,) = self.rng.choices(list(options[op]), list(options[op].values()))
+            if not proposals[op](slots):
+                self._failures[op, slots] += PATIENCE if op in ("remove", "restore") else 1
+
+    def _targets(self, op: str) -> dict[Slots, float]:
+        """What the operation might be tried on, weighted towards what has waited longest."""
+        scene = self.scene
+        found: dict[Slots, float]
+        if op == "add":
+            cluttered = sum(name not in self.scenes[0].slots for name in scene.slots) >= MOST_ADDED
+            found = {} if cluttered else {(name,): math.sqrt(cells) for name, cells in open_supports(scene).items()}
+        elif op == "restore":  # each at most once, and not straight after its removal
+            removals = Counter(step.slots for step in self.steps if step.op == "remove")
+            gone = [slots for slots, count in removals.items() if count == 1 and slots != self.steps[-1].slots]
+            found = {slots: 1.0 for slots in gone if all(name in scene.absent for name in slots)}
+        else:
+            found = {}
+            for slots in references(scene):
+                waited = scene.turn + 1 - max(scene.slots[name].edited for name in slots)
+                edits = sum(step.op == op and not set(step.slots).isdisjoint(slots) for step in self.steps)
+                rested = (waited > 1 or not scene.turn) and edits < 2 + self.length // 10
+                if rested and len(slots) <= MOST_SLOTS and (op != "remove" or self._can_spare(slots)):
+                    found[slots] = waited / 4**edits
+        return {slots: odds for slots, odds in found.items() if self._failures[op, slots] < PATIENCE + (op == "add")}
+
+    def _can_spare(self, slots: Slots) -> bool:
+        """A removal chain leaves enough for its later turns. Any other leaves enough to recognise the host."""
+        nouns = {self.scene.slots[name].label.noun for name in slots}
+        if nouns & {"base", "frame"}:
+            return False
+        if self.recipe == "R":
+            return len(slots) <= max(len(self.scene.slots) - 4 + len(self.steps), 1)
+        own = {slot.name for slot in self.plan.start}
+        lost = len(own & {*self.scene.absent, *slots})
+        return own.isdisjoint(slots) or (lost <= max(0.4 * len(own), 1) and "head" not in nouns)
+
+    def _step(self, op: str, slots: Slots, choice: Choice | None = None) -> Step:
+        return Step(len(self.steps) + 1, op, slots, choice)
+
+    def _fault(self, step: Step, after: Scene) -> str | None:
+        before = self.scene
+        text = instruction(before, after, step, self.plan.id)
+        if text is None:
+            return checks.AMBIGUOUS
+        corners = np.concatenate([self._box, after.box])
+        box = np.array([corners.min(0), corners.max(0)])
+        fault = next(checks.physical_faults(before, after, step), None)
+        fault = fault or next(checks.seen_faults(before, after, step, self._camera, box, MARGIN), None)
+        if fault is None and self.tools.vision is not None and step.choice is not None and step.choice.credit:
+            pictures = (to_png(get_renderer().render(s.mesh, [self._camera])[0]) for s in (before, after))
+            return None if self.tools.vision.accepts(next(pictures), next(pictures), text) else SCREENED
+        return fault
+
+    def _try(self, step: Step) -> bool:
+        """Take the step if it passes every check."""
+        after = apply(self.scene, step, self.tools.workshop)
+        if fault := self._fault(step, after):
+            self.rejections[fault] += 1
+            return False
+        self.steps.append(step)
+        self.scenes.append(after)
+        return True
+
+    def _rewind(self, turns: int) -> None:
+        del self.steps[turns:], self.scenes[turns + 1 :]
+
+    def _choose(self, op: str, items: list[Item], propose: Callable[[Item], Step | str]) -> bool:
+        """Take the first candidate that passes. Later ones that can be posed are kept, unchecked, for a reviewer."""
+        self.rejections[NO_CANDIDATE] += not items
+        for number, item in enumerate(items):
+            step = propose(item)
+            if isinstance(step, str):
+                self.rejections[step] += 1
+            elif self._try(step):
+                after, _ = self.scenes.pop(), self.steps.pop()  # the others are posed in the state before it
+                others = [propose(other) for other in items[number + 1 :][:ALTERNATIVES]]
+                alternatives = tuple(o.choice for o in others if isinstance(o, Step) and o.choice is not None)
+                self.steps.append(replace(step, alternatives=alternatives))
+                self.scenes.append(after)
+                self._used.add(item.id)
+                return True
+        return False
+
+    def _choice(self, item: Item, poses: list[np.ndarray]) -> Choice:
+        label = item.label
+        if item.owner is not None and label.traits.part and item.owner.kind in ("person", "car", *ANIMALS):
+            # "a zombie head" says more than "a green head"
+            telling = item.owner.noun not in (self.plan.label.noun, "character") and label.kind != "panel"
+            label = replace(label, modifier=item.owner.noun) if telling else label
+        return Choice(label, (item.id,) * len(poses), tuple(as_pose(tidy(pose)) for pose in poses), item.credit)
+
+    def _add(self, support: Slots) -> bool:
+        def propose(item: Item) -> Step | str:
+            pose = fit_addition(self.scene, support[0], item, Solid(self.tools.workshop.node(item.id)), self.rng)
+            slot = f"add{len(self.steps) + 1:02d}_{slug(item.label.noun)}"
+            return NO_ROOM if pose is None else self._step("add", (slot,), self._choice(item, [pose]))
+
+        items = self.tools.catalogue.additions(self.scene, takes(self.scene, support[0]), self._used, self.rng)
+        return self._choose("add", items, propose)
+
+    def _remove(self, slots: Slots) -> bool:
+        return self._try(self._step("remove", slots))
+
+    def _restore(self, slots: Slots) -> bool:
+        return self._try(self._step("add", slots))
+
+    def _replace(self, slots: Slots) -> bool:
+        """What rests on the old part is taken off first and put back afterwards, each in a turn of its own."""
+        old = self.scene.slots[slots[0]]
+        if len({self.scene.slots[name].label.noun for name in slots}) > 1 and old.label.kind != "tree":
+            return False
+        held = [name for name in self.scene.slots if set(self.scene.holders(name)) & set(slots)]
+        if any(self.scene.slots[name].label.kind == "detail" and not self.scene.beneath(name) for name in held):
+            return False  # eyes belong to the head that they were made for
+        part = self._origins.get(old.part, old.part)
+        items = self.tools.catalogue.replacements(self.scene, slots[0], part, self._used, self.rng)
+        loads = [name for name in self.scene.slots if name not in slots and set(self.scene.beneath(name)) & set(slots)]
+        start = len(self.steps)
+        if items and loads and (self.recipe == "P" or start + 2 * len(loads) >= self.length):
+            return False
+
+        def propose(item: Item) -> Step | str:
+            solid = Solid(self.tools.workshop.node(item.id))
+            poses = [pose for name in slots if (pose := fit_replacement(self.scene, name, item, solid)) is not None]
+            if len(poses) < len(slots):
+                return NO_FIT
+            if not 1 / DRIFT < solid.posed(poses[0]).diagonal / self._first_size(slots[0]) < DRIFT:
+                return checks.SCALE
+            choice = self._choice(item, poses)
+            return (
+                SAME_WORDS
+                if _alike(choice.label, old.label) and not old.finish
+                else self._step("replace", slots, choice)
+            )
+
+        done = (
+            all(self._remove((name,)) for name in (loads if items else ()))
+            and self._choose("replace", items, propose)
+            and all(self._reattach(name, slots) for name in loads)
+        )
+        if not done:
+            self._rewind(start)
+        return done
+
+    def _first_size(self, slot: str) -> float:
+        return next(scene.slots[slot].solid.diagonal for scene in self.scenes if slot in scene.slots)
+
+    def _reattach(self, slot: str, supports: Slots) -> bool:
+        load, below = self.scene.absent[slot], self.scene.solids(supports)
+        lift = similarity(1, (0, max(union_box(below)[1, 1] - load.solid.box[0, 1], 0) + self.scene.tolerance, 0))
+        fall = drop(load.solid.posed(lift), below, self.scene.diagonal)
+        return fall is not None and self._try(
+            self._step("add", (slot,), Choice(load.label, (), (as_pose(fall @ lift),)))
+        )
+
+    def _retexture(self, slots: Slots) -> bool:
+        occupant = self.scene.slots[slots[0]]
+        color = visible_colors(occupant.solid)[0]
+        worn = {step.choice.finish for step in self.steps if step.choice is not None}
+        fresh = [f for f in self.tools.finishes if f.name not in worn] or list(self.tools.finishes)
+        unlike = [f for f in fresh if np.linalg.norm(color - f.color) > COLOR_STEP or f.kind in ("pattern", "custom")]
+        unlike = [f for f in unlike if f.name != occupant.finish and _becomes(f, occupant.label, self.plan.label)]
+        if not unlike:
+            return False
+        finish, *others = self.rng.sample(unlike, min(len(unlike), 1 + ALTERNATIVES))
+        choice = self.tools.workshop.covered(self.scene, slots, finish, self.rng.randrange(4))
+        self._origins |= {part: self._origins.get(base, base) for part, base in zip(choice.parts, choice.bases)}
+        alternatives = tuple(
+            Choice(replace(choice.label, modifier=f.adjective), finish=f.name)
+            for f in others
+            if FINISHES.get(f.name) == f
+        )
+        return self._try(replace(self._step("retexture", slots, choice), alternatives=alternatives))
+
+    def _assemble(self) -> None:
+        """Take the host apart from the outside in, then play that backwards. What cannot come off is the core."""
+        scene = whole = self.scene
+        sets = [slots for twins in twin_groups(whole) for slots in _assembly_sets(whole, twins)]
+        self.rng.shuffle(sets)
+        sets.sort(key=lambda slots: -max(whole.depths[name] for name in slots))
+        order: list[Slots] = []
+        while len(order) < self.length:
+            slots = next((slots for slots in sets if not scene.stranded_in(scene.without(slots))), None)
+            if slots is None:
+                break
+            sets.remove(slots)
+            self.scenes = [scene.without(slots)]
+            if self._restore(slots):
+                scene, order = self.scenes[0], [slots, *order]
+        start = tuple(replace(slot, present=slot.name in scene.slots) for slot in self.plan.start)
+        self.plan, self.steps = replace(self.plan, start=start), []
+        self.scenes = [opening(self.plan, self.tools.workshop)]
+        for slots in order:
+            if not self._restore(slots):
+                return
+
+
+def _assembly_sets(scene: Scene, twins: Slots) -> list[Slots]:
+    """Mirror pairs stay together, and scattered twins come all at once."""
+    rows = [slots for slots, words in positions(scene, twins).items() if "left" not in words and "right" not in words]
+    sets = rows if sorted(name for row in rows for name in row) == sorted(twins) else [twins]
+    return [slots for slots in sets if scene.anchor not in slots]
+
+
+def _becomes(finish: Finish, part: Label, host: Label) -> bool:
+    """Bricks and tiles are for what is built, and cloth is not for what is hard and stands outdoors."""
+    if finish.kind == "masonry":
+        return host.kind in ("building", "ground") and part.kind not in ("tree", "flag", *ANIMALS)
+    return finish.kind not in ("fabric", "leather") or part.kind not in ("wheel", "rock", "tree", "building", "rooftop")
+
+
+def _alike(one: Label, other: Label) -> bool:
+    return one.noun == other.noun and one.modifier in ("", other.modifier) and one.color in ("", other.color)

@@ -1,0 +1,125 @@
+"""Finds a few varied library parts for a slot or a free face: by meaning, then filtered by shape and symmetry."""
+
+import random
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from edithero_data.dataset.splits import ShapeSet
+from edithero_data.engine.assembly.scene import Occupant, Scene
+from edithero_data.engine.ingest.library import Item
+from edithero_data.engine.language.references import head_noun
+from edithero_data.engine.vocabulary import Label, is_plural, singular
+
+CANDIDATES = 8
+SHAPE_DIFFERENCE = 0.6
+SYMMETRY_DIFFERENCE = 0.45
+SIZE_RATIO = 1.7
+SAME_THING = 0.75  # the cosine above which two nouns outside the vocabulary are taken to be interchangeable
+TEMPERATURE = 0.6
+
+
+class Catalogue:
+    """The parts of one split. `vectors` has a row for each item's caption, and `queries` one for each host's."""
+
+    def __init__(self, items: Sequence[Item], vectors: np.ndarray, queries: dict[str, np.ndarray]) -> None:
+        self.items, self.vectors, self.queries = items, vectors, queries
+        self.rows = {item.id: row for row, item in enumerate(items)}
+        self.by_kind = defaultdict(list)
+        for row in self.rows.values():
+            if items[row].usable:
+                self.by_kind[items[row].label.kind].append(row)
+
+    def replacements(
+        self, scene: Scene, slot: str, part: str, tried: Collection[str], rng: random.Random
+    ) -> list[Item]:
+        """`part` is the library part that the slot holds, before any retexture."""
+        old, source = scene.slots[slot], scene.slots[scene.anchor].credit.source
+        traits, query = old.label.traits, self.vectors[self.rows[part]]
+        if traits.mount == "fixed":
+            return []
+        same = ShapeSet([self.items[self.rows[part]].shape])
+        scores = {}
+        for row in (
+            row for kind in (traits.swaps if traits.swaps is not None else [traits.name]) for row in self.by_kind[kind]
+        ):
+            item = self.items[row]
+            if item.id in tried or item.credit.source == source or not _suits(item, old.label, scene.host):
+                continue
+            if item.shape in same or not _true_to_size(item, old, scene):
+                continue
+            similarity = round(float(self.vectors[row] @ query), 3)
+            named = singular(item.label.noun) == singular(old.label.noun)
+            if traits.swaps is None and not named and (traits.name != "unknown" or similarity < SAME_THING):
+                continue
+            shape, symmetry = _differences(item.size, old.solid.size)
+            if shape <= SHAPE_DIFFERENCE and symmetry <= SYMMETRY_DIFFERENCE:
+                # Beyond a point, a closer caption only means a duller edit.
+                scores[row] = 4 * min(similarity, 0.5) - symmetry - 2 * shape
+        return self._varied(scores, rng)
+
+    def additions(self, scene: Scene, kinds: Sequence[str], tried: Collection[str], rng: random.Random) -> list[Item]:
+        """Whole things of these kinds, of which the host has had none, favouring those that go with it."""
+        source = scene.slots[scene.anchor].credit.source
+        present = {head_noun(occupant.label.noun) for occupant in (scene.slots | scene.absent).values()}
+        scores = {}
+        for kind in kinds:
+            for row in self.by_kind[kind]:
+                item = self.items[row]
+                fresh = item.id not in tried and head_noun(item.label.noun) not in present
+                if fresh and item.credit.source != source and item.owner is None:
+                    similarity = round(float(self.vectors[row] @ self.queries[source]), 3)
+                    crowd = 0.3 * np.log(len(self.by_kind[kind]))  # or a pack with fifty barrels would give little else
+                    scores[row] = 3 * min(similarity, 0.4) - crowd
+        return self._varied(scores, rng)
+
+    def _varied(self, scores: dict[int, float], rng: random.Random) -> list[Item]:
+        """Softmax sampling by Gumbel noise, penalising likeness to earlier picks, and one pick from each source."""
+        rows = np.array(list(scores), int)
+        noisy = np.array([score - TEMPERATURE * np.log(rng.expovariate(1) + 1e-12) for score in scores.values()])
+        sources = np.array([self.items[row].credit.source for row in rows])
+        likeness = np.zeros(len(rows))
+        picked: list[Item] = []
+        while len(picked) < CANDIDATES and np.isfinite(noisy).any():
+            best = int((noisy - 3 * likeness).argmax())
+            picked.append(self.items[rows[best]])
+            noisy[sources == sources[best]] = -np.inf
+            likeness = np.maximum(likeness, (self.vectors[rows] @ self.vectors[rows[best]]).round(3))
+        return picked
+
+
+def _suits(item: Item, old: Label, host: Label) -> bool:
+    mount, owner = old.traits.mount, item.owner
+    if mount == "stand":
+        return item.stands
+    if mount == "wheel" and is_plural(item.label.noun) != is_plural(old.noun):
+        return False
+    if owner is None:  # a loose door or head may be meant for anything, unless an index says how it faces
+        return mount == "wheel" or item.front is not None or host.kind in ("building", "person")
+    return _realm(owner) == _realm(host)
+
+
+def _true_to_size(item: Item, old: Occupant, scene: Scene) -> bool:
+    """Whether another sort of thing would be about this big. A tent cannot take the place of a pebble."""
+    room = scene.metres(float(old.solid.size.max()))
+    if head_noun(item.label.noun) == head_noun(old.label.noun) or not room or not item.label.metres:
+        return True
+    return 1 / SIZE_RATIO < item.label.metres / room < SIZE_RATIO or old.label.kind in (
+        "layer",
+        "garnish",
+        "carried",
+        "hat",
+    )
+
+
+def _realm(host: Label) -> str:
+    """Parts are shared within one: a table's leg does not fit a horse, nor a car's wheel a watermill."""
+    furniture = dict.fromkeys(("table", "cabinet", "kitchen", "seat"), "furniture")
+    return {**furniture, "car": "wagon", "artillery": "wagon"}.get(host.kind, host.kind)
+
+
+def _differences(one: Sequence[float], other: Sequence[float] | np.ndarray) -> tuple[float, float]:
+    """How two boxes differ in shape and in symmetry. With sides a >= b >= c, those are (b/a, c/a) and c/b."""
+    (c, b, a), (z, y, x) = (sorted(max(side, 1e-30) for side in box) for box in (one, other))
+    return abs(b / a - y / x) + abs(c / a - z / x), abs(c / b - z / y)

@@ -1,0 +1,1 @@
+"""The default renderer: a rasterizer in compiled kernels."""

@@ -1,0 +1,1 @@
+"""Running a command or a function in a child process."""

@@ -1,0 +1,1 @@
+"""Rows, summaries and their files."""

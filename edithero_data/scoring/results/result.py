@@ -1,0 +1,72 @@
+"""A scored submission: a row per turn, and a summary that explains itself."""
+
+import hashlib
+import html
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from edithero_data.core.errors import EditHeroError
+from edithero_data.core.files import PathLike, claim_folder, read_json, write_bytes, write_json
+from edithero_data.scoring.keys import score_keys
+from edithero_data.scoring.results.aggregate import aggregate
+from edithero_data.scoring.submission.findings import frame_warning
+
+RESULT_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    turns: Any  # a pyarrow Table, so that undefined stays null; `.to_pandas()` and `.to_pylist()` convert it
+    summary: dict[str, Any]
+
+    @classmethod
+    def of(cls, turns: Any, header: dict[str, Any]) -> "Result":
+        """Work out everything that follows from the rows. `header` says how they were made."""
+        rows = turns.select(["chain", "status", "iou", "better_frames"]).to_pylist()
+        derived = aggregate(turns, score_keys(header["settings"]["metrics"]))
+        derived["frame_warning"] = frame_warning(rows)
+        derived["turns_with_warnings"] = len(turns) - turns["warning"].null_count
+        return cls(turns, header | derived)
+
+    def __repr__(self) -> str:
+        coverage = self.summary["coverage"]
+        return f"<Result {self.name!r}: {coverage['turns_delivered']} of {coverage['turns']} turns delivered>"
+
+    def _repr_html_(self) -> str:
+        from edithero_data.scoring.results.terminal import result_text
+
+        return f"<pre>{html.escape(result_text(self))}</pre>"
+
+    @property
+    def name(self) -> str:
+        return str(self.summary["method"])
+
+    def save(self, folder: PathLike) -> Path:
+        """Write turns.parquet and summary.json to a new folder, or over an earlier result."""
+        folder = claim_folder(folder, "result")
+        sink = pa.BufferOutputStream()
+        pq.write_table(self.turns, sink, compression="zstd")
+        data = sink.getvalue().to_pybytes()
+        write_bytes(folder / "turns.parquet", data)
+        write_json(folder / "summary.json", self.summary | {"turns_sha256": hashlib.sha256(data).hexdigest()})
+        return folder
+
+
+def load_result(source: PathLike | Result) -> Result:
+    """Open a folder written by `edithero score --out`. A Result is returned as it is."""
+    if isinstance(source, Result):
+        return source
+    folder = Path(source)
+    if not ((folder / "summary.json").is_file() and (folder / "turns.parquet").is_file()):
+        raise EditHeroError(f"{folder} is not a result: it lacks summary.json or turns.parquet. See `score --out`.")
+    summary, data = read_json(folder / "summary.json"), (folder / "turns.parquet").read_bytes()
+    version = summary.get("format") if isinstance(summary, dict) else None
+    if version != RESULT_FORMAT:
+        raise EditHeroError(f"{folder} has result format {version}, not {RESULT_FORMAT}. Upgrade edithero.")
+    if summary.pop("turns_sha256", None) != hashlib.sha256(data).hexdigest():
+        raise EditHeroError(f"{folder}: turns.parquet is not the one that summary.json describes. Score it again.")
+    return Result(pq.ParquetFile(pa.BufferReader(data)).read(), summary)

@@ -1,0 +1,1 @@
+"""From a method's files to meshes in the chain's frame."""
