@@ -16,4 +16,5 @@ def command(**options: Any) -> None:
     from edithero_data.scoring.results.terminal import comparison_text
 
     demo = run_demo(**options)
-    click.echo(f"\n{comparison_text(demo.results)}\n\nStrict means. {STARTER_NOTICE}\nOpen {demo.report}.")
+    table = comparison_text([result.summary for result in demo.results])
+    click.echo(f"\n{table}\n\nStrict means. {STARTER_NOTICE}\nOpen {demo.report}.")

@@ -9,4 +9,4 @@ def command(shards: tuple[str, ...], out: str) -> None:
     from edithero_data.scoring.results.merge import merge
     from edithero_data.scoring.results.terminal import result_text
 
-    click.echo(result_text(merge(shards, out=out)))
+    click.echo(result_text(merge(shards, out=out).summary))

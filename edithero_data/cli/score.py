@@ -32,6 +32,6 @@ def command(submission: str, **options: Any) -> None:
     from edithero_data.scoring.api import score
     from edithero_data.scoring.results.terminal import result_text
 
-    click.echo(result_text(score(submission, **options)))
+    click.echo(result_text(score(submission, **options).summary))
     if options["out"]:
         click.echo(f"Wrote turns.parquet and summary.json to {options['out']}.")

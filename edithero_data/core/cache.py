@@ -38,17 +38,26 @@ def cache_folder() -> Path:
     return spare
 
 
+@cache
+def code_digest() -> str:
+    """Identifies the code that can decide a score. Installs from different commits can share a version number."""
+    package = Path(__file__).parents[1]
+    files = sorted(file for layer in _SCORING_LAYERS for file in (package / layer).rglob("*.py"))
+    return xxhash.xxh3_128_hexdigest(b"".join(file.read_bytes() for file in files))
+
+
 @dataclass(frozen=True)
 class Cache:
     """Checksummed entries in one folder. With `folder=None` it stores nothing."""
 
     folder: Path | None = field(default_factory=lambda: cache_folder() / "entries")
+    code: str = field(default_factory=code_digest)  # entries that other code wrote are never read
 
     def get(self, key: str) -> memoryview | None:
         if self.folder is None:
             return None
         try:
-            data = memoryview((path := self.folder / _entry_name(key)).read_bytes())
+            data = memoryview((path := self.folder / fingerprint(key, self.code)).read_bytes())
         except OSError:
             return None
         with suppress(OSError):
@@ -58,7 +67,7 @@ class Cache:
     def put(self, key: str, data: bytes) -> None:
         if self.folder is not None:
             with suppress(OSError):
-                write_bytes(self.folder / _entry_name(key), _checksum(key, data) + data)
+                write_bytes(self.folder / fingerprint(key, self.code), _checksum(key, data) + data)
 
     def arrays(self, key: str, compute: Callable[[], Arrays], keep: Callable[[Arrays], bool] = bool) -> Arrays:
         """Named arrays, computed only if they are not stored. `keep` says whether they are worth storing."""
@@ -84,18 +93,6 @@ class Cache:
             if room < 0:
                 with suppress(OSError):
                     os.unlink(path)
-
-
-@cache
-def code_digest() -> str:
-    """Identifies the code that can decide a score. Installs from different commits can share a version number."""
-    package = Path(__file__).parents[1]
-    files = sorted(file for layer in _SCORING_LAYERS for file in (package / layer).rglob("*.py"))
-    return xxhash.xxh3_128_hexdigest(b"".join(file.read_bytes() for file in files))
-
-
-def _entry_name(key: str) -> str:
-    return fingerprint(key, code_digest())
 
 
 def _checksum(key: str, data: bytes | memoryview) -> bytes:

@@ -13,6 +13,15 @@ class MeshError(EditHeroError):
     """A mesh file is unreadable, invalid or past a limit."""
 
 
+class MachineError(EditHeroError):
+    """Memory, time or a process gave out. That says nothing of the method, so it is never scored or cached."""
+
+
+def first_line(error: BaseException) -> str:
+    """What a library's error says, short enough for one of ours."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]
+
+
 def require(module: str, extra: str) -> Any:
     """Import an optional dependency, or name the command that installs it."""
     try:

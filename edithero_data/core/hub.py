@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from edithero_data.core.errors import EditHeroError
+from edithero_data.core.errors import EditHeroError, first_line
 
 Outcome = TypeVar("Outcome")
 BUSY = (429, 500, 502, 503, 504)
@@ -20,7 +20,7 @@ def http_status(error: BaseException) -> int | None:
 
 
 @contextmanager
-def hub_errors(action: str) -> Iterator[None]:
+def hub_errors(action: str, advice: str = "") -> Iterator[None]:
     """Turn whatever the client raises (its own errors, its HTTP library's, OSError) into a HubError."""
     try:
         yield
@@ -28,12 +28,12 @@ def hub_errors(action: str) -> Iterator[None]:
         raise
     except Exception as error:
         status = http_status(error)
-        cause = f"HTTP {status}" if status else (str(error).strip().splitlines() or [type(error).__name__])[0]
+        cause = f"HTTP {status}" if status else first_line(error)
         if status in (401, 403, 404):
             remedy = "Check the name and revision, and that your token (`hf auth login` or HF_TOKEN) gives access."
         else:
             remedy = "Check the connection and HF_ENDPOINT, and run the same command again to continue."
-        raise HubError(f"Cannot {action}: {cause}\n{remedy}") from error
+        raise HubError(f"Cannot {action}: {cause}\n{remedy} {advice}".strip()) from error
 
 
 def patiently(call: Callable[[], Outcome]) -> Outcome:

@@ -12,6 +12,7 @@ from edithero_data.core.files import bundled
 from edithero_data.dataset.chain import FAMILIES, OPERATIONS
 from edithero_data.dataset.licenses import UNKNOWN, is_non_commercial
 from edithero_data.dataset.reader import Dataset
+from edithero_data.dataset.statistics import tally
 from edithero_data.dataset.storage.schema import CREDITS, SPLITS, STARTER_NOTICE
 
 _TITLES = {"starter": "EditHero starter set", "official": "EditHero", "built": "Edit chains in the EditHero format"}
@@ -35,7 +36,7 @@ def dataset_card(dataset: Dataset, repository: str | None = None, pictures: Sequ
         "configs": configs,
     }
     parts = dataset.parts.index.select(["split", "kind", "author", "license"]).to_pylist()
-    chain_licenses = Counter(dataset.column(id, "license") or UNKNOWN for id in dataset.ids(None))
+    chain_licenses = tally(dataset, dataset.ids(None)).licenses
     part_licenses = Counter(part["license"] or UNKNOWN for part in parts)
     authors = Counter((part["author"], part["license"] or UNKNOWN) for part in parts if part["author"])
     body = render_card(
@@ -80,19 +81,17 @@ def _statistics(dataset: Dataset, parts: list[dict[str, Any]]) -> dict[str, list
     """Each figure that is not zero throughout, for test and train."""
     columns = []
     for split in SPLITS:
-        ids = dataset.ids(split)
-        ops = Counter(turn["op"] for id in ids for turn in dataset.column(id, "turns"))
-        families = Counter(dataset.column(id, "family") for id in ids)
+        counts = tally(dataset, dataset.ids(split))
         kinds = Counter(part["kind"] for part in parts if part["split"] == split)
         columns.append(
             {
-                "Chains": len(ids),
-                **{f"Chains of family {letter} ({name})": families[letter] for letter, name in FAMILIES.items()},
-                "Chains reviewed by a person": sum(dataset.column(id, "reviewed") for id in ids),
-                "Hosts": len({dataset.column(id, "host") for id in ids}),
-                "Edits": ops.total(),
-                **{f"Edits that {op}": ops[op] for op in OPERATIONS},
-                "Turns in the longest chain": max((len(dataset.column(id, "turns")) for id in ids), default=0),
+                "Chains": len(counts.lengths),
+                **{f"Chains of family {letter} ({name})": counts.families[letter] for letter, name in FAMILIES.items()},
+                "Chains reviewed by a person": counts.reviewed,
+                "Hosts": counts.hosts,
+                "Edits": sum(counts.lengths),
+                **{f"Edits that {op}": counts.operations[op] for op in OPERATIONS},
+                "Turns in the longest chain": max(counts.lengths, default=0),
                 "Library parts": kinds["library"],
                 "Posed or retextured parts": kinds["derived"],
             }

@@ -67,9 +67,9 @@ class State:
         return f"State({self.chain.id!r}, turn={self.turn}, slots={list(self.slots)})"
 
     def _repr_png_(self) -> bytes:
-        from edithero_data.dataset.display import state_png
+        from edithero_data.render.notebook import views_png
 
-        return state_png(self)
+        return views_png(self.mesh, self.chain.camera)
 
     @cached_property
     def mesh(self) -> Mesh:
@@ -116,9 +116,10 @@ class Chain:
         return f"Chain({self.id!r}, host={self.host!r}, turns={len(self)})"
 
     def _repr_html_(self) -> str:
-        from edithero_data.dataset.display import chain_html
+        from edithero_data.render.notebook import strip_html
 
-        return chain_html(self)
+        note = f"{len(self)} turns, {FAMILIES.get(self.family, self.family)}"
+        return strip_html(self.id, note, ((s.mesh, caption(self, s.turn)) for s in self.states()), self.camera)
 
     def __len__(self) -> int:
         return len(self.turns)
@@ -162,6 +163,10 @@ class Chain:
         numbers = [*camera.pop("frame_center"), *(v for v in camera.values() if not isinstance(v, str))]
         turns = [[turn.op, turn.instruction, sorted(turn.slots)] for turn in self.turns]
         return _digest([self.state_hashes, turns, [float(v).hex() for v in numbers], self.camera.normalize])
+
+
+def caption(chain: Chain, turn: int) -> str:
+    return f"{turn}. {chain.turns[turn - 1].instruction}" if turn else "Start"
 
 
 def make_chain(*, id: str, turns: Sequence[Turn], log: Sequence[Change], **fields: Any) -> Chain:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import yaml
 
+from edithero_data.core.words import words
+
 _WORDS = yaml.safe_load(Path(__file__).with_name("vocabulary.yaml").read_bytes())
 _NOISE = frozenset([*_WORDS["noise"].split(), *_WORDS["modifiers"]])
 SURFACES = frozenset(_WORDS["surfaces"])
@@ -75,12 +77,6 @@ class Label:
     @property
     def metres(self) -> float:
         return NOUNS[self.noun][1] if self.noun in NOUNS else self.traits.size
-
-
-def words(name: str) -> list[str]:
-    """The lower-case words of a name such as `wheelFrontLeft 11` or `Barbarian_ArmLeft`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    return "".join(letter if letter.isalpha() else " " for letter in spaced.lower()).split()
 
 
 def read_name(name: str, ignore: Collection[str] = (), whole: bool = False) -> Label | None:

@@ -160,13 +160,3 @@ def _canonical(value: Any) -> Any:
         return [_canonical(item) for item in value]
     # Hexadecimal floats do not depend on how a library prints numbers.
     return value if value is None or isinstance(value, str) else (float(value) + 0.0).hex()
-
-
-def srgb_to_linear(values: np.ndarray) -> np.ndarray:
-    """Decode sRGB values in [0, 1]."""
-    return np.where(values <= 0.04045, values / 12.92, ((np.maximum(values, 0) + 0.055) / 1.055) ** 2.4)
-
-
-def linear_to_srgb(values: np.ndarray) -> np.ndarray:
-    """Encode linear values in [0, 1]."""
-    return np.where(values <= 0.0031308, values * 12.92, 1.055 * np.maximum(values, 0) ** (1 / 2.4) - 0.055)

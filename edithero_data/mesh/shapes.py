@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edithero_data.mesh.material import Material, srgb_to_linear
+from edithero_data.mesh.material import Material
 from edithero_data.mesh.model import Primitive, unit
+from edithero_data.mesh.srgb import srgb_to_linear
 
 
 def paint(colour: str, *, metallic: float = 0.0, roughness: float = 0.7) -> Material:

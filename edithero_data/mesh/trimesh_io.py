@@ -13,8 +13,9 @@ from edithero_data.mesh import limits
 from edithero_data.mesh.gltf.buffers import Resolve
 from edithero_data.mesh.gltf.materials import missing_texture
 from edithero_data.mesh.gltf.write import to_glb
-from edithero_data.mesh.material import Image, Material, Texture, srgb_to_linear
+from edithero_data.mesh.material import Image, Material, Texture
 from edithero_data.mesh.model import Mesh, Node, Primitive
+from edithero_data.mesh.srgb import srgb_to_linear
 
 _MATTE = Material(metallic=0.0)  # these formats have no notion of metal
 

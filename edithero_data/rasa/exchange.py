@@ -8,12 +8,12 @@ import numpy as np
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike, claim_folder, write_bytes
 from edithero_data.core.spreadsheet import read_sheet, read_text
+from edithero_data.core.tables import Table
 from edithero_data.mesh import MESH_SUFFIXES, Mesh, to_glb
 from edithero_data.rasa.editors import Outputs
 from edithero_data.rasa.loading import find_files, read_codes
 from edithero_data.rasa.pairs import Pairs
 from edithero_data.rasa.shapes import ShapeSet
-from edithero_data.report.tables import Table
 
 MAX_EXPORTED = 200_000  # pairs; a longer list is better served by a callable
 _ROWS = ["pair", "source_row", "target_row"]

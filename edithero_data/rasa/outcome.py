@@ -9,15 +9,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from edithero_data.core import tables
 from edithero_data.core.files import PathLike, atomic_path, claim_folder, write_bytes, write_json
+from edithero_data.core.tables import Estimate, Table
 from edithero_data.core.version import __version__
 from edithero_data.rasa import plots
 from edithero_data.rasa.assumption import Assumption
 from edithero_data.rasa.metric import Result
 from edithero_data.rasa.similarity import LABELS, direction
 from edithero_data.rasa.studies import Study
-from edithero_data.report import tables
-from edithero_data.report.tables import Estimate, Table
 
 PROTOCOL_ID = "rasa-1"
 FOLDER_KIND = "rasa"

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from edithero_data.core.tables import Estimate, one_line
 from edithero_data.rasa.assumption import Assumption
-from edithero_data.report.tables import Estimate, one_line
 
 
 def lines(title: str, ticks: Sequence[str], values: Mapping[str, Sequence[Estimate]], xlabel: str, ylabel: str) -> Any:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from edithero_data.core.tables import Estimate
 from edithero_data.rasa.similarity import direction
-from edithero_data.report.tables import Estimate
 from edithero_data.scoring.protocol import PROTOCOL
 
 MAX_UNITS = 2_000  # more sources than this are resampled in random groups, which have the same variance and cost less

@@ -6,8 +6,8 @@ import numpy as np
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
+from edithero_data.core.tables import Estimate, Table
 from edithero_data.report.entries import Entry, differences, label, load_entries
-from edithero_data.report.tables import Estimate, Table
 from edithero_data.scoring.protocol import PROTOCOL
 from edithero_data.scoring.results.aggregate import cluster_interval, column
 from edithero_data.scoring.results.result import Result

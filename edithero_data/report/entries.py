@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
-from edithero_data.report.tables import Estimate, one_line
+from edithero_data.core.tables import Estimate, one_line
 from edithero_data.scoring.keys import BASELINES, VOXEL_KEYS
 from edithero_data.scoring.results.aggregate import aggregate, column
 from edithero_data.scoring.results.result import Result, load_result

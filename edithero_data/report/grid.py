@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike
-from edithero_data.dataset.display import caption
+from edithero_data.dataset.chain import caption
 from edithero_data.dataset.reader import Dataset
 from edithero_data.report import style
 from edithero_data.report.entries import Results, load_entries

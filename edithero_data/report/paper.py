@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from edithero_data.core import tables
 from edithero_data.core.files import PathLike, claim_folder, write_bytes
 from edithero_data.dataset.reader import Dataset
-from edithero_data.report import style, tables
+from edithero_data.report import style
 from edithero_data.report.entries import Results
 from edithero_data.report.plots import all_plots, figure_of
 from edithero_data.report.study import Study, open_study

@@ -10,11 +10,11 @@ import numpy as np
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from edithero_data.core.tables import Estimate
 from edithero_data.report import style
 from edithero_data.report.entries import Entry, label
 from edithero_data.report.study import Study
 from edithero_data.report.summaries import BREAKDOWNS, VIEW_KEYS, groups
-from edithero_data.report.tables import Estimate
 
 _SIZE = 4.8, 3.1  # inches
 _UNIT = -0.04, 1.04  # limits for a 0-to-1 score, with room for markers at the ends

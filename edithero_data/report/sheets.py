@@ -10,12 +10,12 @@ import PIL.Image
 
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike, atomic_path
-from edithero_data.dataset.chain import Chain
-from edithero_data.dataset.display import caption, chain_pictures
+from edithero_data.core.tables import one_line
+from edithero_data.dataset.chain import Chain, caption
+from edithero_data.dataset.display import chain_pictures
 from edithero_data.dataset.reader import Dataset, load
 from edithero_data.dataset.storage.schema import STARTER_NOTICE
 from edithero_data.report import style
-from edithero_data.report.tables import one_line
 
 ANIMATIONS = ("gif", "webp")
 MAX_PIXELS = 200_000_000  # of all the pictures in one file

@@ -4,38 +4,39 @@ from collections import Counter
 from statistics import median
 
 from edithero_data.core.files import PathLike
+from edithero_data.core.tables import Cell, Table
 from edithero_data.dataset.chain import FAMILIES, OPERATIONS
 from edithero_data.dataset.reader import Dataset, load
+from edithero_data.dataset.statistics import Tally, tally
 from edithero_data.dataset.storage.schema import SPLITS, STARTER_NOTICE
-from edithero_data.report.tables import Cell, Table
 
 
 def info(data: PathLike | Dataset = "edithero") -> list[Table]:
     """A dataset's statistics: its splits, each split's families and operations, and its licences."""
     dataset = load(data)
-    ops = {id: [turn["op"] for turn in dataset.column(id, "turns")] for id in dataset.ids(None)}
     parts = Counter(dataset.parts.index["split"].to_pylist())
 
-    def sizes(ids: list[str]) -> list[Cell]:
-        return [len(ids), len({dataset.column(id, "host") for id in ids}), sum(len(ops[id]) for id in ids)]
+    def sizes(counts: Tally) -> list[Cell]:
+        return [len(counts.lengths), counts.hosts, sum(counts.lengths)]
 
     splits: list[list[Cell]] = []
     families = []
     for split in SPLITS:
         ids = dataset.ids(split)
-        lengths = [len(ops[id]) for id in ids]
+        whole = tally(dataset, ids)
+        lengths = whole.lengths
         spread = f"{min(lengths)} to {max(lengths)}, median {median(lengths):g}" if ids else None
-        splits.append([split, *sizes(ids), spread, sum(dataset.column(id, "reviewed") for id in ids), parts[split]])
+        splits.append([split, *sizes(whole), spread, whole.reviewed, parts[split]])
         rows: list[list[Cell]] = []
         for letter, name in FAMILIES.items():
             if members := [id for id in ids if dataset.column(id, "family") == letter]:
-                counts = Counter(op for id in members for op in ops[id])
-                rows.append([f"{letter}: {name}", *sizes(members), *(counts[op] for op in OPERATIONS)])
+                counts = tally(dataset, members)
+                rows.append([f"{letter}: {name}", *sizes(counts), *(counts.operations[op] for op in OPERATIONS)])
         if rows:
             families.append(Table(f"Families ({split})", ["Family", "Chains", "Hosts", "Turns", *OPERATIONS], rows))
     columns = ["Split", "Chains", "Hosts", "Turns", "Turns per chain", "Reviewed chains", "Parts"]
     notice = STARTER_NOTICE if dataset.origin == "starter" else ""
-    licenses = Counter(dataset.column(id, "license") or "unknown" for id in ops)
+    licenses = tally(dataset, dataset.ids(None)).licenses
     return [
         Table(f"{dataset.location.name} ({dataset.origin})", columns, splits, notice),
         *families,

@@ -3,11 +3,11 @@
 from itertools import pairwise
 from typing import Any
 
+from edithero_data.core.tables import Cell, Estimate, Table
 from edithero_data.dataset.chain import FAMILIES, OPERATIONS
 from edithero_data.report.comparison import cautions, compare_entries
 from edithero_data.report.entries import MAIN_TRACK, Entry, label
 from edithero_data.report.study import Study, references
-from edithero_data.report.tables import Cell, Estimate, Table
 from edithero_data.scoring.protocol import PROTOCOL
 
 BREAKDOWNS = {"op": "operation", "family": "family", "end_state": "end state", "turn": "turn", "length": "chain length"}

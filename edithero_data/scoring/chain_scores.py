@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from edithero_data.core.cache import Cache
@@ -10,9 +10,7 @@ from edithero_data.core.errors import MeshError
 from edithero_data.dataset.reader import Dataset
 from edithero_data.scoring.keys import STRICT_KEYS, VOXEL_KEYS, Scores
 from edithero_data.scoring.memo import Memo
-from edithero_data.scoring.metrics.geometry import baseline_scores, geometry_scores
 from edithero_data.scoring.metrics.truth import Truth
-from edithero_data.scoring.metrics.voxels import kept_shape
 from edithero_data.scoring.results.rows import Rows
 from edithero_data.scoring.settings import Settings
 from edithero_data.scoring.submission.delivery import (
@@ -23,6 +21,7 @@ from edithero_data.scoring.submission.delivery import (
     submitted_outputs,
 )
 from edithero_data.scoring.submission.layout import ChainFiles
+from edithero_data.scoring.turn_scores import TurnScorer
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class ChainJob:
 def score_chain(dataset: Dataset, settings: Settings, tools: dict[str, Any], cache: Cache, job: ChainJob) -> Rows:
     """`tools` identifies the renderer and models. Only turns whose inputs the cache has not seen are computed."""
     chain = dataset[job.id]
-    scorer = _Scorer(Truth(chain, settings.protocol, cache), settings, cache)
+    scorer = TurnScorer(Truth(chain, settings.protocol, cache), settings, cache)
     memo = Memo(cache, chain.hash, settings, tools)
     if job.baseline is None:
         outputs = submitted_outputs(scorer.truth, job.files, settings, memo)
@@ -78,29 +77,3 @@ def delivery_columns(output: Output | Undelivered) -> dict[str, Any]:
         return {"status": output.status, "reason": output.reason}
     frames = json.dumps(output.frames) if output.frames else None
     return {"status": "delivered", "warning": output.warning, "digest": output.digest, "better_frames": frames}
-
-
-class _Scorer:
-    def __init__(self, truth: Truth, settings: Settings, cache: Cache) -> None:
-        self.truth, self.settings, self.cache = truth, settings, cache
-
-    @cached_property
-    def images(self) -> Any:
-        if self.settings.metrics == "geometry":
-            return None
-        from edithero_data.scoring.metrics.images import ImageScorer
-
-        return ImageScorer(self.truth.chain, self.settings, self.cache)
-
-    def scores(self, turn: int, output: Output, previous: Output) -> Scores:
-        scores = geometry_scores(self.truth, turn, output.mesh, output.cells, previous.cells)
-        if self.images is not None:
-            kept = kept_shape(self.truth, turn, output.cells, previous.cells)
-            scores |= self.images.score(turn, output.mesh, previous.mesh, kept)
-        return scores
-
-    def baselines(self, turn: int) -> dict[str, Scores]:
-        baselines = baseline_scores(self.truth, turn, self.settings.reset)
-        if self.images is not None:
-            baselines["oracle"] |= self.images.oracle(turn)
-        return baselines

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from edithero_data.geometry.regions import GRID_SHIFT
 from edithero_data.geometry.voxels import CELLS
 
 
@@ -12,7 +13,7 @@ class Protocol:
     id: str = "edithero-1"
 
     grid_cells: int = CELLS  # fixed by the kernels, which keep a row of cells in one 64-bit word
-    grid_shift: float = -0.001  # in cells, so that a face on a cell wall always falls on the same side
+    grid_shift: float = GRID_SHIFT
     min_required_cells: int = 8
     min_required_share: float = 0.25
 

@@ -16,8 +16,9 @@ from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.mesh import Image, Material, Mesh, Texture
 from edithero_data.render import edit_masks, get_renderer, over_white
 from edithero_data.render.raster.renderer import RasterRenderer
+from edithero_data.scoring.keys import IMAGE_KEYS
 from edithero_data.scoring.metrics import pixels
-from edithero_data.scoring.metrics.images import IMAGE_KEYS, ImageScorer
+from edithero_data.scoring.metrics.images import ImageScorer
 from edithero_data.scoring.protocol import PROTOCOL
 from edithero_data.scoring.settings import Settings
 

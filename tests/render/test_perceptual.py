@@ -8,8 +8,9 @@ from toys import oracle, sloppy, toy_chain
 from edithero_data.core.cache import Cache
 from edithero_data.core.errors import EditHeroError
 from edithero_data.render import edit_masks, get_renderer, over_white
+from edithero_data.scoring.keys import IMAGE_KEYS, PERCEPTUAL_KEYS
 from edithero_data.scoring.metrics import perceptual
-from edithero_data.scoring.metrics.images import IMAGE_KEYS, PERCEPTUAL_KEYS, ImageScorer, describe
+from edithero_data.scoring.metrics.images import ImageScorer, describe
 from edithero_data.scoring.protocol import PROTOCOL
 from edithero_data.scoring.settings import Settings
 

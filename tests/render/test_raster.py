@@ -12,8 +12,9 @@ from toys import block, soup, subdivided
 
 from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, read_mesh
-from edithero_data.mesh.material import CLAMP, MIRROR, REPEAT, linear_to_srgb
+from edithero_data.mesh.material import CLAMP, MIRROR, REPEAT
 from edithero_data.mesh.model import similarity
+from edithero_data.mesh.srgb import linear_to_srgb
 from edithero_data.render import Camera, Rig, buffers, get_renderer, over_white, thumbnail
 from edithero_data.render.raster import scene, visibility
 

@@ -11,7 +11,7 @@ from hypothesis import example, given, strategies as st
 from markdown_it import MarkdownIt
 
 from edithero_data import EditHeroError
-from edithero_data.report.tables import Estimate, Table, one_line
+from edithero_data.core.tables import Estimate, Table, one_line
 
 AWKWARD = ["=SUM(A1)", " @x", "-2+3", "<b>x</b> &amp;", "a|b\\|c", "[x](http://a.b) ![y][z]", "*a* _b_ __c__ `d` ~~e~~"]
 AWKWARD += ["[1] 50% #2 $x^2$ {\\input{x}} ~", "a\nb\r\n\nc", 'é ß β-VAE 中 🙂 "q" a--b þ ą', "*first", "\\", "a_b_c"]

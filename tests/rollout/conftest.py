@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from rollout.toy_chains import write_dataset
 
-from edithero_data.rollout import runner as rollout
+from edithero_data.rollout import runner
 
 
 @pytest.fixture(scope="session")
@@ -14,7 +14,7 @@ def toy(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _quick_retries(monkeypatch):
-    monkeypatch.setattr(rollout, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(runner, "FIRST_PAUSE", 0.001)
 
 
 @pytest.fixture(scope="session")

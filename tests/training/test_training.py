@@ -25,8 +25,9 @@ from edithero_data.dataset.training.points import colored_points
 from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.geometry import voxels
 from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, read_mesh
-from edithero_data.mesh.material import CLAMP, MIRROR, REPEAT, linear_to_srgb, srgb_to_linear
+from edithero_data.mesh.material import CLAMP, MIRROR, REPEAT
 from edithero_data.mesh.model import similarity
+from edithero_data.mesh.srgb import linear_to_srgb, srgb_to_linear
 from edithero_data.render import Rig, to_png
 from edithero_data.scoring.protocol import PROTOCOL
 

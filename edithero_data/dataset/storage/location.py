@@ -7,6 +7,7 @@ from pathlib import Path
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
+from edithero_data.core.hub import hub_errors
 from edithero_data.dataset.chain import is_plain_path
 from edithero_data.dataset.storage.schema import MANIFEST
 
@@ -48,11 +49,6 @@ def locate(data: PathLike, revision: str | None = None) -> Location:
 def _download(repository: str, file: str, revision: str | None) -> Path:
     import huggingface_hub
 
-    try:
+    action = f"find {repository} as a folder here, or fetch its {file} from the Hub"
+    with hub_errors(action, "The authors' release needs `edithero import` first."):
         return Path(huggingface_hub.hf_hub_download(repository, file, repo_type="dataset", revision=revision))
-    except Exception as error:  # the client raises its own errors, its HTTP library's and OSError
-        cause = str(error).strip().splitlines() or [type(error).__name__]
-        raise EditHeroError(
-            f"{repository} is not a folder here, and {file} cannot be fetched from the Hub: {cause[0]}\n"
-            "A private dataset needs `hf auth login`; the authors' release needs `edithero import` first."
-        ) from error

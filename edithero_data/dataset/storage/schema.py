@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.chain import Chain, Change, Turn
 from edithero_data.dataset.records import Part, Render
 from edithero_data.mesh import Node
@@ -80,6 +81,12 @@ INDEXES = {
 def chain_row(chain: Chain) -> Row:
     row = {name: getattr(chain, name) for name in CONFIGS["chains"].names}
     return row | {"turns": [asdict(turn) for turn in chain.turns], "camera": asdict(chain.camera)}
+
+
+def pictured(row: Row) -> object:
+    """What a chain's renders and masks depend on, from its row. They are stale once this changes."""
+    turns = [(turn["state_hash"], turn["slots"]) for turn in row["turns"]]
+    return fingerprint(row["start_hash"], row["camera"], turns)
 
 
 def operation_rows(chain: Chain) -> list[Row]:

@@ -18,12 +18,12 @@ from edithero_data.dataset.storage.schema import OFFICIAL_RENDERER
 from edithero_data.dataset.training.cache import PosedParts
 from edithero_data.dataset.training.points import colored_points
 from edithero_data.geometry import voxels
+from edithero_data.geometry.regions import chain_grid, edit_region
 from edithero_data.mesh import Mesh, Node, to_glb
 from edithero_data.render import edit_masks, get_renderer
 from edithero_data.render.cameras import SIZE
 
 FORMS = ("points", "voxels", "glb")
-GRID_SHIFT = -0.001  # the scoring protocol's, so that a model is trained on the cells that it is scored on
 Pair = dict[str, Any]
 
 
@@ -94,7 +94,7 @@ class Pairs:
                 drawn = colored_points(mesh, self.points, seed, edit.slots, tuple(center.tolist()), side)
                 pair[name], pair[f"{name}_edited"] = drawn
         else:
-            pair |= _voxels(states, edit.slots, voxels.Grid.around(box, GRID_SHIFT))
+            pair |= _voxels(states, edit.slots, chain_grid(box))
         pair |= {"center": center, "side": side}
         if self.image_size is not None:
             pair["target_image"], pair["edit_mask"] = self._pictures(chain, turn, states, self.image_size)
@@ -176,9 +176,9 @@ def _check_split(id: str, actual: str, wanted: str) -> None:
 
 
 def _voxels(states: dict[str, Mesh], slots: Sequence[str], grid: voxels.Grid) -> Pair:
-    named = Mesh(tuple(node for mesh in states.values() for node in mesh.nodes if node.name in slots))
+    named = [Mesh(tuple(node for node in mesh.nodes if node.name in slots)) for mesh in states.values()]
     cells = {name: voxels.voxelize(*mesh.geometry, grid) for name, mesh in states.items()}
-    cells["edit_region"] = voxels.dilate(voxels.voxelize(*named.geometry, grid))
+    cells["edit_region"] = edit_region(*(voxels.voxelize(*mesh.geometry, grid) for mesh in named))
     return {name: voxels.to_dense(packed) for name, packed in cells.items()}
 
 

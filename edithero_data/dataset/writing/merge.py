@@ -93,11 +93,8 @@ def _merge_chains(base: Dataset | None, batches: list[Batch], replace: bool) -> 
     return chains, changed
 
 
-def _pictured(entry: Entry) -> bytes:
-    """What a chain's renders and masks depend on."""
-    row = entry["chain"]
-    turns = [(turn["state_hash"], turn["slots"]) for turn in row["turns"]]
-    return orjson.dumps([entry["split"], row["start_hash"], row["camera"], turns], option=orjson.OPT_SERIALIZE_NUMPY)
+def _pictured(entry: Entry) -> object:
+    return entry["split"], schema.pictured(entry["chain"])  # each split has its own shards
 
 
 def _merge_labels(base: Dataset | None, batches: list[Batch], chains: dict[str, Entry]) -> dict[str, Row]:

@@ -8,6 +8,7 @@ from edithero_data.engine.assembly.scene import Occupant, Scene
 from edithero_data.engine.assembly.solids import contact, gap
 from edithero_data.engine.plan import Step
 from edithero_data.geometry import voxels
+from edithero_data.geometry.regions import chain_grid
 from edithero_data.render import Camera, get_renderer, over_white
 from edithero_data.scoring.protocol import PROTOCOL
 
@@ -56,7 +57,7 @@ def seen_faults(
 ) -> Iterator[str]:
     """Why the edit could not be seen or scored, with `box` around the whole chain. `margin` raises both bars."""
     if step.op != "retexture":
-        grid = voxels.Grid.around(box, PROTOCOL.grid_shift)
+        grid = chain_grid(box)
         old, new = (voxels.voxelize(*scene.mesh.geometry, grid) for scene in (before, after))
         needed = {"add": [new & ~old], "remove": [old & ~new], "replace": [new & ~old, old & ~new]}[step.op]
         if min(map(voxels.count, needed)) < margin * PROTOCOL.min_required_cells:

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from edithero_data.engine.vocabulary import joint_part, words
+from edithero_data.core.words import words
+from edithero_data.engine.vocabulary import joint_part
 from edithero_data.geometry.topology import weld
 from edithero_data.mesh import Node, Primitive
 

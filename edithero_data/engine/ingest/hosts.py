@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from edithero_data.core.errors import EditHeroError
+from edithero_data.core.words import words
 from edithero_data.engine.assembly.scene import TOUCH
 from edithero_data.engine.assembly.solids import Solid, box_gap, gap, joined, union_box
 from edithero_data.engine.ingest.cutting import component_labels, groups, pick_faces, side_words, split_by_joints
@@ -21,7 +22,6 @@ from edithero_data.engine.vocabulary import (
     read_caption,
     read_name,
     singular,
-    words,
 )
 from edithero_data.mesh import Mesh, Node
 from edithero_data.render import thumbnail

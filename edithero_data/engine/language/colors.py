@@ -7,8 +7,7 @@ import numpy as np
 
 from edithero_data.engine.assembly.solids import Solid
 from edithero_data.geometry.contacts import cast
-from edithero_data.mesh import Primitive
-from edithero_data.mesh.material import CLAMP, linear_to_srgb, srgb_to_linear
+from edithero_data.mesh.colour import surface_colours
 
 # Colours that one person might call by the other's name.
 _NEAR = [
@@ -28,11 +27,7 @@ _NEAR = [
 def visible_colors(solid: Solid) -> tuple[np.ndarray, Counter[str]]:
     """The mean sRGB colour of the surface that can be seen from above or from a side, and each named colour's share."""
     faces, weights = solid.sampled.faces, solid.sampled.weights
-    colors, first = np.empty((len(faces), 3)), 0
-    for primitive in solid.node.primitives:
-        own = (faces >= first) & (faces < first + len(primitive.faces))
-        colors[own] = _base_colors(primitive, primitive.faces[faces[own] - first], weights[own])
-        first += len(primitive.faces)
+    colors = surface_colours(solid.node.primitives, faces, weights) / 255
     a, b, c = solid.triangles[faces].transpose(1, 0, 2)
     normals = np.cross(b - a, c - a)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
@@ -88,19 +83,3 @@ def color_name(red: float, green: float, blue: float) -> str:
         )
     limits = {"green": 162, "teal": 188, "blue": 252, "purple": 305}
     return next((name for name, limit in limits.items() if hue < limit), "pink" if value > 0.6 else "purple")
-
-
-def _base_colors(primitive: Primitive, corners: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(N, 3) sRGB at the points with these (N, 3) corner indices and barycentric weights."""
-    linear = np.tile(primitive.material.base_color[:3], (len(corners), 1)).astype(np.float64)
-    if primitive.colors is not None:
-        linear *= (primitive.colors[corners, :3] * weights[:, :, None]).sum(1)
-    texture = primitive.material.base_color_texture
-    if texture is not None and texture.uv_set < len(primitive.uvs):
-        uv = (primitive.uvs[texture.uv_set][corners] * weights[:, :, None]).sum(1)
-        uv = np.nan_to_num(uv @ texture.uv_matrix[:, :2].T + texture.uv_matrix[:, 2])
-        uv = np.where(np.equal(texture.wrap, CLAMP), uv.clip(0, 1), uv % 1)
-        pixels = texture.image.pixels
-        column, row = (uv * (pixels.shape[1] - 1, pixels.shape[0] - 1)).round().astype(int).T
-        linear *= srgb_to_linear(pixels[row, column, :3] / 255)
-    return linear_to_srgb(linear.clip(0, 1))

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from edithero_data.core.errors import EditHeroError, check_choice, require
-from edithero_data.engine.vocabulary import kind_of, singular, words
+from edithero_data.core.words import words
+from edithero_data.engine.vocabulary import kind_of, singular
 
 log = logging.getLogger(__name__)
 

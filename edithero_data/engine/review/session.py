@@ -15,6 +15,7 @@ from edithero_data.dataset.chain import Chain
 from edithero_data.dataset.reader import load
 from edithero_data.dataset.records import Part, parse_part
 from edithero_data.dataset.rendering import render_chain
+from edithero_data.dataset.storage.schema import chain_row, pictured
 from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.engine.materials import FINISHES
 from edithero_data.engine.plan import Plan
@@ -234,7 +235,7 @@ class Review:
             return
         chain = replace(self._version(entry.version), reviewed=reviewed)
         parts = [self._part(part) for part in _part_ids(chain) if part not in self.dataset.parts]
-        redraw = self.dataset.renderers(id) and _pictured(chain) != _pictured(stored)
+        redraw = self.dataset.renderers(id) and pictured(chain_row(chain)) != pictured(chain_row(stored))
         writer = DatasetWriter(self.folder, self.dataset.origin, "review", replace=True)
         writer.discard()
         writer.stage(id, chain, parts, render_chain(chain) if redraw else ())
@@ -254,7 +255,3 @@ def _part_ids(chain: Chain) -> list[str]:
 def _seen(chain: Chain) -> list[tuple[Any, ...]]:
     """For each turn, what a person looks at to accept it."""
     return list(zip(chain.state_hashes, chain.turns))
-
-
-def _pictured(chain: Chain) -> tuple[Any, ...]:
-    return chain.state_hashes, chain.camera, [turn.slots for turn in chain.turns]

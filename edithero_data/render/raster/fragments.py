@@ -6,7 +6,7 @@ A fragment is the part of one triangle that shows in one pixel: a row of (x, y, 
 import numpy as np
 
 from edithero_data.core.jit import helper, kernel
-from edithero_data.render.raster.textures import ENCODE, STEPS
+from edithero_data.mesh.srgb import ENCODE, STEPS
 
 X, Y, TRIANGLE, COVERAGE = range(4)
 

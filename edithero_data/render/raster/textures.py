@@ -9,15 +9,11 @@ import numpy as np
 
 from edithero_data.core.jit import helper, kernel
 from edithero_data.mesh import Image, Material
-from edithero_data.mesh.material import linear_to_srgb, srgb_to_linear
+from edithero_data.mesh.srgb import DECODE, ENCODE, STEPS
 
 # Occlusion maps are not drawn: the official renderer ignores them too.
 MAPS = ("base_color_texture", "metallic_roughness_texture", "emissive_texture", "normal_texture")
 BASE, METAL, GLOW, BUMP = range(4)
-STEPS = 16383  # of linear light in ENCODE: a fifth of an 8-bit level at the dark end
-
-DECODE = srgb_to_linear(np.arange(256) / 255).astype(np.float32)
-ENCODE = np.rint(255 * linear_to_srgb(np.arange(STEPS + 1) / STEPS)).astype(np.uint8)
 
 _MEMORY = 512 << 20  # bytes of pyramids to keep
 _recent: OrderedDict[tuple[str, ...], "Pyramids"] = OrderedDict()

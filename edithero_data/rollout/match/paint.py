@@ -7,9 +7,10 @@ import numpy as np
 from scipy import ndimage
 
 from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture
-from edithero_data.mesh.material import CLAMP, linear_to_srgb
+from edithero_data.mesh.material import CLAMP
+from edithero_data.mesh.srgb import DECODE, linear_to_srgb
 from edithero_data.render import Camera
-from edithero_data.rollout.match.view import LINEAR, Light, View
+from edithero_data.rollout.match.view import Light, View
 
 MATTE = Material(metallic=0.0, roughness=0.8, double_sided=True)
 MAX_TEXELS = 256
@@ -32,8 +33,8 @@ def repaint(
     if not len(rows):
         return mesh
     slots, normals = view.buffers.slot[rows, columns], view.buffers.normal[rows, columns]
-    shading = LINEAR[view.picture[rows, columns, :3]] * light.gain(normals)
-    colours = 255 * linear_to_srgb((LINEAR[target[rows, columns, :3]] / shading.clip(0.02)).clip(0, 1))
+    shading = DECODE[view.picture[rows, columns, :3]] * light.gain(normals)
+    colours = 255 * linear_to_srgb((DECODE[target[rows, columns, :3]] / shading.clip(0.02)).clip(0, 1))
     padded = np.pad(np.where(usable, view.buffers.slot, -1), 1)
     steps = (0, 1), (2, 1), (1, 0), (1, 2)
     inner = np.all([padded[rows + down, columns + across] == slots for down, across in steps], 0)

@@ -7,10 +7,9 @@ import numpy as np
 from scipy import ndimage
 
 from edithero_data.mesh import Mesh
-from edithero_data.mesh.material import linear_to_srgb, srgb_to_linear
+from edithero_data.mesh.srgb import DECODE, linear_to_srgb
 from edithero_data.render import Buffers, Camera, buffers, get_renderer
 
-LINEAR = srgb_to_linear(np.arange(256) / 255).astype(np.float32)
 SAME, SIMILAR = 3, 24  # the largest steps of a channel that are no change: from one exact renderer, and otherwise
 
 
@@ -55,7 +54,7 @@ class Light:
         if len(ours) < 50 or (ours == theirs).all(1).mean() > 0.1:
             return cls(None)
         step = len(ours) // 4000 + 1
-        terms, lit, wanted = _terms(view.buffers.normal[shown][::step]), LINEAR[ours[::step]], LINEAR[theirs[::step]]
+        terms, lit, wanted = _terms(view.buffers.normal[shown][::step]), DECODE[ours[::step]], DECODE[theirs[::step]]
         weights = np.zeros((9, 3))
         for channel in range(3):
             scale = lit[:, channel] + 0.02
@@ -74,7 +73,7 @@ class Light:
         if self.weights is None:
             return view.picture
         picture, shown = view.picture.copy(), view.picture[..., 3] > 0
-        lit = LINEAR[picture[shown][:, :3]] * self.gain(view.buffers.normal[shown])
+        lit = DECODE[picture[shown][:, :3]] * self.gain(view.buffers.normal[shown])
         picture[shown, :3] = np.rint(255 * linear_to_srgb(lit.clip(0, 1)))
         return picture
 

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from edithero_data.core.words import words
+
 POSITIONS = frozenset(["left", "right", "front", "rear", "middle", "top", "bottom"])
 _SAME = {"back": "rear", "hind": "rear", "upper": "top", "lower": "bottom", "centre": "middle", "center": "middle"}
 _FILLER = frozenset(
@@ -82,9 +84,7 @@ def read_instruction(instruction: str) -> Wish:
 
 def words_of(text: str) -> list[str]:
     """The singular, meaningful words of a caption or a node's name."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
-    words = (_SAME.get(word, word) for word in re.findall(r"[^\W\d_]+", spaced) if word not in _FILLER)
-    return [_singular(word) for word in words]
+    return [_singular(_SAME.get(word, word)) for word in words(text) if word not in _FILLER]
 
 
 def _phrase(text: str) -> Phrase:

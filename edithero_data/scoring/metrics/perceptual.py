@@ -14,7 +14,7 @@ import numpy as np
 import xxhash
 
 from edithero_data.core.cache import Cache
-from edithero_data.core.errors import EditHeroError, require
+from edithero_data.core.errors import EditHeroError, first_line, require
 from edithero_data.core.fingerprints import fingerprint
 from edithero_data.scoring.metrics.crops import Box, changed_box, recompute
 
@@ -190,7 +190,7 @@ class Dino(Model):
                 name, output_loading_info=True, local_files_only=local
             )
         except Exception as error:  # the Hub client, safetensors and transformers each have their own kinds
-            raise EditHeroError(f"Cannot load {name}: {_first_line(error)}\n{remedy}") from error
+            raise EditHeroError(f"Cannot load {name}: {first_line(error)}\n{remedy}") from error
         if not network.config.model_type.startswith("dinov2") or report["missing_keys"]:
             raise EditHeroError(f"{name} does not hold all the weights of a DINOv2 model. {remedy}")
         super().__init__(name, network.float())
@@ -222,7 +222,7 @@ def _alexnet_weights() -> dict[str, Any]:
     except Exception as error:  # a damaged file fails in many ways
         folder = require("torch", "perceptual").hub.get_dir()
         raise EditHeroError(
-            f"Cannot get AlexNet's weights for LPIPS ({_first_line(error)}).\n"
+            f"Cannot get AlexNet's weights for LPIPS ({first_line(error)}).\n"
             f"Copy {published.url} into {folder}/checkpoints, or use --lpips vgg or --metrics image."
         ) from error
     finally:
@@ -240,7 +240,7 @@ def _vgg_weights() -> dict[str, Any]:
             return {name: file.get_tensor(name) for name in file.keys() if name.startswith("features.")}  # noqa: SIM118
     except Exception as error:
         raise EditHeroError(
-            f"Cannot get {VGG_WEIGHTS} for LPIPS ({_first_line(error) if online else 'the Hub does not answer'}).\n"
+            f"Cannot get {VGG_WEIGHTS} for LPIPS ({first_line(error) if online else 'the Hub does not answer'}).\n"
             "Download it into HF_HOME on a connected machine, or use --lpips alex or --metrics image."
         ) from error
 
@@ -254,7 +254,3 @@ def _hub_answers(model: str) -> bool:
     except Exception as error:
         return isinstance(error, errors.HfHubHTTPError)
     return True
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__

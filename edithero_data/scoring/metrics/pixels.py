@@ -6,11 +6,10 @@ A view is an (H, W) uint32 array. Its three low bytes are sRGB over white, and i
 import numpy as np
 
 from edithero_data.core.jit import helper, kernel
-from edithero_data.mesh.material import srgb_to_linear
+from edithero_data.mesh.srgb import DECODE
 from edithero_data.render.images import flatten
 
 _RGB = 0xFFFFFF
-_LINEAR = srgb_to_linear(np.arange(256) / 255).astype(np.float32)
 # sRGB to XYZ, relative to the D65 white point.
 _XYZ = np.array([[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]])
 _XYZ /= np.array([[0.95047], [1.0], [1.08883]])
@@ -56,8 +55,8 @@ def _root(axis: int, red: float, green: float, blue: float) -> float:
 @helper
 def _distance(p: int, q: int) -> float:
     """The CIE76 distance between two pixels."""
-    r, g, b = _LINEAR[p & 255], _LINEAR[p >> 8 & 255], _LINEAR[p >> 16 & 255]
-    s, t, u = _LINEAR[q & 255], _LINEAR[q >> 8 & 255], _LINEAR[q >> 16 & 255]
+    r, g, b = DECODE[p & 255], DECODE[p >> 8 & 255], DECODE[p >> 16 & 255]
+    s, t, u = DECODE[q & 255], DECODE[q >> 8 & 255], DECODE[q >> 16 & 255]
     x, y, z = (
         _root(0, r, g, b) - _root(0, s, t, u),
         _root(1, r, g, b) - _root(1, s, t, u),

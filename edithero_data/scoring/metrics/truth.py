@@ -8,6 +8,7 @@ from edithero_data.core.cache import Arrays, Cache
 from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.chain import Chain
 from edithero_data.geometry import voxels
+from edithero_data.geometry.regions import chain_grid, edit_region
 from edithero_data.geometry.sampling import Samples, sample_surface
 from edithero_data.geometry.topology import open_loops
 from edithero_data.mesh import Mesh, Node
@@ -28,7 +29,7 @@ class Truth:
 
     def __init__(self, chain: Chain, protocol: Protocol = PROTOCOL, cache: Cache | None = None) -> None:
         self.chain, self.protocol, self._cache = chain, protocol, cache or Cache(None)
-        self.grid = voxels.Grid.around(np.reshape(chain.box, (2, 3)), protocol.grid_shift)
+        self.grid = chain_grid(chain.box)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._arrays[name]
@@ -61,7 +62,7 @@ class Truth:
             mesh = state.mesh
             cells = cells_of(list(mesh.nodes))
             named_before = cells_of([node for node in before.nodes if node.name in named])
-            edit = voxels.dilate(named_before | cells_of([node for node in mesh.nodes if node.name in named]))
+            edit = edit_region(named_before, cells_of([node for node in mesh.nodes if node.name in named]))
             before, edited = mesh, edited | edit
             samples = self.sample(mesh, self.protocol.reference_seed) if mesh.nodes else None
             corners = np.concatenate([node.bounds for node in mesh.nodes] or [np.reshape(self.chain.box, (2, 3))])

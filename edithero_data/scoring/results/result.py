@@ -13,6 +13,7 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike, claim_folder, read_json, write_bytes, write_json
 from edithero_data.scoring.keys import score_keys
 from edithero_data.scoring.results.aggregate import aggregate
+from edithero_data.scoring.results.terminal import result_text
 from edithero_data.scoring.submission.findings import frame_warning
 
 RESULT_FORMAT = 1
@@ -37,9 +38,7 @@ class Result:
         return f"<Result {self.name!r}: {coverage['turns_delivered']} of {coverage['turns']} turns delivered>"
 
     def _repr_html_(self) -> str:
-        from edithero_data.scoring.results.terminal import result_text
-
-        return f"<pre>{html.escape(result_text(self))}</pre>"
+        return f"<pre>{html.escape(result_text(self.summary))}</pre>"
 
     @property
     def name(self) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from edithero_data.scoring.results.result import Result
+from edithero_data.core.tables import aligned
 
 _SHOWN = (
     "edit_score", "IF", "IF_add", "IF_remove", "edit_precision", "CC_prev", "CC_0", "iou", "AF", "AC_prev", "AC_0",
@@ -12,9 +12,8 @@ _SHOWN = (
 )  # fmt: skip
 
 
-def result_text(result: Result) -> str:
+def result_text(summary: dict[str, Any]) -> str:
     """One method's scores, with the no-op's and the oracle's voxel scores beside them."""
-    summary = result.summary
     rows = [["score", "mean", "95% interval", "turns", "strict", "no-op", "oracle"]]
     for key in (key for key in _SHOWN if key in summary["means"]):
         interval = summary["intervals"]["means"][key]
@@ -31,11 +30,11 @@ def result_text(result: Result) -> str:
     coverage, shard = summary["coverage"], summary["shard"]
     origin, frame = summary["dataset"]["origin"], summary["settings"]["frame"]
     lines = [
-        f"{result.name} ({summary['track']}), protocol {summary['protocol']['id']}, {origin} data",
+        f"{summary['method']} ({summary['track']}), protocol {summary['protocol']['id']}, {origin} data",
         f"Delivered {coverage['turns_delivered']:,} of {coverage['turns']:,} turns; "
         f"completed {coverage['chains_completed']:,} of {coverage['chains']:,} chains.",
         "",
-        *_aligned(rows),
+        *aligned(rows),
         "",
         "Methods rank by strict edit_score, in which an undelivered turn counts as 0. Intervals need 8 hosts.",
         frame != "chain" and f"Outputs were mapped from the frame {frame}.",
@@ -47,26 +46,19 @@ def result_text(result: Result) -> str:
     return "\n".join(line for line in lines if isinstance(line, str))
 
 
-def comparison_text(results: Sequence[Result]) -> str:
+def comparison_text(summaries: Sequence[dict[str, Any]]) -> str:
     """Several methods' strict headline scores, one row each."""
     keys = [
-        key
-        for key in ("edit_score", "IF", "CC_prev", "CC_0", "iou", "AF", "AC_0")
-        if key in results[0].summary["strict"]
+        key for key in ("edit_score", "IF", "CC_prev", "CC_0", "iou", "AF", "AC_0") if key in summaries[0]["strict"]
     ]
     rows = [["method", *keys, "turns"]]
-    for result in results:
-        coverage = "{turns_delivered}/{turns}".format(**result.summary["coverage"])
-        rows.append([result.name, *(_number(key, result.summary["strict"].get(key)) for key in keys), coverage])
-    return "\n".join(_aligned(rows))
+    for summary in summaries:
+        coverage = "{turns_delivered}/{turns}".format(**summary["coverage"])
+        rows.append([summary["method"], *(_number(key, summary["strict"].get(key)) for key in keys), coverage])
+    return "\n".join(aligned(rows))
 
 
 def _number(key: str, value: Any) -> str:
     if value is None:
         return "-"
     return f"{value:.{4 if key in ('chamfer', 'hd95', 'displacement') else 1 if key == 'psnr' else 3}f}"
-
-
-def _aligned(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows]

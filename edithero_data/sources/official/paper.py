@@ -5,6 +5,7 @@ from typing import Any
 
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike
+from edithero_data.core.tables import aligned
 from edithero_data.dataset.reader import Dataset, Names, load
 from edithero_data.dataset.storage.schema import STARTER_NOTICE
 from edithero_data.scoring.api import score_baseline
@@ -24,16 +25,13 @@ class PaperComparison:
     notes: list[str]
 
     def __str__(self) -> str:
-        lines = [f"{'No-op':<40}{'paper':>7}{'ours':>14}{'difference':>12}{'turns':>8}"]
+        rows = [["No-op", "paper", "ours", "difference", "turns"]]
         for key, published in PUBLISHED.items():
-            ours, label = self.ours[key], f"{_LABELS[key]} ({key})"
-            rest = (
-                f"{'not computed':>14}"
-                if ours is None
-                else f"{ours:>14.4f}{ours - published:>+12.4f}{self.counts[key]:>8,}"
-            )
-            lines.append(f"{label:<40}{published:>7}{rest}")
-        return "\n".join(lines + self.notes)
+            cells = ["not computed", "", ""]
+            if (ours := self.ours[key]) is not None:
+                cells = [f"{ours:.4f}", f"{ours - published:+.4f}", f"{self.counts[key]:,}"]
+            rows.append([f"{_LABELS[key]} ({key})", str(published), *cells])
+        return "\n".join(aligned(rows) + self.notes)
 
 
 def compare_with_paper(

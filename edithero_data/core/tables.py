@@ -41,8 +41,8 @@ class Table:
 
     def __str__(self) -> str:
         lines = self._lines(one_line)
-        padded = ["  ".join(line).rstrip() for line in lines]
-        return "\n".join([one_line(self.title), *padded, *([one_line(self.note)] if self.note else [])])
+        rows = ["  ".join(line).rstrip() for line in lines]
+        return "\n".join([one_line(self.title), *rows, *([one_line(self.note)] if self.note else [])])
 
     def _repr_html_(self) -> str:
         return f"<p><b>{Markup.escape(self.title)}</b></p>{self.to_html()}"
@@ -94,7 +94,7 @@ class Table:
 
     def to_html(self) -> Markup:
         """The table and its note, without the title."""
-        return Markup(render_page(__package__, "table.html", table=self))
+        return Markup(render_page("edithero_data.core.pages", "table.html", table=self))
 
     def save(self, path: PathLike) -> None:
         """Write the format that the suffix names: .md, .tex or .csv."""
@@ -125,9 +125,19 @@ class Table:
         """The header and rows as escaped strings, padded so that the columns line up."""
         rows = [map(self.shown, row) for row in (self.columns, *self.rows)]
         lines = [[escape(" ".join([value, *details])) for value, details in row] for row in rows]
-        widths = [max(map(len, column)) for column in zip(*lines)]
-        pads = [str.rjust if right else str.ljust for right in self.numeric]
-        return [[pad(text, width) for pad, text, width in zip(pads, line, widths, strict=True)] for line in lines]
+        return padded(lines, self.numeric)
+
+
+def padded(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> list[list[str]]:
+    """Cells padded so that the columns line up, with numbers to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    pads = [str.rjust if right else str.ljust for right in numeric]
+    return [[pad(text, width) for pad, text, width in zip(pads, row, widths, strict=True)] for row in rows]
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Lines for a terminal, from rows of a label and then numbers that are already written out."""
+    return ["  ".join(row).rstrip() for row in padded(rows, [column > 0 for column in range(len(rows[0]))])]
 
 
 def one_line(text: str) -> str:
