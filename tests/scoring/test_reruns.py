@@ -13,7 +13,7 @@ import edithero_data
 from edithero_data import EditHeroError
 from edithero_data.core.cache import Cache
 from edithero_data.mesh import to_glb
-from edithero_data.scoring import api, chain_scores
+from edithero_data.scoring import api, turn_scores
 from edithero_data.scoring.metrics import truth
 
 
@@ -25,9 +25,9 @@ def run(toys, tmp_path, monkeypatch):
 
 @pytest.fixture
 def computed(monkeypatch):
-    calls, real = [], chain_scores.geometry_scores
+    calls, real = [], turn_scores.geometry_scores
     monkeypatch.setattr(
-        chain_scores,
+        turn_scores,
         "geometry_scores",
         lambda true, turn, *a: calls.append((true.chain.host, turn)) or real(true, turn, *a),
     )

@@ -19,11 +19,12 @@ from edithero_data.dataset.licenses import matching_licenses
 from edithero_data.dataset.part_files import select_parts, stream_parts
 from edithero_data.dataset.records import Part, Render
 from edithero_data.dataset.storage.schema import OFFICIAL_RENDERER
-from edithero_data.dataset.training import GRID_SHIFT, Pairs
+from edithero_data.dataset.training import Pairs
 from edithero_data.dataset.training.cache import PosedParts
 from edithero_data.dataset.training.points import colored_points
 from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.geometry import voxels
+from edithero_data.geometry.regions import GRID_SHIFT
 from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, read_mesh
 from edithero_data.mesh.material import CLAMP, MIRROR, REPEAT
 from edithero_data.mesh.model import similarity
