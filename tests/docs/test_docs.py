@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = ("README.md", "docs/scoring.md", "docs/format.md", "docs/clusters.md")
 
 
+@pytest.mark.slow
 def test_the_demo_and_the_manuals_commands(tmp_path):
     environment = os.environ | {
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
