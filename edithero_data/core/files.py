@@ -6,11 +6,14 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from edithero_data.core.errors import EditHeroError
 
 PathLike = str | os.PathLike[str]
+Record = TypeVar("Record")
 
 
 @contextmanager
@@ -51,6 +54,18 @@ def parse_json(data: bytes, name: PathLike) -> Any:
 
 def read_json(path: PathLike) -> Any:
     return parse_json(Path(path).read_bytes(), path)
+
+
+def as_record(kind: type[Record], value: object, name: PathLike) -> Record:
+    """Parsed JSON as a typed record, naming the file and the field that does not fit."""
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise EditHeroError(f"{name} is not as edithero wrote it: {error}.") from error
+
+
+def read_record(kind: type[Record], path: PathLike) -> Record:
+    return as_record(kind, read_json(path), path)
 
 
 def claim_folder(path: PathLike, kind: str) -> Path:
