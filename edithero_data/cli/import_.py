@@ -29,8 +29,10 @@ def command(source: str, **options: Any) -> None:
         ("Texture mismatch", summary.texture_mismatches),
         ("Geometry mismatch", summary.geometry_mismatches),
     ):
-        for line in lines[:10] + [f"and {len(lines) - 10:,} more, in the chains' details column"] * (len(lines) > 10):
+        for line in lines[:10]:
             click.echo(f"{label}: {line}", err=True)
+        if len(lines) > 10:
+            click.echo(f"{label}: and {len(lines) - 10:,} more, in the chains' details column", err=True)
     for name, cause in summary.failures.items():
         click.echo(f"Not imported: {name}: {cause}", err=True)
     if summary.failures:

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from edithero_data.core.errors import require
-from edithero_data.rollout.agent.workspace import Answer
+from edithero_data.rollout.agent.workspace import ToolResult
 from edithero_data.rollout.faults import TemporaryError
 
 Message = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Call:
+class ToolCall:
     id: str
     name: str
     arguments: Any  # as the model wrote them
@@ -24,7 +24,7 @@ class Call:
 class Reply:
     message: Message  # to send back as it is, with any signed reasoning
     text: str
-    calls: list[Call]
+    calls: list[ToolCall]
     input_tokens: int
     output_tokens: int
 
@@ -47,7 +47,7 @@ class OpenAI:
         picture = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{_encoded(image)}"}}
         return {"role": "user", "content": [{"type": "text", "text": text}, picture]}
 
-    def answers(self, answers: list[tuple[Call, Answer]]) -> list[Message]:
+    def answers(self, answers: list[tuple[ToolCall, ToolResult]]) -> list[Message]:
         """A tool's message cannot hold a picture, so pictures follow as the user's."""
         texts = [{"role": "tool", "tool_call_id": call.id, "content": answer.text} for call, answer in answers]
         return texts + [
@@ -70,7 +70,7 @@ class OpenAI:
         for number, call in enumerate(message.get("tool_calls", ())):
             function = call["function"] = call.get("function") or {}
             call["id"] = call.get("id") or f"call_{len(messages)}_{number}"
-            calls.append(Call(call["id"], str(function.get("name")), function.get("arguments", "")))
+            calls.append(ToolCall(call["id"], str(function.get("name")), function.get("arguments", "")))
             if not _is_json_object(calls[-1].arguments):  # many servers would refuse their own reply as history
                 function["arguments"] = "{}"
         text = str(message.get("content", ""))
@@ -95,7 +95,7 @@ class Anthropic:
             blocks.append({"type": "image", "source": source})
         return {"role": "user", "content": blocks}
 
-    def answers(self, answers: list[tuple[Call, Answer]]) -> list[Message]:
+    def answers(self, answers: list[tuple[ToolCall, ToolResult]]) -> list[Message]:
         results = [
             {
                 "type": "tool_result",
@@ -121,7 +121,7 @@ class Anthropic:
             raise TemporaryError("the endpoint's answer holds no reply")
         blocks = [block.model_dump(exclude_none=True, warnings=False) for block in response.content]
         blocks = [block for block in blocks if block["type"] != "text" or block["text"].strip()]
-        calls = [Call(b["id"], str(b.get("name")), b.get("input")) for b in blocks if b["type"] == "tool_use"]
+        calls = [ToolCall(b["id"], str(b.get("name")), b.get("input")) for b in blocks if b["type"] == "tool_use"]
         for block in blocks:
             if block["type"] == "tool_use" and not isinstance(block.get("input"), dict):
                 block["input"] = {}

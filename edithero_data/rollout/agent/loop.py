@@ -33,10 +33,26 @@ _REFUSED = re.compile(r"content.(filter|policy|management)|invalid_prompt|tool_u
 
 @dataclass
 class Agent(Method):
-    """A model behind an OpenAI-compatible or Anthropic endpoint. The three budgets are per turn.
+    """A language model that edits by writing code. Pass it to `run`.
 
-    The key is read from the variable `key_variable`. By default that is the provider's own, which is never sent to
-    another `base_url`. `context_turns` earlier turns stay in the conversation in full, and the rest as instructions.
+    Args:
+        model: The model's name at the endpoint.
+        api: "openai" or "anthropic".
+        base_url: The endpoint. By default, the provider's own.
+        key_variable: The environment variable that holds the key. By default that is the provider's own, which is
+            never sent to another `base_url`.
+        max_calls: Model calls per turn.
+        max_tokens: Tokens per turn, in and out.
+        max_seconds: Time per turn.
+        reply_tokens: Tokens in one reply.
+        context_turns: Earlier turns that stay in the conversation in full. The rest stay as their instructions.
+        memory_gb: Address space of each process that the model starts.
+        python: The interpreter for the model's code.
+        images: False for a model that takes only text.
+        sandbox: False runs the model's code with all your access.
+
+    Example:
+        >>> run(Agent("my-model", base_url="http://127.0.0.1:8000/v1"), out="runs/agent")
     """
 
     model: str
@@ -92,7 +108,7 @@ class Agent(Method):
         sandbox, key = self._sandbox(), self._key()
         endpoint = APIS[self.api](self.model, self.url, key or "none", max(self.max_seconds, 600))
         with endpoint.client:
-            yield lambda request: _Turn(self, endpoint, sandbox, key, request).play()
+            yield lambda request: _Conversation(self, endpoint, sandbox, key, request).play()
 
     def _sandbox(self) -> Sandbox:
         return Sandbox(self.python, self.memory_gb, self.hidden, self.sandbox)
@@ -110,7 +126,7 @@ class Agent(Method):
         return key
 
 
-class _Turn:
+class _Conversation:
     def __init__(
         self, agent: Agent, endpoint: OpenAI | Anthropic, sandbox: Sandbox, key: str | None, request: Request
     ) -> None:

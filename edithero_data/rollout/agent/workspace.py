@@ -21,12 +21,12 @@ SHOWN_NODES = 100
 CODE_SECONDS = 120
 
 
-class Mistake(Exception):
+class ToolError(Exception):
     """A tool call that cannot be carried out. The model is told why, and may try again."""
 
 
 @dataclass(frozen=True)
-class Answer:
+class ToolResult:
     text: str
     image: bytes | None = None  # PNG
     failed: bool = False
@@ -47,67 +47,69 @@ class Workspace:
         """On white, as renders are shown: endpoints differ in what they put behind transparent pixels."""
         return to_png(over_white(Image(self.request.image.read_bytes()).pixels))
 
-    def call(self, name: str, arguments: Any) -> Answer:
+    def call(self, name: str, arguments: Any) -> ToolResult:
         """Carry out a tool call, whatever the model wrote."""
         try:
             given = self._checked(name, arguments)
             if self.submitted:
-                raise Mistake("this turn has already been submitted")
-            answer: Answer = getattr(self, name)(**given)
-        except (Mistake, MeshError) as error:
-            return Answer(f"Error: {error}", failed=True)
+                raise ToolError("this turn has already been submitted")
+            answer: ToolResult = getattr(self, name)(**given)
+        except (ToolError, MeshError) as error:
+            return ToolResult(f"Error: {error}", failed=True)
         return replace(answer, text=_shortened(answer.text))
 
-    def inspect(self, file: str = "input.glb") -> Answer:
+    def inspect(self, file: str = "input.glb") -> ToolResult:
         mesh = parse_mesh(self._read(file))
         lines = [f"{file}: {len(mesh.nodes)} nodes, {mesh.triangle_count} triangles, {_box(mesh.bounds)}"]
         for node in mesh.nodes[:SHOWN_NODES]:
             looks = "; ".join(list(dict.fromkeys(_look(p.material) for p in node.primitives))[:3])
             lines.append(f"{node.name!r}: {node.triangle_count} triangles, {_box(node.bounds)}, {looks}")
-        return Answer("\n".join([*lines, *mesh.warnings]))
+        return ToolResult("\n".join([*lines, *mesh.warnings]))
 
-    def run_python(self, code: str) -> Answer:
+    def run_python(self, code: str) -> ToolResult:
         seconds = min(CODE_SECONDS, self.seconds_left)
         if seconds <= 0:
-            raise Mistake("this turn's time has run out")
+            raise ToolError("this turn's time has run out")
         status, output = self.sandbox.run(code, self.folder, seconds)
         ending = f"Stopped after {seconds:.0f} s." if status is None else f"Exit status {status}."
-        return Answer(f"{output.rstrip()}\n{ending}".lstrip(), failed=status != 0)
+        return ToolResult(f"{output.rstrip()}\n{ending}".lstrip(), failed=status != 0)
 
-    def render(self, file: str | None = None, azimuth: float | None = None, elevation: float | None = None) -> Answer:
+    def render(
+        self, file: str | None = None, azimuth: float | None = None, elevation: float | None = None
+    ) -> ToolResult:
         file = file or ("output.glb" if self._holds("output.glb") else "input.glb")
         mesh: Mesh = with_readable_textures(parse_mesh(self._read(file)))
         camera, view = self.request.camera, "with the camera of target.png"
         if azimuth is not None or elevation is not None:
             camera, view = Rig.around([mesh]).camera(azimuth or 0, elevation), "framed by its own extent"
         image = to_png(over_white(get_renderer().render(mesh, [camera])[0]))
-        return Answer("\n".join([f"Drew {file} {view}.", *mesh.warnings]), image)
+        return ToolResult("\n".join([f"Drew {file} {view}.", *mesh.warnings]), image)
 
-    def submit(self, file: str = "output.glb") -> Answer:
+    def submit(self, file: str = "output.glb") -> ToolResult:
         data = self._read(file)
         # Side files are never looked for: their names are the model's choice, and this runs outside the sandbox.
         self.request.output.write_bytes(to_glb(parse_mesh(data)))
         self.submitted = True
-        return Answer("Submitted.")
+        return ToolResult("Submitted.")
 
     def _checked(self, name: str, arguments: Any) -> dict[str, Any]:
         if name not in self.tools:
-            raise Mistake(f"there is no tool {name[:80]!r}. The tools are: {', '.join(self.tools)}")
+            raise ToolError(f"there is no tool {name[:80]!r}. The tools are: {', '.join(self.tools)}")
         if isinstance(arguments, str):
             try:
                 arguments = json.loads(arguments or "{}")
             except (ValueError, RecursionError) as error:
-                raise Mistake(f"the arguments are not valid JSON: {error}") from error
+                raise ToolError(f"the arguments are not valid JSON: {error}") from error
         if not isinstance(arguments, dict):
-            raise Mistake("the arguments must be a JSON object")
+            raise ToolError("the arguments must be a JSON object")
         schema = self.tools[name]["schema"]
         given = {key: value for key, value in arguments.items() if value is not None}
         if not set(schema["required"]) <= given.keys() <= schema["properties"].keys():
-            raise Mistake(f"{name} takes these arguments: {', '.join(schema['properties'])}")
+            raise ToolError(f"{name} takes these arguments: {', '.join(schema['properties'])}")
         for key, value in given.items():
             kind = schema["properties"][key]["type"]
             if not (isinstance(value, str) if kind == "string" else type(value) in (int, float) and abs(value) < 1e6):
-                raise Mistake(f"{key} must be a {kind}")
+                raise ToolError(f"{key} must be a {kind}")
         return given
 
     def _holds(self, name: str) -> bool:
@@ -117,7 +119,7 @@ class Workspace:
     def _read(self, file: str) -> memoryview:
         name = file.removeprefix("/workspace/").removeprefix("./")
         if not self._holds(name):
-            raise Mistake(f"the working folder has no file {name[:80]!r}. Links and subfolders are not followed")
+            raise ToolError(f"the working folder has no file {name[:80]!r}. Links and subfolders are not followed")
         return read_limited(self.folder / name)
 
 

@@ -22,7 +22,7 @@ from edithero_data.sources.official.checks import check_states
 from edithero_data.sources.official.parts import PartLibrary
 from edithero_data.sources.official.recipes import Recipe, operation
 from edithero_data.sources.official.release import LIBRARIES, Json, json_of
-from edithero_data.sources.official.states import Slots, changed_slots, derive_changes, read_renders, read_states
+from edithero_data.sources.official.states import NodesBySlot, changed_slots, derive_changes, read_renders, read_states
 
 PartIds = dict[str, dict[str, str]]  # an object's folder -> part name -> part id
 
@@ -76,7 +76,7 @@ def _convert(library: PartLibrary, id: str, known: PartIds) -> Converted:
             found, problems = library.read(folder)
             part_ids[folder] = {name: part.id for name, part in found.items()}
             parts += found.values()
-            warnings += [f"left out the library part {problem}" for problem in problems]
+            warnings += [f"left out the library part {path}: {cause}" for path, cause in problems.items()]
     log = [_linked(change, recipe, known | part_ids) for change in log]
 
     nodes = {node.digest: node for state in states for node in state.values()}
@@ -91,14 +91,14 @@ def _convert(library: PartLibrary, id: str, known: PartIds) -> Converted:
         license=release.license(id),
         sources=tuple(sorted({release.host(id), *(source for _, source in recipe.objects())})),
     )
-    logged = {change.record for change in log}
+    logged = [recipe.targets(change.turn).get(change.slot) for change in log if change.record]
     details = {
         "entry": release.entries[id],
         "host_caption": library.caption(recipe.manifest.get("host_oid") or release.host(id), None),
         "attribution": release.credits(id),
         "provenance": recipe.provenance,
         "manifest": recipe.manifest or None,
-        "other_records": [r for records in recipe.records.values() for r in records if _text(r) not in logged],
+        "other_records": [r for records in recipe.records.values() for r in records if r not in logged],
         "sources_known": recipe.complete,
         "regions": "masks.json" if masks else "changed nodes",
         "checks": check_states(chain, recipe.checks),
@@ -138,7 +138,7 @@ def _turns(entry: Json, recipe: Recipe, masks: Json | None) -> list[Turn]:
     return turns
 
 
-def _named(recipe: Recipe, turn: int, before: Slots, after: Slots) -> tuple[str, ...]:
+def _named(recipe: Recipe, turn: int, before: NodesBySlot, after: NodesBySlot) -> tuple[str, ...]:
     """Without masks.json: the nodes that changed, less those that the recipe shows were only carried along."""
     targets = [slot for slot in recipe.targets(turn) if before.get(slot) is not after.get(slot)]
     return tuple(targets or changed_slots(before, after))

@@ -18,7 +18,7 @@ from edithero_data.sources.official.convert import PartIds, convert_chain
 from edithero_data.sources.official.parts import PartLibrary, object_of
 from edithero_data.sources.official.release import Json, Release
 from edithero_data.sources.official.stores import open_store
-from edithero_data.sources.official.tree import Tree
+from edithero_data.sources.official.tree import FileTree
 
 _SEEN = ".imported.json"  # each stored chain's fingerprint, so that a rerun reads only what changed
 
@@ -47,12 +47,12 @@ class ImportSummary:
         licenses = Counter(dataset.column(id, "license") or "unknown" for id in self.chains)
         splits = Counter(dataset.parts.index["split"].to_pylist())
         rendered = sum(bool(dataset.renderers(id)) for id in self.chains)
-        checks = [f"{self.states_not_checked:,} states not checked, for lack of it"] * bool(self.states_not_checked)
+        checks = []
         if self.states_checked:
-            found = (
-                f"{len(self.geometry_mismatches):,} geometry and {len(self.texture_mismatches):,} texture mismatches"
-            )
-            checks.insert(0, f"{self.states_checked:,} states checked, {found}")
+            found = f"{len(self.geometry_mismatches):,} geometry and {len(self.texture_mismatches):,} texture"
+            checks.append(f"{self.states_checked:,} states checked, {found} mismatches")
+        if self.states_not_checked:
+            checks.append(f"{self.states_not_checked:,} states not checked, for lack of it")
         lines = [
             f"Imported {len(self.chains):,} chains with {edits:,} edits into {dataset.location.name}{already}.",
             f"Renders: {rendered:,} of these chains have the authors' pictures.",
@@ -84,14 +84,28 @@ def import_release(
 ) -> ImportSummary:
     """Import the authors' release from a Hub id or a folder, packed or extracted, adding to what `out` holds.
 
-    `library` is a further folder or Hub id of `<object>/<part>.glb` files. A chain that cannot be imported is listed in
-    the summary's `failures`; it is an error only if none can.
+    Args:
+        source: A Hub id, or the folder above the release's `data/`.
+        out: The dataset to write, or to add chains to.
+        revision: A branch, tag or commit of a Hub dataset.
+        chains: Only these chain ids.
+        family: Only these families, by letter or name.
+        license: Only these licence classes, or "commercial".
+        library: A further folder or Hub id of `<object>/<part>.glb` files to add.
+        library_license: The licence of that library's parts.
+
+    Returns:
+        A summary. A chain that cannot be imported is in its `failures`; it is an error only if none can.
+
+    Example:
+        >>> summary = import_release("AlayaLab/EditHero", chains="A/1a3267df_s0")
+        >>> summary.dataset["A/1a3267df_s0"].turns[0].instruction
     """
     release = Release(open_store(source, revision))
     selection = [as_names(names) for names in (chains, family, license)]
     ids = release.select(*selection)
     own = PartLibrary(release)
-    extra = None if library is None else PartLibrary(release, Tree(open_store(library)), library_license)
+    extra = None if library is None else PartLibrary(release, FileTree(open_store(library)), library_license)
     if extra is None and library_license is not None:
         raise EditHeroError("--library-license describes a --library. Name one, or drop it.")
     if extra is not None and not extra.folders():
@@ -149,7 +163,8 @@ def _add_libraries(
     present = {source for part in stored if part["kind"] == "library" for source in part["sources"]}
     released = own.folders()
     jobs = [(own, folder) for folder in released if whole and object_of(folder) not in present]
-    jobs += [(extra, folder) for folder in extra.folders()] if extra is not None else []
+    if extra is not None:
+        jobs += [(extra, folder) for folder in extra.folders()]
     if not jobs:
         return dataset
     # Unless every chain of the benchmark has said what it draws on, any released object may be an answer.
@@ -163,7 +178,7 @@ def _add_libraries(
         try:
             if not writer.has(key):
                 parts, problems = library.read(folder)
-                failures.update(problem.partition(": ")[::2] for problem in problems)
+                failures.update(problems)
                 # An object with a bad part is read again on resuming, so that the failure is not forgotten.
                 writer.stage(f"{key}/some" if problems else key, parts=_new(dataset, list(parts.values())))
         except DamagedArchive as error:

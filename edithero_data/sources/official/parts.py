@@ -10,12 +10,12 @@ from edithero_data.dataset.records import Part
 from edithero_data.mesh import Mesh, parse_mesh
 from edithero_data.sources.official.archives import Archive
 from edithero_data.sources.official.release import Json, Release, json_of
-from edithero_data.sources.official.tree import Tree, is_visible
+from edithero_data.sources.official.tree import FileTree, is_visible
 
 _CAPTIONS = ("captions_qwen3.json", "hy3d_captions.json", "captions.json")
 
 
-def parse_glb(data: bytes, name: str, beside: Callable[[str], bytes | None]) -> Mesh:
+def parse_glb(data: bytes, beside: Callable[[str], bytes | None]) -> Mesh:
     """Read a GLB whole or not at all: true data must not turn grey. `beside` gives the files that it names."""
 
     def resolve(path: str) -> bytes:
@@ -23,21 +23,18 @@ def parse_glb(data: bytes, name: str, beside: Callable[[str], bytes | None]) -> 
             raise FileNotFoundError(path)
         return found
 
-    try:
-        # trimesh writes equal arrays once. A node must not depend on which others its state holds, and checks.json
-        # counts unused vertices too.
-        mesh = parse_mesh(data, ".glb", resolve, all_vertices=True)
-    except MeshError as error:
-        raise MeshError(f"{name}: {error}.") from error
+    # trimesh writes equal arrays once. A node must not depend on which others its state holds, and checks.json
+    # counts unused vertices too.
+    mesh = parse_mesh(data, ".glb", resolve, all_vertices=True)
     if mesh.warnings:
-        raise MeshError(f"{name}: {mesh.warnings[0].partition(';')[0]}.")
+        raise MeshError(mesh.warnings[0])
     return mesh
 
 
 class PartLibrary:
     """The parts below one folder of a tree, with the release's captions and credits."""
 
-    def __init__(self, release: Release, tree: Tree | None = None, license: str | None = None) -> None:
+    def __init__(self, release: Release, tree: FileTree | None = None, license: str | None = None) -> None:
         self.release, self.license = release, license
         self.tree, self.root = (release.tree, "data/parts/") if tree is None else (tree, "")
 
@@ -52,25 +49,23 @@ class PartLibrary:
         wanted = (path for path in paths if path.startswith(self.root) and "/" in path and _is_part(path))
         return sorted({posixpath.dirname(path) + "/" for path in wanted})
 
-    def read(self, folder: str) -> tuple[dict[str, Part], list[str]]:
-        """An object's parts by name, and why any had to be left out."""
+    def read(self, folder: str) -> tuple[dict[str, Part], dict[str, str]]:
+        """An object's parts by name, and by path why any had to be left out."""
         source = object_of(folder)
         labels = self.release.credit(source)
         labels["license"] = labels["license"] or self.license
         files = self.tree.take(folder, lambda name: "/" not in name and _is_part(name), self.archives)
-        parts, problems = {}, []
+        parts, problems = {}, {}
         for file in sorted(files):
             name = file[:-4]
             try:
-                mesh = parse_glb(
-                    files.pop(file), folder + file, lambda path: self.tree.read(posixpath.normpath(folder + path))
-                )
+                mesh = parse_glb(files.pop(file), lambda path: self.tree.read(posixpath.normpath(folder + path)))
                 category, caption = self.caption(source, None), self.caption(source, name)
                 parts[name] = Part.of(
                     mesh.merged(name), name=name, source=source, caption=caption, category=category, **labels
                 )
             except MeshError as error:
-                problems.append(str(error))
+                problems[folder + file] = f"{error}."
         return parts, problems
 
     def caption(self, source: str, part: str | None) -> str | None:

@@ -14,7 +14,7 @@ _FILES = {"place_report.json": list, "turn00_manifest.json": dict, "checks.json"
 
 
 @dataclass(frozen=True)
-class Link:
+class PlacedPart:
     """The library part that a record placed. Of a group, the first."""
 
     library: str
@@ -50,7 +50,7 @@ class Recipe:
             return dict(self.manifest.get("nodes") or {})
         return {node: record for record in self.records[turn] for node in _nodes(record)}
 
-    def link(self, turn: int, node: str) -> Link | None:
+    def link(self, turn: int, node: str) -> PlacedPart | None:
         record = self.targets(turn).get(node)
         if record is None:
             return None
@@ -69,7 +69,7 @@ class Recipe:
         last = self.records[turn][-1] if turn else self.manifest
         if matrix is not None and (manual := (last.get("manual_pose_overrides") or {}).get(node)):
             matrix = _matrix(manual) @ matrix
-        return Link(library, str(source), str(parts[0]), None if matrix is None else as_pose(matrix))
+        return PlacedPart(library, str(source), str(parts[0]), None if matrix is None else as_pose(matrix))
 
     def objects(self) -> list[tuple[str, str]]:
         """The library and id of every object that the chain draws on."""

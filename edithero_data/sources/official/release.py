@@ -19,7 +19,7 @@ from edithero_data.dataset.storage.schema import CREDITS, MANIFEST
 from edithero_data.render.cameras import Rig
 from edithero_data.sources.official.archives import Archive, Keep
 from edithero_data.sources.official.stores import Stat, Store
-from edithero_data.sources.official.tree import Tree
+from edithero_data.sources.official.tree import FileTree
 
 Json = dict[str, Any]
 LIBRARIES = {"pv": "data/parts/partverse_xl/", "hy3d": "data/parts/hy3d/"}
@@ -28,7 +28,7 @@ _ADJACENT = ("states", "renders", "part_masks")  # the tars that are known to ke
 
 class Release:
     def __init__(self, store: Store) -> None:
-        self.store, self.tree = store, Tree(store)
+        self.store, self.tree = store, FileTree(store)
         self._tars: dict[str, dict[str, Stat]] = {}
         if store.stat("data/chains.json") is None:
             ours = store.stat(MANIFEST) is not None

@@ -7,7 +7,7 @@ from collections.abc import Collection
 import numpy as np
 import PIL.Image
 
-from edithero_data.core.errors import EditHeroError
+from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.dataset.chain import Change
 from edithero_data.dataset.records import Render
 from edithero_data.dataset.storage.schema import OFFICIAL_RENDERER
@@ -15,12 +15,12 @@ from edithero_data.mesh import Node
 from edithero_data.sources.official.parts import parse_glb
 from edithero_data.sources.official.release import Release
 
-Slots = dict[str, Node]
+NodesBySlot = dict[str, Node]
 _STATE = re.compile(r"turn\d+\.glb").fullmatch
 _VIEWS = ("view0_cond.png", "view1_heldout.png", "view2_heldout.png", "view3_heldout.png")
 
 
-def read_states(release: Release, id: str, turns: int) -> list[Slots]:
+def read_states(release: Release, id: str, turns: int) -> list[NodesBySlot]:
     """States 0 to `turns`. Equal nodes share their arrays."""
     files = release.files("states", id, _STATE)
     if len(files) <= turns:
@@ -33,8 +33,11 @@ def read_states(release: Release, id: str, turns: int) -> list[Slots]:
     distinct: dict[str, Node] = {}
     states = []
     for name in names:
-        slots: Slots = {}
-        mesh = parse_glb(files.pop(name), name, lambda path: release.files("states", id, path.__eq__).get(path))
+        slots: NodesBySlot = {}
+        try:
+            mesh = parse_glb(files.pop(name), lambda path: release.files("states", id, path.__eq__).get(path))
+        except MeshError as error:
+            raise MeshError(f"{name}: {error}.") from error
         for node in mesh.nodes:  # a name is a slot, so nodes that repeat one are pieces of it
             slots[node.name] = (
                 Node(node.name, slots[node.name].primitives + node.primitives) if node.name in slots else node
@@ -43,7 +46,7 @@ def read_states(release: Release, id: str, turns: int) -> list[Slots]:
     return states
 
 
-def changed_slots(before: Slots, after: Slots) -> list[str]:
+def changed_slots(before: NodesBySlot, after: NodesBySlot) -> list[str]:
     """The slots that a turn must have named. One that only moved counts only if nothing else changed."""
     edited, moved = [], []
     for slot in before | after:
@@ -55,7 +58,7 @@ def changed_slots(before: Slots, after: Slots) -> list[str]:
     return edited or moved
 
 
-def derive_changes(turn: int, op: str, named: Collection[str], before: Slots, after: Slots) -> list[Change]:
+def derive_changes(turn: int, op: str, named: Collection[str], before: NodesBySlot, after: NodesBySlot) -> list[Change]:
     """The rows that turn `before` into `after`, order included."""
     # Replaying puts a new slot last, so from the first slot out of order on, each is taken out and put back.
     kept = iter([slot for slot in before if slot in after])
@@ -77,8 +80,9 @@ def read_renders(release: Release, id: str, turns: int, masks: dict[str, bytes])
     """The authors' pictures, and what is wrong with them. A state keeps all four views or none."""
     images = release.files("renders", id, lambda name: name.endswith(_VIEWS))
     if not images:
-        unused = any(name.endswith(".png") for name in masks)
-        return [], ["it has mask pictures but no renders to store them with"] * unused
+        if any(name.endswith(".png") for name in masks):
+            return [], ["it has mask pictures but no renders to store them with"]
+        return [], []
     renders, problems = [], []
     for turn in range(turns + 1):
         names = [f"turn{turn:02d}/{view}" for view in _VIEWS]

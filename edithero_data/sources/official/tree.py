@@ -7,7 +7,7 @@ from edithero_data.sources.official.archives import Archive, DamagedArchive, Kee
 from edithero_data.sources.official.stores import Stat, Store
 
 
-class Tree:
+class FileTree:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._archives: dict[str, Archive] = {}
