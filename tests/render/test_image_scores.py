@@ -117,7 +117,8 @@ def test_the_oracle_and_the_no_op(chain):
         assert {best[key] for key in best if "psnr" in key} == {60} and {
             best[key] for key in best if "ssim" in key
         } == {1}
-        assert perfect.oracle(turn).items() <= best.items()
+        assert perfect.oracle(turn) == {key: best[key] for key in ("AF", "AC_prev", "AC_0")}
+        assert best["AC_prev"] > 0.9
         nothing = idle.score(turn, oracle(chain, 0), oracle(chain, 0), 1.0)
         assert nothing["AC_prev"] == nothing["AC_0"] == 1
         found = [row[key] for row in (best, nothing) for key in ("AF", "change_ratio")]

@@ -15,7 +15,10 @@ from edithero_data.scoring.api import score_baseline
 from edithero_data.scoring.keys import VOXEL_KEYS
 from edithero_data.scoring.metrics.truth import Truth
 
-edits = st.lists(st.sampled_from(["add", "replace", "retexture"]), min_size=1, max_size=4).map(lambda o: [*o, "remove"])
+# The fixed turns make sure that every key is defined somewhere.
+edits = st.lists(st.sampled_from(["add", "replace", "retexture"]), max_size=2).map(
+    lambda ops: ["retexture", "add", *ops, "remove"]
+)
 
 
 def score(folder, data, **options):
@@ -33,13 +36,13 @@ def test_noop_and_oracle(tmp_path_factory, seed, ops):
     data = toy_dataset(folder / "data", 1, ops, seed)
     still = score(submit(data, folder / "noop", noop), data, metrics="image")
     perfect = score(submit(data, folder / "oracle", oracle), data, metrics="image")
-    for key in ("IF", "edit_score", "AF", "holes", "displacement", "outside"):
-        assert defined(still, key) <= {0}, key
+    for key in ("edit_score", "holes", "displacement", "outside"):
+        assert defined(still, key) == {0}, key
     for key in ("CC_prev", "CC_0", "AC_prev", "AC_0"):
         assert defined(still, key) == {1}, key
     for key in ("IF", "edit_score", "CC_prev", "CC_0", "iou", "iou_edit", "iou_unchanged"):
         assert defined(perfect, key) == {1}, key
-    assert defined(perfect, "AF") <= {1} and defined(still, "edit_score") == {0}
+    assert defined(still, "IF") == defined(still, "AF") == {0} and defined(perfect, "AF") == {1}
     assert still.turns["edit_score"].is_valid() == perfect.turns["IF"].is_valid()
     for name, result in (("noop", still), ("oracle", perfect)):
         assert all(result.turns[key] == perfect.turns[f"{name}_{key}"] for key in VOXEL_KEYS)
@@ -86,7 +89,7 @@ def test_voxel_scores_do_not_depend_on_the_form(toys, tmp_path, form):
     for path in list(folder.rglob("*.glb")) if len(form) == 3 else ():
         trimesh.load_mesh(path, process=False).export(path.with_suffix(f".{form}"))
         path.unlink()
-    assert score(folder, toys).turns.select(VOXEL_KEYS) == expected
+    assert score(folder, toys).turns.select(VOXEL_KEYS) == expected and expected["iou"].null_count == 0
 
 
 def test_keys_equal_a_plain_restatement(toys, tmp_path):
