@@ -29,7 +29,16 @@ class Demo:
 
 
 def run_demo(*, data: PathLike = "edithero", out: PathLike = "demo", workers: int | None = None) -> Demo:
-    """Write the starter set to `data` unless it is there, then the baselines' runs, results and report under `out`."""
+    """Run the baselines on the starter set, score them, and write a report.
+
+    Args:
+        data: The starter set's folder. The set is built if it is not there.
+        out: The folder that gets runs/, results/ and report.html.
+        workers: How many processes to use; by default as many as the machine allows.
+
+    Example:
+        print(edithero_data.run_demo().report)
+    """
     dataset = load(Path(data)) if Path(data, MANIFEST).exists() else None
     if dataset is not None and dataset.origin != "starter":
         raise EditHeroError(f"{data} holds {dataset.origin} data, which the demo never touches. Pass another --data.")

@@ -49,8 +49,8 @@ def command(context: click.Context, **options: Any) -> None:
     flags = {option.name: option.opts[0] for option in context.command.params}
     given = [name for name in options if context.get_parameter_source(name) != click.core.ParameterSource.DEFAULT]
     for name in given:
-        for other in [other for other in given if other in _UNUSED.get(name, ())]:
-            raise click.UsageError(f"{flags[other]} cannot be used with {flags[name]}.")
+        if clashing := [other for other in given if other in _UNUSED.get(name, ())]:
+            raise click.UsageError(f"{flags[clashing[0]]} cannot be used with {flags[name]}.")
         if _NEEDS.get(name, name) not in given:
             raise click.UsageError(f"{flags[name]} needs {flags[_NEEDS[name]]}.")
 

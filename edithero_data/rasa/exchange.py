@@ -59,8 +59,8 @@ def read_pairs(path: PathLike, shapes: ShapeSet) -> Pairs:
     """An exported list, in the order of its pair numbers. It is refused unless its changes are those of `shapes`."""
     sheet = read_sheet(Path(path))
     names = [*_ROWS, *(["fold"] if "fold" in sheet.header else []), *_change_columns(shapes)]
-    for name in [name for name in names if name not in sheet.header][:1]:
-        raise EditHeroError(f"{path} has no column {name!r}. Use the pairs.csv exported for these attributes.")
+    if missing := [name for name in names if name not in sheet.header]:
+        raise EditHeroError(f"{path} has no column {missing[0]!r}. Use the pairs.csv exported for these attributes.")
     values = sheet.numbers([sheet.header.index(name) for name in names])
     order = np.argsort(values[:, 0], kind="stable")
     rows, changes = np.split(values[order], [-len(shapes.names)], axis=1)

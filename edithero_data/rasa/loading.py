@@ -24,7 +24,17 @@ def load_shapes(
     meshes: PathLike | None = None,
     decoder: Decoder | str | None = None,
 ) -> ShapeSet:
-    """Shapes from a table of ids and attributes, with codes in the same row order, a folder of `<id>.glb`, or both."""
+    """Read shapes and their attributes. Give `latents`, `meshes` or both.
+
+    Args:
+        attributes: A CSV or xlsx table with an id and the numeric attributes of each shape.
+        latents: A .npy file with one code per row of the table.
+        meshes: A folder with `<id>.glb`, or another mesh format, for each row.
+        decoder: A function, or its "module:function" name, from (B, D) codes to B meshes.
+
+    Example:
+        shapes = rasa.load_shapes("attributes.csv", latents="latents.npy")
+    """
     decoder = load_callable(decoder) if isinstance(decoder, str) else decoder
     ids, names, values = read_attributes(attributes)
     codes = None if latents is None else read_codes(latents)

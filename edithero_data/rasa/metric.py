@@ -109,7 +109,15 @@ def compare(
     seed: int = 0,
     batch_size: int | None = None,
 ) -> dict[str, Result]:
-    """Score several editors on the same pairs. See `evaluate`."""
+    """Score several editors on the same pairs.
+
+    Args:
+        editors: Editors by name, each as `evaluate` takes it.
+        shapes, targets, similarity, seed, batch_size: As for `evaluate`.
+
+    Example:
+        results = rasa.compare({"mine": edit, "oracle": rasa.oracle}, rasa.generated_cars())
+    """
     similarity = similarity or default_similarity(shapes)
     folds = next((editor.folds for editor in editors.values() if isinstance(editor, HeldOut)), None)
     pairs = targets if isinstance(targets, Pairs) else draw_pairs(len(shapes), targets, seed=seed, folds=folds)
@@ -132,14 +140,25 @@ def evaluate(
     seed: int = 0,
     batch_size: int | None = None,
 ) -> Result:
-    """Score `editor(shapes, changes)`, which is called on batches.
+    """Score one editor. The pairs depend only on the number of shapes, `targets`, `seed` and any folds.
 
-    `targets` is a number per source, "all", or a list of pairs. `similarity` is "cosine" (the default where there are
-    latents), "fscore" or "chamfer". The pairs depend only on the number of shapes, `targets`, `seed` and any folds.
+    Args:
+        editor: `editor(shapes, changes)`, called on batches; or the result of `hold_out` or `read_outputs`.
+        shapes: From `load_shapes`, `ShapeSet.from_arrays` or `generated_cars`.
+        targets: How many targets each source gets, "all", or a list of `Pairs`.
+        similarity: "cosine" (the default where there are latents), "fscore" or "chamfer".
+        seed: Seeds the pairs and the intervals.
+        batch_size: Pairs per call of an editor; 1,024 by default, and 16 on meshes.
+
+    Returns:
+        Each pair's score, with their mean `MS` and the `gain` on an editor that does nothing.
+
+    Example:
+        result = rasa.evaluate(lambda latents, changes: latents + changes @ weights, rasa.generated_cars())
     """
-    named = {"the editor": editor}
-    return compare(named, shapes, targets=targets, similarity=similarity, seed=seed, batch_size=batch_size)[
-        "the editor"
+    name = "the editor"
+    return compare({name: editor}, shapes, targets=targets, similarity=similarity, seed=seed, batch_size=batch_size)[
+        name
     ]
 
 

@@ -52,9 +52,17 @@ def run(
 ) -> Outcome:
     """Score editors beside the identity, check the assumption, and with `studies` run the four studies.
 
-    `shapes` defaults to the generated cars and `editors` to "ridge". An editor's name is "identity", "oracle", one of
-    `TRAINED` or "module:function". Pairs are drawn within `folds`, which is 5 if an editor has to be trained.
-    The ablation expects the editors from the strongest to the weakest.
+    Args:
+        shapes: By default the generated cars.
+        editors: Names, or a mapping from labels to names or editors; by default "ridge". A name is "identity",
+            "oracle", one of `TRAINED` or "module:function". The ablation expects the strongest first.
+        targets, similarity, seed, batch_size: As for `evaluate`.
+        folds: Pairs are drawn within this many folds; 5 if an editor has to be trained.
+        studies: Also run the paper's four studies.
+        out: A folder for the summary, tables and plots.
+
+    Example:
+        print(rasa.run(editors=["mine.py:edit", "ridge"], out="results/mine"))
     """
     if out is not None:
         claim_folder(out, FOLDER_KIND)
@@ -100,8 +108,16 @@ def reproduce(
 ) -> Outcome:
     """Train the paper's editors fold by fold, and run its four studies. Needs the `rasa` extra.
 
-    Shapes without latents, and the generated cars, first get DeepSDF codes; `deepsdf` is a `DeepSdfSettings` and
-    `training` an `EditorSettings`. Where codes can be decoded, the editors are also scored as meshes.
+    Shapes without latents, and the generated cars, first get DeepSDF codes. Where codes can be decoded, the editors
+    are also scored as meshes.
+
+    Args:
+        shapes, targets, folds, seed, out: As for `run`.
+        deepsdf: A `subjects.DeepSdfSettings`.
+        training: A `subjects.EditorSettings`.
+
+    Example:
+        print(rasa.reproduce(out="results/paper"))
     """
     from edithero_data.rasa import subjects
 

@@ -61,7 +61,8 @@ class ShapeSet:
             raise EditHeroError(f"There are {columns} columns of attributes but {len(names)} names.")
         check_distinct(ids, "id", lambda row: f"row {row}")
         check_distinct(names, "attribute name", lambda column: f"column {column}")
-        for row, column in np.argwhere(~np.isfinite(values))[:1]:
+        if not np.isfinite(values).all():
+            row, column = np.argwhere(~np.isfinite(values))[0]
             raise EditHeroError(f"Attribute {names[column]!r} of {ids[row]!r} (row {row}) is missing or not finite.")
         if latents is not None:
             vector_lengths(latents, lambda row: f"The latent of {ids[row]!r} (row {row}, counting from 0)")
@@ -92,8 +93,8 @@ class ShapeSet:
     def only(self, ids: Iterable[str]) -> "ShapeSet":
         """These shapes, such as a test split. Attributes keep the whole table's scale, as an editor learned it."""
         wanted = set(ids)
-        for unknown in sorted(wanted - set(self.ids))[:1]:
-            raise EditHeroError(f"The id {unknown!r} is not in the attribute table.")
+        if unknown := wanted - set(self.ids):
+            raise EditHeroError(f"The id {min(unknown)!r} is not in the attribute table.")
         rows = [row for row, name in enumerate(self.ids) if name in wanted]
         return replace(
             self,
@@ -127,7 +128,8 @@ def number_rows(values: Any, what: str) -> np.ndarray:
 def vector_lengths(vectors: np.ndarray, describe: Callable[[int], str]) -> np.ndarray:
     """(N,) float64 lengths of (N, D) vectors, refusing any vector that has no direction."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
-    for row in np.flatnonzero(~np.isfinite(lengths) | (lengths == 0))[:1].tolist():
+    if (unusable := ~np.isfinite(lengths) | (lengths == 0)).any():
+        row = int(unusable.argmax())
         check_finite(vectors, describe)
         problem = "too long to measure" if lengths[row] else "a zero vector, which has no cosine"
         raise EditHeroError(f"{describe(row)} is {problem}.")
@@ -135,7 +137,8 @@ def vector_lengths(vectors: np.ndarray, describe: Callable[[int], str]) -> np.nd
 
 
 def check_finite(vectors: np.ndarray, describe: Callable[[int], str]) -> None:
-    for row, column in np.argwhere(~np.isfinite(vectors))[:1].tolist():
+    if not np.isfinite(vectors).all():
+        row, column = np.argwhere(~np.isfinite(vectors))[0].tolist()
         raise EditHeroError(f"{describe(row)} is not finite: column {column} is {vectors[row, column]}.")
 
 

@@ -8,7 +8,7 @@ from rollout.toy_chains import vase
 import edithero_data
 from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.rollout import Match, run
-from edithero_data.rollout.match.library import Shelf
+from edithero_data.rollout.match.library import PartSearch
 from edithero_data.rollout.match.view import Light, View
 from edithero_data.rollout.match.words import read_instruction
 from edithero_data.rollout.runner import Rollout
@@ -54,7 +54,9 @@ def test_no_library_can_hand_it_a_test_part(toy, tmp_path):
     wanted = read_instruction("Add a vase.").new
     for library, sides in ((writer.commit(), 8), (None, 10)):
         method = Match(library).prepared(toy)
-        assert [node.digest for node in Shelf(method.library, method.barred).find(wanted, 9)] == [vase(sides, "").id]
+        assert [node.digest for node in PartSearch(method.library, method.barred).find(wanted, 9)] == [
+            vase(sides, "").id
+        ]
 
 
 @pytest.mark.parametrize(
@@ -72,9 +74,9 @@ def test_no_library_can_hand_it_a_test_part(toy, tmp_path):
     ],
 )
 def test_instructions_are_read(text, operation, old, new):
-    wish = read_instruction(text)
-    assert wish.operation == operation
-    assert old in (None, " ".join(wish.old.words)) and new in (None, " ".join(wish.new.words))
+    asked = read_instruction(text)
+    assert asked.operation == operation
+    assert old in (None, " ".join(asked.old.words)) and new in (None, " ".join(asked.new.words))
 
 
 @given(st.text(), st.lists(st.text(max_size=5)))

@@ -4,11 +4,12 @@ import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import orjson
 
 from edithero_data.core.errors import EditHeroError
-from edithero_data.core.files import read_json, write_bytes, write_json
+from edithero_data.core.files import as_record, read_json, read_record, write_bytes, write_json
 from edithero_data.dataset.chain import Chain
 from edithero_data.dataset.records import Part
 from edithero_data.dataset.storage import schema
@@ -19,13 +20,13 @@ from edithero_data.mesh import Node
 class Verdict:
     """Where one turn stands."""
 
-    status: str = "open"  # or accepted, flagged
+    status: Literal["open", "accepted", "flagged"] = "open"
     note: str = ""  # why it was flagged
     problems: tuple[str, ...] = ()  # the checks that it fails
 
 
 @dataclass(frozen=True)
-class Entry:
+class Checkpoint:
     """A chain after one action."""
 
     action: str  # in words, such as "drop turn 3"
@@ -41,6 +42,12 @@ class Entry:
         return sum(verdict.status == status for verdict in self.verdicts)
 
 
+@dataclass(frozen=True)
+class _ChainFile:
+    chain: str
+    entries: list[Checkpoint]
+
+
 def version_of(chain: Chain) -> str:
     """Names a chain's content and plan, whether or not it is reviewed."""
     return _name(f"{chain.id} {chain.hash} {chain.details}")
@@ -52,14 +59,13 @@ class History:
     def __init__(self, dataset: Path) -> None:
         self.folder = dataset / ".review"
 
-    def read(self) -> dict[str, list[Entry]]:
+    def read(self) -> dict[str, list[Checkpoint]]:
         """Entries by chain id, oldest first."""
-        files = map(read_json, sorted(self.folder.glob("chains/*.json")))
-        return {file["chain"]: [_entry(**entry) for entry in file["entries"]] for file in files}
+        files = [read_record(_ChainFile, path) for path in sorted(self.folder.glob("chains/*.json"))]
+        return {file.chain: file.entries for file in files}
 
-    def write(self, id: str, entries: list[Entry]) -> None:
-        value = {"chain": id, "entries": [asdict(entry) for entry in entries]}
-        write_json(self.folder / "chains" / f"{_name(id)}.json", value)
+    def write(self, id: str, entries: list[Checkpoint]) -> None:
+        write_json(self.folder / "chains" / f"{_name(id)}.json", asdict(_ChainFile(id, entries)))
 
     def keep(self, chain: Chain, parts: Iterable[Part]) -> None:
         """Store a version. The dataset drops derived parts once no chain uses them, so those are stored too."""
@@ -76,19 +82,14 @@ class History:
     def part(self, id: str) -> Part:
         if not self._part(id, "json").exists():
             raise EditHeroError(f"The part {id} is neither in the dataset nor in {self.folder}.")
-        fields = read_json(self._part(id, "json"))
-        arrays = {"glb": self._part(id, "glb").read_bytes(), "size": tuple(fields["size"])}
-        return Part(**fields | arrays | {"shape": tuple(fields["shape"])})
+        path = self._part(id, "json")
+        return as_record(Part, read_json(path) | {"glb": self._part(id, "glb").read_bytes()}, path)
 
     def _part(self, id: str, suffix: str) -> Path:
         return self.folder / "parts" / f"{_name(id)}.{suffix}"
 
     def _version(self, version: str) -> Path:
         return self.folder / "versions" / f"{version}.json"
-
-
-def _entry(action: str, turn: int, version: str, verdicts: list[dict]) -> Entry:
-    return Entry(action, turn, version, tuple(Verdict(v["status"], v["note"], tuple(v["problems"])) for v in verdicts))
 
 
 def _name(text: str) -> str:

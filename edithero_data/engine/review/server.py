@@ -32,7 +32,16 @@ _HEADERS = {
 
 
 def review(data: PathLike = "edithero", *, port: int = 0, browser: bool = True) -> None:
-    """Serve the review page of a built dataset until interrupted. Port 0 picks a free one."""
+    """Serve the review page until interrupted.
+
+    Args:
+        data: The folder of a built dataset.
+        port: The port on 127.0.0.1; 0 picks a free one.
+        browser: Whether to open the page in the default browser.
+
+    Example:
+        edithero_data.review("mine", port=8000, browser=False)
+    """
     with Review(data) as session, ReviewServer(session, port) as server:
         log.info("Reviewing %s at %s\nEvery action is saved at once. Press Ctrl+C to stop.", data, server.url)
         if browser:

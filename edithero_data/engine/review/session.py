@@ -21,7 +21,7 @@ from edithero_data.engine.materials import FINISHES
 from edithero_data.engine.plan import Plan
 from edithero_data.engine.planning import repairs
 from edithero_data.engine.planning.replay import replay
-from edithero_data.engine.review.history import Entry, History, Verdict, version_of
+from edithero_data.engine.review.history import Checkpoint, History, Verdict, version_of
 from edithero_data.mesh import Image, Mesh, Node
 from edithero_data.render import thumbnail
 
@@ -46,7 +46,7 @@ class Review:
         self._history = History(self.folder)
         self._claim = filelock.FileLock(self._history.folder / "lock", timeout=0, thread_local=False)
         self._version = lru_cache(4)(lambda version: self._history.chain(version, self._load_part))
-        self._entries: dict[str, list[Entry]] = {}
+        self._entries: dict[str, list[Checkpoint]] = {}
 
     def __enter__(self) -> "Review":
         try:
@@ -181,7 +181,7 @@ class Review:
             return Image(thumbnail(Mesh((self._load_part(choice.parts[0]),))))
 
     def _progress(self, id: str) -> dict[str, Any]:
-        last = self._past(id)[-1] if id in self._entries else Entry("", 1, "", self._stored_verdicts(id))
+        last = self._past(id)[-1] if id in self._entries else Checkpoint("", 1, "", self._stored_verdicts(id))
         counts = {status: last.count(status) for status in ("accepted", "flagged")}
         reviewed = last.passes and self.dataset.column(id, "reviewed")
         return {"id": id, "turns": len(last.verdicts), "draft": not last.passes, "reviewed": reviewed, **counts}
@@ -190,14 +190,16 @@ class Review:
         verdict = Verdict("accepted" if self.dataset.column(id, "reviewed") else "open")
         return (verdict,) * len(self.dataset.column(id, "turns"))
 
-    def _past(self, id: str) -> list[Entry]:
-        return self._entries.get(id) or [Entry("build", 1, version_of(self.dataset[id]), self._stored_verdicts(id))]
+    def _past(self, id: str) -> list[Checkpoint]:
+        return self._entries.get(id) or [
+            Checkpoint("build", 1, version_of(self.dataset[id]), self._stored_verdicts(id))
+        ]
 
     def _judge(self, id: str, turn: int, verb: str, **changes: Any) -> None:
         last = self._past(id)[-1]
         verdicts = tuple(replace(v, **changes) if t == turn else v for t, v in enumerate(last.verdicts, 1))
         if verdicts != last.verdicts:
-            self._record(id, Entry(f"{verb} turn {turn}", turn, last.version, verdicts))
+            self._record(id, Checkpoint(f"{verb} turn {turn}", turn, last.version, verdicts))
 
     def _repair(self, id: str, turn: int, action: str, change: Callable[[Plan], Plan]) -> None:
         old = self.chain(id, turn)
@@ -212,9 +214,9 @@ class Review:
             verdict = flags.get(step.key) or (None if problems else accepted.get(seen)) or Verdict()
             carried.append(replace(verdict, problems=tuple(problems)))
         self._history.keep(new, result.parts)
-        self._record(id, Entry(action, turn, version_of(new), tuple(carried)))
+        self._record(id, Checkpoint(action, turn, version_of(new), tuple(carried)))
 
-    def _record(self, id: str, entry: Entry) -> None:
+    def _record(self, id: str, entry: Checkpoint) -> None:
         if id not in self._entries:
             built = self.dataset[id]
             parts = map(self._part, _part_ids(built))
@@ -222,11 +224,11 @@ class Review:
         self._save(id, [*self._past(id), entry])
         self._publish(id, self._entries[id])
 
-    def _save(self, id: str, entries: list[Entry]) -> None:
+    def _save(self, id: str, entries: list[Checkpoint]) -> None:
         self._history.write(id, entries)
         self._entries[id] = entries
 
-    def _publish(self, id: str, entries: list[Entry]) -> None:
+    def _publish(self, id: str, entries: list[Checkpoint]) -> None:
         """Make the dataset hold the last version that passes every check."""
         entry = next(entry for entry in reversed(entries) if entry.passes)
         reviewed = entry.count("accepted") == len(entry.verdicts)

@@ -104,9 +104,9 @@ def fit_deepsdf(meshes: Sequence[Mesh], settings: DeepSdfSettings = DEFAULT, *, 
     def samples() -> torch.Tensor:
         rng = np.random.default_rng(seed)
         rows = [_signed_samples(mesh, bounds, settings.samples, rng) for mesh in track(meshes, "Sampling")]
-        for row in [row for row, points in enumerate(rows) if points[:, 3].min() >= 0][:1]:
+        if hollow := [row for row, points in enumerate(rows) if points[:, 3].min() >= 0]:
             raise EditHeroError(
-                f"The mesh of row {row} has no inside. DeepSDF needs solids whose faces point outwards."
+                f"The mesh of row {hollow[0]} has no inside. DeepSDF needs solids whose faces point outwards."
             )
         return tensor(np.array(rows))
 

@@ -20,10 +20,10 @@ from edithero_data.rollout.match.fitting import (
     Outline,
     fit_part,
     mirror_planes,
-    seat_of_addition,
-    seat_of_replacement,
+    plane_of_addition,
+    plane_of_replacement,
 )
-from edithero_data.rollout.match.library import Shelf, test_twins, train_parts
+from edithero_data.rollout.match.library import PartSearch, test_twins, train_parts
 from edithero_data.rollout.match.locate import edited_nodes, owners
 from edithero_data.rollout.match.memory import Memory
 from edithero_data.rollout.match.paint import repaint
@@ -43,7 +43,14 @@ _SOLIDS = Node("box", (box(1, 1, 1),)), Node("cylinder", (cylinder(0.5, 1),))
 
 @dataclass
 class Match(Method):
-    """`library` is the dataset whose train parts it may use: by default the one that is run, and with False none."""
+    """The baseline that needs no learning: it compares the target image with its input, and retrieves parts.
+
+    Args:
+        library: The dataset whose train parts it may use: by default the one that is run, and with False none.
+
+    Example:
+        edithero_data.run(edithero_data.Match(library="mine"), out="runs/match")
+    """
 
     library: PathLike | Dataset | Literal[False] | None = None
     barred: frozenset[str] = field(default=frozenset(), repr=False)  # ids of train parts that it must not use
@@ -68,14 +75,14 @@ class Match(Method):
 
     @contextmanager
     def open(self, limits: Limits) -> Iterator[Edit]:
-        shelf = Shelf(self.library, self.barred) if isinstance(self.library, Dataset) else None
-        yield lambda request: _Turn(request, shelf).play()
+        search = PartSearch(self.library, self.barred) if isinstance(self.library, Dataset) else None
+        yield lambda request: _Turn(request, search).play()
 
 
 class _Turn:
-    def __init__(self, request: Request, shelf: Shelf | None) -> None:
-        self.request, self.shelf, self.memory = request, shelf, Memory(request.memory)
-        self.wish, self.mesh = read_instruction(request.instruction), read_mesh(request.mesh)
+    def __init__(self, request: Request, search: PartSearch | None) -> None:
+        self.request, self.search, self.memory = request, search, Memory(request.memory)
+        self.asked, self.mesh = read_instruction(request.instruction), read_mesh(request.mesh)
         self.view, self.target = View(self.mesh, request.camera), Image(request.image.read_bytes()).pixels
         self.light = self.memory.light or Light.fit(self.view, self.target)
         # The last target is a better "before" than a render, since it has none of this editor's earlier mistakes.
@@ -84,10 +91,10 @@ class _Turn:
         self.notes: list[str] = []
 
     def play(self) -> Path:
-        operation = self.wish.operation or self._guess()
+        operation = self.asked.operation or self._guess()
         covering = operation == "replace"
         picked = (
-            [] if operation == "add" else edited_nodes(self.view, self.memory, self.changed, self.wish.old, covering)
+            [] if operation == "add" else edited_nodes(self.view, self.memory, self.changed, self.asked.old, covering)
         )
         self.notes.append(f"{operation}: {', '.join(self.mesh.nodes[number].name for number in picked)}")
         if operation == "retexture":
@@ -110,7 +117,7 @@ class _Turn:
         gained, lost = ((a & ~b & self.changed).sum() > MIN_PIXELS for a, b in ((now, was), (was, now)))
         if gained or lost:
             return "replace" if gained and lost else "add" if gained else "remove"
-        return "retexture" if edited_nodes(self.view, self.memory, self.changed, self.wish.old, False) else "add"
+        return "retexture" if edited_nodes(self.view, self.memory, self.changed, self.asked.old, False) else "add"
 
     def _painted(self, mesh: Mesh, numbers: list[int], where: np.ndarray) -> Mesh:
         return repaint(mesh, numbers, self.request.camera, self.target, where, self.light) if numbers else mesh
@@ -124,29 +131,29 @@ class _Turn:
         """The mesh with earlier parts back in their places, if that is what the picture shows."""
         memory, present = self.memory, {node.name for node in self.mesh.nodes}
         latest = {name: number for number, name in enumerate(memory.shelved) if name not in present}
-        named = [number for name, number in latest.items() if self.wish.new.likeness(memory.label(name)) >= 0.6]
+        named = [number for name, number in latest.items() if self.asked.new.likeness(memory.label(name)) >= 0.6]
         if not named or not self.changed.any():
             return None
         outline = Outline(self.view, self.changed)
         fits = {node: outline.fit_of(node) for node in map(memory.unshelve, named)}
         back = sorted((node for node, (_, inside) in fits.items() if inside > 0.7), key=lambda node: -fits[node][0])
-        back = back if self.wish.new.plural else back[:1]
+        back = back if self.asked.new.plural else back[:1]
         if sum(fits[node][0] for node in back) < 0.6:
             return None
         self.notes.append(f"put back {', '.join(node.name for node in back)}")
         return Mesh((*self.mesh.nodes, *back))
 
     def _added(self) -> Mesh:
-        region = _main_piece(self.changed, self.wish.new.plural)
+        region = _main_piece(self.changed, self.asked.new.plural)
         if region.sum() < MIN_PIXELS:
             return self.mesh
         outline = Outline(self.view, region)
-        seat = seat_of_addition(outline)
-        part, fit = fit_part(outline, seat, self._options(), None)
+        plane = plane_of_addition(outline)
+        part, fit = fit_part(outline, plane, self._options(), None)
         if not self._trusted(fit, region):
             return self.mesh
         parts = [part]
-        if self.wish.new.plural and not seat.standing:
+        if self.asked.new.plural and not plane.standing:
             parts += self._partner(part)
         return self._joined(self.mesh, parts, [[]] * len(parts), self.changed)
 
@@ -182,7 +189,7 @@ class _Turn:
             return self.mesh
         outline = Outline(scene, region)
         options = [*self._options(), Option(olds[0], -0.15)]
-        part, fit = fit_part(outline, seat_of_replacement(outline, olds[0]), options, olds[0])
+        part, fit = fit_part(outline, plane_of_replacement(outline, olds[0]), options, olds[0])
         centre = rest.nodes[0].bounds.mean(0)
         fitted = [part.transformed(_carried(olds[0], old, centre)) for old in olds]
         parts = fitted if self._trusted(fit, whole) else olds
@@ -191,8 +198,8 @@ class _Turn:
 
     def _options(self) -> list[Option]:
         """Library parts, the model's own parts of that name, and plain solids for when neither fits."""
-        wanted = self.wish.new
-        found = self.shelf.find(wanted, RETRIEVED) if self.shelf else []
+        wanted = self.asked.new
+        found = self.search.find(wanted, RETRIEVED) if self.search else []
         own = [node for node in self.mesh.nodes if wanted.likeness(self.memory.label(node.name)) >= 0.6][:2]
         return [
             *(Option(node, -0.01 * rank) for rank, node in enumerate(found)),
@@ -208,7 +215,7 @@ class _Turn:
         rows, columns = np.divmod(pixels, self.request.camera.size)
         nearest = np.hypot(columns - centres[:, :1], rows - centres[:, 1:2]).argmin(0)
         for number, name in enumerate(names):
-            self.memory.labels[name] = [*places[number], *self.wish.new.words]
+            self.memory.labels[name] = [*places[number], *self.asked.new.words]
             self.memory.outlines[name] = pixels[nearest == number].tolist()
         joined = Mesh((*mesh.nodes, *(replace(part, name=name) for part, name in zip(parts, names))))
         return self._painted(joined, list(range(len(mesh.nodes), len(joined.nodes))), region)

@@ -22,13 +22,13 @@ REFINED = 3  # starting poses that are worth a search
 DISTORTION = 0.25  # the cost of stretching a part, against an IoU
 UP = np.array([0.0, 1.0, 0.0])
 _QUARTER = np.array([[0.0, 0, 1], [0, 1, 0], [-1, 0, 0]])
-# A pose is two shifts along the seat, and the logarithms of the three sides. These are the moves that a search tries.
+# A pose is two shifts along the plane, and the logarithms of the three sides. These are the moves that a search tries.
 _MOVES = np.array([*np.eye(5), (0, 0, 1, 1, 1), (0, 0, 1, 0, 1), (0, 0, 1, 0, -1), (0, 0.5, 0, -1, 0)])
 _MOVES = np.concatenate([_MOVES, -_MOVES])
 
 
 @dataclass(frozen=True)
-class Seat:
+class BasePlane:
     """The plane in which the middle of a part's base may move."""
 
     origin: np.ndarray  # (3,)
@@ -78,7 +78,7 @@ class Outline:
         return cells
 
 
-def seat_of_addition(outline: Outline) -> Seat:
+def plane_of_addition(outline: Outline) -> BasePlane:
     """A level surface under the region, the host's plane of symmetry, or the depth of what the region borders on."""
     scene, rows, columns = outline.scene, outline.rows, outline.columns
     foot = rows >= outline.box[1, 1] - max(0.2 * np.ptp(outline.box[:, 1]), 2)
@@ -86,7 +86,7 @@ def seat_of_addition(outline: Outline) -> Seat:
     ground = None
     if level.sum() > 0.3 * foot.sum():
         axes = np.array([outline.camera.right, np.cross(UP, outline.camera.right)])
-        ground = Seat(np.median(scene.points(rows[level], columns[level]), 0), axes, True)
+        ground = BasePlane(np.median(scene.points(rows[level], columns[level]), 0), axes, True)
     if ground is not None and level.sum() > 0.75 * foot.sum():
         return ground
     region = np.zeros(scene.buffers.slot.shape, bool)
@@ -103,8 +103,8 @@ def seat_of_addition(outline: Outline) -> Seat:
         if abs(ray[axis]) > 0.25:  # otherwise the plane is seen edge on, and gives no depth
             middle = eye + ray * (plane - eye[axis]) / ray[axis]
             if abs(outline.camera.project(np.array([middle, centre]))[:, 2] @ (1, -1)) < 0.6 * width:
-                return Seat(middle, np.array([np.eye(3)[2 - axis], UP]))
-    return ground or Seat(centre, np.array([outline.camera.right, UP]))
+                return BasePlane(middle, np.array([np.eye(3)[2 - axis], UP]))
+    return ground or BasePlane(centre, np.array([outline.camera.right, UP]))
 
 
 def mirror_planes(mesh: Mesh) -> list[tuple[int, float]]:
@@ -120,14 +120,14 @@ def mirror_planes(mesh: Mesh) -> list[tuple[int, float]]:
     return [(axis, float(centre[axis])) for axis in sorted(shares, key=lambda a: -shares[a]) if shares[axis] > 0.85]
 
 
-def seat_of_replacement(outline: Outline, old: Node) -> Seat:
-    return Seat(_base(old.bounds), np.array([outline.camera.right, UP]))
+def plane_of_replacement(outline: Outline, old: Node) -> BasePlane:
+    return BasePlane(_base(old.bounds), np.array([outline.camera.right, UP]))
 
 
-def fit_part(outline: Outline, seat: Seat, options: Sequence[Option], old: Node | None) -> tuple[Node, float]:
+def fit_part(outline: Outline, plane: BasePlane, options: Sequence[Option], old: Node | None) -> tuple[Node, float]:
     """The best option in its best pose, and the IoU of its outline."""
     previous = None if old is None else _Predecessor(old)
-    trials = [_Trial(outline, seat, option, turns, previous) for option in options for turns in range(4)]
+    trials = [_Trial(outline, plane, option, turns, previous) for option in options for turns in range(4)]
     trials = sorted(trials, key=lambda trial: -trial.value)[:REFINED]
     best = max((trial.refined() for trial in trials), key=lambda trial: trial.value)
     node = best.option.node.transformed(best.matrix())
@@ -150,8 +150,10 @@ class _Predecessor:
 class _Trial:
     """One option at one quarter turn."""
 
-    def __init__(self, outline: Outline, seat: Seat, option: Option, turns: int, old: _Predecessor | None) -> None:
-        self.outline, self.seat, self.option = outline, seat, option
+    def __init__(
+        self, outline: Outline, plane: BasePlane, option: Option, turns: int, old: _Predecessor | None
+    ) -> None:
+        self.outline, self.plane, self.option = outline, plane, option
         turn = np.eye(4)
         turn[:3, :3] = np.linalg.matrix_power(_QUARTER, turns)
         box = np.sort(option.node.bounds @ turn[:3, :3].T, 0)
@@ -161,7 +163,7 @@ class _Trial:
         self.proportions = np.log(sides)
         self.old = None if old is None else old.sides
         self.merit = option.merit - (old.unlikeness(self.points) if old else 0)
-        self.unit = float(np.ptp(outline.box, axis=0).mean() * outline.camera.project(seat.origin)[0, 2])
+        self.unit = float(np.ptp(outline.box, axis=0).mean() * outline.camera.project(plane.origin)[0, 2])
         self.unit /= outline.camera.focal  # the region's size in the scene
         poses = [self._boxed(np.array([0, 0, *(self.proportions + np.log(self.unit / sides.max()))]))]
         poses += [] if self.old is None else [np.array([0, 0, *self.old])]
@@ -182,7 +184,7 @@ class _Trial:
         return matrix
 
     def _bases(self, poses: np.ndarray) -> np.ndarray:
-        bases: np.ndarray = self.seat.origin + self.unit * poses[..., :2] @ self.seat.axes
+        bases: np.ndarray = self.plane.origin + self.unit * poses[..., :2] @ self.plane.axes
         return bases
 
     def _try(self, poses: np.ndarray) -> bool:
@@ -200,7 +202,7 @@ class _Trial:
     def _boxed(self, pose: np.ndarray) -> np.ndarray:
         """Scale and shift the part until its box in the image is about the region's."""
         camera, wanted = self.outline.camera, self.outline.box
-        ends = camera.project(self.seat.origin + self.unit * 0.1 * np.array([(0, 0, 0), *self.seat.axes]))[:, :2]
+        ends = camera.project(self.plane.origin + self.unit * 0.1 * np.array([(0, 0, 0), *self.plane.axes]))[:, :2]
         per_pixel = np.linalg.pinv((ends[1:] - ends[0]) / 0.1)
         for rescale in (True, True, False):
             pixels = camera.project(self.points.T[::6] * np.exp(pose[2:]) + self._bases(pose))[:, :2]

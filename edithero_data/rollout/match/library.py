@@ -27,7 +27,7 @@ def test_twins(library: Dataset, tested: Dataset) -> frozenset[str]:
     return frozenset(part["id"] for part in train_parts(library) if part["shape"] in shapes)
 
 
-class Shelf:
+class PartSearch:
     def __init__(self, library: Dataset, barred: Collection[str]) -> None:
         self._parts = [part for part in train_parts(library) if part["id"] not in barred]
         self._node = lru_cache(256)(library.parts.node)

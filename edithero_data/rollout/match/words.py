@@ -61,13 +61,13 @@ class Phrase:
 
 
 @dataclass(frozen=True)
-class Wish:
+class Instruction:
     operation: str | None  # None if the wording leaves it open
     old: Phrase  # the part that is there
     new: Phrase  # the part that should be
 
 
-def read_instruction(instruction: str) -> Wish:
+def read_instruction(instruction: str) -> Instruction:
     text = re.sub(r"^((please|now|next|then|finally)\W+)+", "", instruction.lower().strip())
     operation = next((name for name, verbs in _VERBS.items() if re.match(rf"({verbs})\b", text)), None)
     if operation in (None, "replace") and _SURFACE.search(text):
@@ -75,11 +75,11 @@ def read_instruction(instruction: str) -> Wish:
     text = re.sub(rf"{_SURFACE.pattern} of\b", "", text, count=1) if operation == "retexture" else text
     first, *rest = re.split(_INSTEAD, text, maxsplit=1)
     if rest:
-        return Wish(operation, _phrase(rest[0]), _phrase(first))
+        return Instruction(operation, _phrase(rest[0]), _phrase(first))
     for link in (r"(?<=and )(put|add|place|set|fit|mount|attach)", "with|for|by", "into|to"):
         if operation in (None, "replace") and (found := re.search(rf"\b({link})\b", text)):
-            return Wish(operation, _phrase(text[: found.start()]), _phrase(text[found.start() :]))
-    return Wish(operation, _phrase(text), _phrase(text))
+            return Instruction(operation, _phrase(text[: found.start()]), _phrase(text[found.start() :]))
+    return Instruction(operation, _phrase(text), _phrase(text))
 
 
 def words_of(text: str) -> list[str]:

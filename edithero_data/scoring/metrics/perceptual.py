@@ -27,13 +27,13 @@ _loading = threading.Lock()
 _gpu = threading.Lock()
 
 
-def load_models(lpips: str, dino: str) -> dict[str, "Model"]:
+def load_models(lpips: str, dino: str) -> dict[str, "PerceptualModel"]:
     """Both models by score name, loaded once per process."""
     with _loading:
         return {"lpips": _load_lpips(lpips), "dino": _load_dino(dino)}
 
 
-class Model:
+class PerceptualModel:
     """A network that compares views with true ones. Subclasses give `_features` and `_map`."""
 
     identical: float  # the score of a view that equals the truth
@@ -117,7 +117,7 @@ class Model:
                 torch.set_num_threads(threads)
 
 
-class Lpips(Model):
+class Lpips(PerceptualModel):
     """The lpips package's spatial map. Only the features that a changed pixel can reach are computed."""
 
     identical = 0.0
@@ -174,7 +174,7 @@ class Lpips(Model):
         return sum(enlarge(small[:, None], images.shape[1:3], mode="bilinear")[:, 0] for small in by_size.values())
 
 
-class Dino(Model):
+class Dino(PerceptualModel):
     """The cosine between matching patch tokens of DINOv2's last layer."""
 
     identical = 1.0
