@@ -19,7 +19,21 @@ MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".stl")
 
 
 def read_mesh(path: PathLike) -> Mesh:
-    """Read glTF, GLB, OBJ, PLY or STL. Raises MeshError, naming the file, unless it holds finite triangles."""
+    """Read a mesh file, with the buffers, materials and textures that it names.
+
+    Args:
+        path: A glTF, GLB, OBJ, PLY or STL file.
+
+    Returns:
+        Its triangles, with every transform applied. `warnings` names whatever had to be left out.
+
+    Raises:
+        MeshError: The file is damaged, is past a limit, or holds no finite triangles. The message names it.
+
+    Example:
+        >>> mesh = read_mesh("turn01.glb")
+        >>> positions, faces = mesh.geometry
+    """
     path = Path(path)
     try:
         return parse_mesh(read_limited(path), path.suffix, partial(_beside, path))

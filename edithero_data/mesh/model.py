@@ -120,15 +120,26 @@ class Node(_Surface):
 
 @dataclass(frozen=True, eq=False)
 class Mesh(_Surface):
-    """A whole model."""
+    """A whole model: named nodes, each made of primitives. It cannot be changed.
+
+    Attributes:
+        nodes: Its named pieces. In a chain's state, these are the slots.
+        warnings: What reading had to leave out or mend, such as a missing texture file.
+
+    Example:
+        >>> mesh = read_mesh("turn01.glb")
+        >>> positions, faces = mesh.geometry  # (V, 3) float32 and (F, 3) int32
+        >>> [node.name for node in mesh.nodes]
+    """
 
     nodes: tuple[Node, ...]
-    warnings: tuple[str, ...] = ()  # what reading had to leave out, such as a missing texture file
+    warnings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self.__dict__["primitives"] = tuple(p for node in self.nodes for p in node.primitives)
 
     def transformed(self, matrix: np.ndarray) -> "Mesh":
+        """A copy under a (4, 4) affine matrix."""
         if np.array_equal(matrix, IDENTITY):
             return self
         return replace(self, nodes=tuple(node.transformed(matrix) for node in self.nodes))

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.mesh import Mesh
@@ -20,15 +21,28 @@ LENS = 50 / 36  # focal length over sensor width
 
 @dataclass(frozen=True)
 class Camera:
-    """A square pinhole camera in glTF coordinates. It looks along minus `back`."""
+    """A square pinhole camera in glTF coordinates. It looks along minus `back`.
+
+    Attributes:
+        eye: Where it stands.
+        right, up, back: Its unit axes.
+        focal: The focal length, in pixels.
+        size: The picture's width and height, in pixels.
+        near: Anything at a smaller depth is clipped.
+
+    Example:
+        >>> camera = Camera.orbit(target=(0, 0, 0), distance=3, azimuth=35, elevation=25)
+        >>> camera.project([[0, 0, 0]]).round()
+        array([[210., 210.,   3.]])
+    """
 
     eye: Vector
     right: Vector
     up: Vector
     back: Vector
-    focal: float  # pixels
-    size: int  # pixels
-    near: float = 1e-6  # anything at a smaller depth is clipped
+    focal: float
+    size: int
+    near: float = 1e-6
 
     @classmethod
     def orbit(
@@ -43,7 +57,7 @@ class Camera:
         up = (-sin_e * cos_a, cos_e, sin_e * sin_a)
         return cls(eye, (-sin_a, 0.0, -cos_a), up, back, LENS * size, size, near=float(distance) / 1000)
 
-    def project(self, points: np.ndarray) -> np.ndarray:
+    def project(self, points: ArrayLike) -> np.ndarray:
         """(N, 3) points to (N, 3) columns u, v, depth. u runs right and v down; pixel centres are half-integers."""
         x, y, z = ((np.asarray(points, np.float64).reshape(-1, 3) - self.eye) @ self.pose[:3, :3]).T
         return np.column_stack([self.size / 2 - self.focal * x / z, self.size / 2 + self.focal * y / z, -z])
@@ -75,7 +89,11 @@ class Camera:
 
 @dataclass(frozen=True)
 class Rig:
-    """The `frame` object of the official cameras.json, field for field. Angles are degrees."""
+    """The `frame` object of the official cameras.json, field for field. Angles are degrees.
+
+    Example:
+        >>> front, *held_out = Rig.around([mesh]).cameras(size=256)
+    """
 
     frame_center: tuple[float, float, float]  # Z-up: glTF's (x, y, z) is (x, -z, y) here
     frame_diag: float

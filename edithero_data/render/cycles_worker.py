@@ -1,17 +1,18 @@
-"""Runs in a Python that has bpy, and perhaps not this package. It answers each line of JSON with one."""
+"""The functions that `cycles` calls in its helper process, whose Python has bpy and perhaps not this package."""
 
-import json
 import os
-import sys
-import traceback
 from typing import Any
+
+import bpy
+from mathutils import Matrix  # it comes with bpy
 
 SAMPLES, BOUNCES, STRENGTH = 24, 12, 1.6  # the official settings
 BUNDLED_LIGHT = "studio.exr"  # Blender's own; the official light has the same name but is another picture
 Z_UP = ((1, 0, 0, 0), (0, 0, -1, 0), (0, 1, 0, 0), (0, 0, 0, 1))  # from glTF's axes to Blender's
 
 
-def set_up(bpy: Any, hdri: str | None) -> dict[str, str]:
+def set_up(hdri: str | None) -> tuple[str, str]:
+    """Returns Blender's version and the device that it will use."""
     bpy.ops.wm.read_factory_settings(use_empty=True)
     scene = bpy.context.scene
     scene.render.engine = "CYCLES"
@@ -19,7 +20,7 @@ def set_up(bpy: Any, hdri: str | None) -> dict[str, str]:
     scene.render.image_settings.color_mode = "RGBA"
     scene.view_settings.view_transform = "Standard"
     scene.cycles.samples, scene.cycles.max_bounces, scene.cycles.use_denoising = SAMPLES, BOUNCES, True
-    device = choose_device(bpy)
+    device = choose_device()
     scene.cycles.device = "CPU" if device == "CPU" else "GPU"
     scene.cycles.denoiser = "OPTIX" if device == "OPTIX" else "OPENIMAGEDENOISE"
 
@@ -37,10 +38,10 @@ def set_up(bpy: Any, hdri: str | None) -> dict[str, str]:
 
     scene.camera = bpy.data.objects.new("camera", bpy.data.cameras.new("camera"))
     scene.collection.objects.link(scene.camera)
-    return {"version": ".".join(map(str, bpy.app.version)), "device": device}
+    return ".".join(map(str, bpy.app.version)), device
 
 
-def choose_device(bpy: Any) -> str:
+def choose_device() -> str:
     preferences = bpy.context.preferences.addons["cycles"].preferences
     offered = [kind for kind, *_ in preferences.get_device_types(bpy.context)]
     for kind in ("OPTIX", "CUDA", "METAL"):
@@ -53,9 +54,7 @@ def choose_device(bpy: Any) -> str:
     return "CPU"
 
 
-def render(bpy: Any, folder: str, views: list[dict[str, Any]]) -> dict[str, str]:
-    from mathutils import Matrix
-
+def render(folder: str, views: list[dict[str, Any]]) -> None:
     scene = bpy.context.scene
     # What Cycles keeps between views must go, or a new texture at an old one's address shows the old pixels.
     scene.render.use_persistent_data = False
@@ -70,22 +69,3 @@ def render(bpy: Any, folder: str, views: list[dict[str, Any]]) -> dict[str, str]
         scene.render.resolution_x = scene.render.resolution_y = view["size"]
         scene.render.filepath = os.path.join(folder, f"{index}.png")
         bpy.ops.render.render(write_still=True)
-    return {}
-
-
-def main() -> None:
-    del sys.path[0]  # this folder, whose cycles.py would hide Blender's own
-    replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # Blender prints its progress on standard output
-    try:
-        import bpy
-
-        for number, line in enumerate(sys.stdin):
-            print(json.dumps((render if number else set_up)(bpy, **json.loads(line))), file=replies, flush=True)
-    except Exception:
-        traceback.print_exc()
-    os._exit(0)  # bpy can crash in the interpreter's own exit
-
-
-if __name__ == "__main__":
-    main()

@@ -9,7 +9,17 @@ from edithero_data.render.raster.renderer import RasterRenderer
 
 
 def over_white(images: np.ndarray) -> np.ndarray:
-    """(..., 4) uint8 straight-alpha RGBA as (..., 3) uint8 RGB on a white page, as an image viewer blends it."""
+    """Put pictures on a white page, as an image viewer blends them.
+
+    Args:
+        images: (..., 4) uint8 RGBA with straight alpha, as renderers give.
+
+    Returns:
+        (..., 3) uint8 RGB.
+
+    Example:
+        >>> rgb = over_white(get_renderer().render(mesh, cameras))
+    """
     return _blend(_packed(images), False).reshape(*images.shape[:-1], 3)
 
 
@@ -19,12 +29,33 @@ def flatten(images: np.ndarray) -> np.ndarray:
 
 
 def to_png(image: np.ndarray) -> bytes:
-    """Encode (H, W, 3 or 4) uint8 pixels or an (H, W) bool mask, favouring speed over size."""
+    """Encode a picture, favouring speed over size.
+
+    Args:
+        image: (H, W, 3 or 4) uint8 pixels, or an (H, W) bool mask.
+
+    Returns:
+        The bytes of a PNG file.
+
+    Example:
+        >>> Path("view0.png").write_bytes(to_png(pictures[0]))
+    """
     return Image.from_pixels(image, compress_level=1).data
 
 
 def thumbnail(mesh: Mesh, size: int = 128) -> bytes:
-    """A PNG of the mesh from the default direction, on a transparent background."""
+    """Draw a mesh from the default direction, on a transparent background.
+
+    Args:
+        mesh: What to draw. The camera is fitted to it.
+        size: The width and height, in pixels.
+
+    Returns:
+        The bytes of a PNG file.
+
+    Example:
+        >>> Path("lamp.png").write_bytes(thumbnail(read_mesh("lamp.glb"), 256))
+    """
     rig = Rig.around([mesh])
     return to_png(RasterRenderer().render(mesh, [rig.camera(rig.start_az, size=size)])[0])
 

@@ -17,7 +17,20 @@ SEARCH_PREFERENCE = 1.1  # how much more another azimuth must show to displace t
 def edit_masks(
     before: Mesh, after: Mesh, slots: Collection[str], cameras: Sequence[Camera], dilation: int = 1
 ) -> np.ndarray:
-    """(N, H, W) bool: pixels whose nearest surface is in a named slot in either state, grown by `dilation` pixels."""
+    """Find the pixels in which an edit shows.
+
+    Args:
+        before, after: The states on either side of the edit.
+        slots: The names of the nodes that it changes.
+        cameras: N cameras of one size.
+        dilation: How many pixels to grow the masks by.
+
+    Returns:
+        (N, H, W) bool: true where the nearest surface is in one of those slots, in either state.
+
+    Example:
+        >>> masks = edit_masks(before, after, ["lid"], Rig.around([before, after]).cameras())
+    """
     masks = np.stack([_shown(before, slots, camera) | _shown(after, slots, camera) for camera in cameras])
     for _ in range(dilation):
         for lines in (masks, masks.swapaxes(1, 2)):
@@ -28,9 +41,17 @@ def edit_masks(
 
 
 def search_camera(states: Sequence[Mesh], named: Sequence[Sequence[str]]) -> Rig:
-    """The rig around all states whose view 0 shows the most of the least visible edit.
+    """Choose a chain's cameras, so that view 0 shows the most of the least visible edit.
 
-    `named[t - 1]` holds the slots that turn t names. An edit that no azimuth shows does not take part.
+    Args:
+        states: The host, and then the state after each turn.
+        named: For each turn, the slots that it names. An edit that no azimuth shows does not take part.
+
+    Returns:
+        A rig around all the states.
+
+    Example:
+        >>> cameras = search_camera([before, after], [["lid"]]).cameras()
     """
     rig = Rig.around(states)
     azimuths = [(rig.start_az + turn) % 360 for turn in sorted(range(-180, 180, SEARCH_STEP), key=abs)]

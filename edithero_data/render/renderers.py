@@ -25,7 +25,18 @@ class Renderer(Protocol):
 
 
 def get_renderer(name: str = "raster", hdri: PathLike | None = None) -> Renderer:
-    """A renderer by name, or a quick error if it cannot run here. `hdri` is the file that lights Cycles."""
+    """Get a renderer by name, or a quick error if it cannot run here.
+
+    Args:
+        name: "raster", which needs nothing more, "pyrender" or "cycles".
+        hdri: The environment map that lights Cycles. The other renderers have their own light.
+
+    Returns:
+        An object whose `render(mesh, cameras)` gives (N, H, W, 4) uint8 RGBA pictures.
+
+    Example:
+        >>> pictures = get_renderer().render(mesh, Rig.around([mesh]).cameras())
+    """
     check_choice("renderer", name, RENDERERS)
     if name == "cycles":
         from edithero_data.render.cycles import CyclesRenderer

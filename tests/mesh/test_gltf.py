@@ -146,10 +146,12 @@ def test_an_oversized_texture_is_refused_before_decoding():
 
 @pytest.mark.parametrize("fate", [signal.SIGSEGV, signal.SIGSTOP])
 def test_a_decoder_that_crashes_or_stalls_costs_one_file(monkeypatch, fate):
-    ask = decoders._Worker.ask
+    parse(gltf_files.draco())
+    helper = decoders._local.helper
+    call = helper.call
     with monkeypatch.context() as patch:
         patch.setattr(limits, "DECODER_SECONDS", 0.5)
-        patch.setattr(decoders._Worker, "ask", lambda self, job: os.kill(self.process.pid, fate) or ask(self, job))
+        patch.setattr(helper, "call", lambda *job, **limit: os.kill(helper._process.pid, fate) or call(*job, **limit))
         with pytest.raises(MeshError, match="crashed or stalled the draco decoder"):
             parse(gltf_files.draco())
     assert parse(gltf_files.draco()).triangle_count == 1

@@ -16,7 +16,7 @@ from edithero_data.mesh.material import CLAMP, MIRROR, REPEAT
 from edithero_data.mesh.model import similarity
 from edithero_data.mesh.srgb import linear_to_srgb
 from edithero_data.render import Camera, Rig, buffers, get_renderer, over_white, thumbnail
-from edithero_data.render.raster import scene, visibility
+from edithero_data.render.raster import packing, visibility
 
 SQUARE = np.array([[-1, 1, 0], [-1, -1, 0], [1, -1, 0], [1, 1, 0]], float)
 UVS = np.array([[0, 0], [0, 1], [1, 1], [1, 0]], float)
@@ -244,7 +244,7 @@ def test_limits_are_refused(monkeypatch):
     with pytest.raises(MeshError, match="overlapping"):
         draw(*[quad()] * 400)
     assert (draw(quad(SQUARE * 0.1))[0, 0] == 0).all()  # nothing of the refused mesh is left behind
-    monkeypatch.setattr(scene, "TEXELS", 20)
+    monkeypatch.setattr(packing, "TEXELS", 20)
     with pytest.raises(MeshError, match="texture"):
         draw(quad(base_color_texture=texture(np.zeros((8, 8, 3)))))
     with pytest.raises(EditHeroError, match="4096"):

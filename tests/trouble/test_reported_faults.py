@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import threading
 
 import numpy as np
 import pytest
@@ -121,10 +122,12 @@ def test_stray_alpha_makes_holes_only_where_the_material_says_so():
     assert covered("BLEND") < covered("OPAQUE") == len(drawn(soup(SQUARE[..., ::-1])))
 
 
-def test_an_absent_decoder_is_named_and_not_blamed_on_the_file(monkeypatch):
+def test_an_absent_decoder_is_named_and_not_blamed_on_the_file(monkeypatch, tmp_path):
     import gltf_files
 
-    monkeypatch.setattr(decoders._Worker, "ask", lambda *_: ("ImportError", "No module named 'DracoPy'"))
+    (tmp_path / "DracoPy.py").write_text("raise ModuleNotFoundError(\"No module named 'DracoPy'\")")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(decoders, "_local", threading.local())
     with pytest.raises(EditHeroError, match="DracoPy") as caught:
         parse_mesh(json.dumps(gltf_files.draco()).encode(), ".gltf")
     assert not isinstance(caught.value, edithero_data.MeshError)

@@ -1,7 +1,5 @@
-"""The program that `decoders` starts: pickled requests in, decoded arrays out."""
+"""The functions that `decoders` calls in its helper process."""
 
-import os
-import pickle
 import sys
 from typing import Any
 
@@ -34,23 +32,9 @@ def meshopt(data: bytes, count: int, stride: int, mode: str, filter: str) -> byt
         return bytes(rows.tobytes())
 
 
-def serve(memory: int) -> None:
+def limit_memory(memory: int) -> None:
     if sys.platform == "linux":
         import resource
 
         hard = resource.getrlimit(resource.RLIMIT_AS)[1]
         resource.setrlimit(resource.RLIMIT_AS, (memory if hard < 0 else min(memory, hard), hard))
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever a decoder prints must not land among the replies
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        codec, arguments = pickle.load(sys.stdin.buffer)
-        try:
-            reply = None, (draco if codec == "draco" else meshopt)(*arguments)
-        except Exception as error:
-            reply = "ImportError" if isinstance(error, ImportError) else "invalid", str(error)  # type: ignore
-        pickle.dump(reply, replies)
-        replies.flush()
-
-
-if __name__ == "__main__":
-    serve(int(sys.argv[1]))

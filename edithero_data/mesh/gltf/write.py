@@ -18,7 +18,17 @@ _PLAIN = Material()
 
 
 def to_glb(mesh: Mesh | Node) -> bytes:
-    """One glTF node and mesh per node, both named after it, with no transforms."""
+    """Encode a mesh as a GLB file, with its textures inside.
+
+    Args:
+        mesh: A whole mesh, or one of its nodes.
+
+    Returns:
+        The file's bytes. Each node becomes one glTF node and mesh, both named after it, with no transform.
+
+    Example:
+        >>> Path("turn01.glb").write_bytes(to_glb(mesh))
+    """
     writer = _Writer()
     for node in mesh.nodes if isinstance(mesh, Mesh) else (mesh,):
         writer.add_node(node)

@@ -9,7 +9,7 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.mesh import Material, Mesh
 from edithero_data.render.cameras import Camera
 from edithero_data.render.raster.fragments import TRIANGLE, composite, gather
-from edithero_data.render.raster.scene import Maps, Scene, scene_of
+from edithero_data.render.raster.packing import Maps, PackedMesh, pack
 from edithero_data.render.raster.shading import shade
 from edithero_data.render.raster.visibility import MAX_SIZE, Samples, rasterize
 
@@ -24,10 +24,10 @@ class RasterRenderer:
     id: str = "raster-1"  # a test pins the pixels to this number: raise it whenever they change
 
     def render(self, mesh: Mesh, cameras: Sequence[Camera]) -> np.ndarray:
-        scene = scene_of(mesh)
+        packed = pack(mesh)
         images = blank_images(cameras)
         for camera, image in zip(cameras, images):
-            _draw(scene, camera, image)
+            _draw(packed, camera, image)
         return images
 
 
@@ -50,35 +50,47 @@ def blank_images(cameras: Sequence[Camera]) -> np.ndarray:
 
 def slot_ids(mesh: Mesh, camera: Camera) -> np.ndarray:
     """`buffers(mesh, camera).slot` alone, which is several times cheaper."""
-    scene = scene_of(mesh)
-    return _slots(scene, _centres(scene, camera))
+    packed = pack(mesh)
+    return _slots(packed, _centres(packed, camera))
 
 
 def buffers(mesh: Mesh, camera: Camera) -> Buffers:
-    scene = scene_of(mesh)
-    samples = _centres(scene, camera)
+    """Find the depth, normal and slot of the nearest surface at each pixel.
+
+    Args:
+        mesh: What to draw. Its textures are not decoded.
+        camera: The view.
+
+    Returns:
+        Three arrays of the camera's size.
+
+    Example:
+        >>> depth = buffers(mesh, Rig.around([mesh]).cameras()[0]).depth
+    """
+    packed = pack(mesh)
+    samples = _centres(packed, camera)
     triangles, nearness = samples.image(samples.triangles[0]), samples.image(samples.nearness[0])
     y, x = np.nonzero(triangles >= 0)
     fragments = np.column_stack([x, y, triangles[y, x], np.full_like(x, 15)]).astype(np.int32)
     colors = np.empty((len(fragments), 4), np.float32)
-    _shade(scene, camera, samples, fragments, np.arange(len(fragments)), None, colors)
+    _shade(packed, camera, samples, fragments, np.arange(len(fragments)), None, colors)
     depth = np.full((camera.size, camera.size), np.inf, np.float32)
     normal = np.zeros((*depth.shape, 3), np.float32)
     depth[y, x], normal[y, x] = 1 / nearness[y, x], colors[:, :3] @ samples.frame[:3]
-    return Buffers(depth, normal, _slots(scene, samples))
+    return Buffers(depth, normal, _slots(packed, samples))
 
 
-def _centres(scene: Scene, camera: Camera) -> Samples:
-    return rasterize(scene.positions, scene.faces, np.arange(len(scene.faces), dtype=np.int32), _NO_FACES, camera, 1)
+def _centres(packed: PackedMesh, camera: Camera) -> Samples:
+    return rasterize(packed.positions, packed.faces, np.arange(len(packed.faces), dtype=np.int32), _NO_FACES, camera, 1)
 
 
-def _slots(scene: Scene, samples: Samples) -> np.ndarray:
-    return np.append(scene.slot, np.int32(-1)).take(samples.image(samples.triangles[0]))
+def _slots(packed: PackedMesh, samples: Samples) -> np.ndarray:
+    return np.append(packed.slot, np.int32(-1)).take(samples.image(samples.triangles[0]))
 
 
-def _draw(scene: Scene, camera: Camera, image: np.ndarray) -> None:
-    looks = scene.looks
-    samples = rasterize(scene.positions, scene.faces, looks.opaque, looks.translucent, camera, 4)
+def _draw(packed: PackedMesh, camera: Camera, image: np.ndarray) -> None:
+    looks = packed.looks
+    samples = rasterize(packed.positions, packed.faces, looks.opaque, looks.translucent, camera, 4)
     triangles = samples.triangles if len(looks.translucent) else samples.triangles[:1]
     room = np.empty((_BATCH + triangles[:, 0].size, 4), np.int32)
     colors = np.empty(room.shape, np.float32)
@@ -87,16 +99,16 @@ def _draw(scene: Scene, camera: Camera, image: np.ndarray) -> None:
         count, strip = gather(triangles, samples.counts, samples.extents, strip, room)
         fragments = room[:count]
         if len(looks.maps) == 1:
-            _shade(scene, camera, samples, fragments, np.arange(count), looks.maps[0], colors)
+            _shade(packed, camera, samples, fragments, np.arange(count), looks.maps[0], colors)
         else:
             groups = looks.maps_of.take(fragments[:, TRIANGLE])
             for group in np.flatnonzero(np.bincount(groups)):
-                _shade(scene, camera, samples, fragments, np.flatnonzero(groups == group), looks.maps[group], colors)
+                _shade(packed, camera, samples, fragments, np.flatnonzero(groups == group), looks.maps[group], colors)
         composite(fragments, colors, image)
 
 
 def _shade(
-    scene: Scene,
+    packed: PackedMesh,
     camera: Camera,
     samples: Samples,
     fragments: np.ndarray,
@@ -105,7 +117,7 @@ def _shade(
     colors: np.ndarray,
 ) -> None:
     """Without `maps` it writes normals, and decodes no image."""
-    factors = scene.looks.factors if maps else np.zeros((len(scene.materials), 16))
+    factors = packed.looks.factors if maps else np.zeros((len(packed.materials), 16))
     used = maps or Maps.of(Material())
     shade(
         fragments,
@@ -114,10 +126,10 @@ def _shade(
         samples.frame,
         float(camera.focal),
         camera.size / 2,
-        scene.faces,
-        scene.attributes,
-        scene.colored,
-        scene.material,
+        packed.faces,
+        packed.attributes,
+        packed.colored,
+        packed.material,
         factors,
         used.samplers,
         used.pyramids.texels,

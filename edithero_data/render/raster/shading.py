@@ -13,7 +13,7 @@ import numpy as np
 
 from edithero_data.core.jit import helper, kernel
 from edithero_data.mesh.material import CLAMP, MIRROR
-from edithero_data.render.raster import scene
+from edithero_data.render.raster import packing
 from edithero_data.render.raster.fragments import COVERAGE, TRIANGLE, X, Y
 from edithero_data.render.raster.textures import BASE, BUMP, GLOW
 from edithero_data.render.raster.visibility import SAMPLE_X
@@ -233,7 +233,7 @@ def _bump(block: np.ndarray, count: int) -> None:
         up = _unit(_cross(normal, along_u))
         right = _cross(up, normal)
         up = _scaled(up, 1.0 if _dot(up, against_v) > 0 else -1.0)
-        texel, strength = _get3(block, _TEXEL, i), _get(block, scene.NORMAL_SCALE, i)
+        texel, strength = _get3(block, _TEXEL, i), _get(block, packing.NORMAL_SCALE, i)
         tilt = (2 * texel[0] - 1) * strength, (2 * texel[1] - 1) * strength, 2 * texel[2] - 1
         _put3(block, _NORMAL, i, _unit(_mix(right, up, normal, tilt)))
 
@@ -259,20 +259,20 @@ def _light(normal: Vector, roughness: float) -> Vector:
 def _illuminate(block: np.ndarray, count: int) -> None:
     """Replace the base colour with the colour that the camera sees, and alpha with the opacity."""
     for i in range(count):
-        roughness, metallic = _saturate(_get(block, scene.ROUGHNESS, i)), _saturate(_get(block, scene.METALLIC, i))
+        roughness, metallic = _saturate(_get(block, packing.ROUGHNESS, i)), _saturate(_get(block, packing.METALLIC, i))
         diffuse, reflected, edge = _light(_get3(block, _NORMAL, i), roughness)
         coat = 0.04 - 0.02 * roughness  # a non-metal's white reflection
         coat += (1 - coat) * edge
         gain = (1 - metallic) * (1 - coat) * diffuse + metallic * (1 - edge) * reflected
         sheen = ((1 - metallic) * coat + metallic * edge) * reflected
-        unlit = _get(block, scene.UNLIT, i) != 0
+        unlit = _get(block, packing.UNLIT, i) != 0
         for k in range(3):
             base = _saturate(_get(block, k, i))
-            lit = _saturate(base * gain + sheen + _get(block, scene.EMISSIVE + k, i))
+            lit = _saturate(base * gain + sheen + _get(block, packing.EMISSIVE + k, i))
             _put(block, k, i, base if unlit else lit)
-        alpha, mode = _saturate(_get(block, 3, i)), _get(block, scene.ALPHA_MODE, i)
-        kept = (mode == scene.OPAQUE) | (alpha >= _get(block, scene.CUTOFF, i) - 1e-6)
-        _put(block, 3, i, alpha if mode == scene.BLEND else 1.0 if kept else 0.0)
+        alpha, mode = _saturate(_get(block, 3, i)), _get(block, packing.ALPHA_MODE, i)
+        kept = (mode == packing.OPAQUE) | (alpha >= _get(block, packing.CUTOFF, i) - 1e-6)
+        _put(block, 3, i, alpha if mode == packing.BLEND else 1.0 if kept else 0.0)
 
 
 @helper
@@ -328,11 +328,11 @@ def shade(
         if colored:
             for i in range(count):
                 for k in range(4):
-                    color = _dot(_column(attributes, corners, i, scene.COLOR + k), _get3(block, _WEIGHTS, i))
+                    color = _dot(_column(attributes, corners, i, packing.COLOR + k), _get3(block, _WEIGHTS, i))
                     _put(block, k, i, _get(block, k, i) * color)
         for slot in range(4):
             m = samplers[slot]
-            column = int(m[scene.UV_COLUMN])
+            column = int(m[packing.UV_COLUMN])
             if column == 0:
                 continue
             to_u, to_v = (m[0], m[1], m[2]), (m[3], m[4], m[5])
@@ -341,8 +341,8 @@ def shade(
                 _put3(block, _GIVEN, i, _mix(s, t, (1.0, 1.0, 1.0), to_u))
                 _put3(block, _GIVEN + 3, i, _mix(s, t, (1.0, 1.0, 1.0), to_v))
             width, height = float(levels[slot, 0, 1]), float(levels[slot, 0, 2])
-            colour, wrap = slot in (BASE, GLOW), (m[scene.WRAP], m[scene.WRAP + 1])
-            for step in range(2 if _choose_levels(block, count, width, height, m[scene.NEAREST] != 0, colour) else 1):
+            colour, wrap = slot in (BASE, GLOW), (m[packing.WRAP], m[packing.WRAP + 1])
+            for step in range(2 if _choose_levels(block, count, width, height, m[packing.NEAREST] != 0, colour) else 1):
                 _sample(block, taps, count, texels, levels[slot], wrap, colour, step)
             if slot == BUMP:
                 _bump(block, count)

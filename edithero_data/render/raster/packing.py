@@ -13,14 +13,14 @@ from edithero_data.mesh import Material, Mesh, limits
 from edithero_data.render.raster.textures import MAPS, Pyramids, pyramids
 
 TEXELS = 1 << 30  # an image counts once for each set of maps that it is in
-NORMAL, COLOR, UV = 0, 3, 7  # first columns of Scene.attributes
+NORMAL, COLOR, UV = 0, 3, 7  # first columns of PackedMesh.attributes
 # Columns of Looks.factors. The first twelve are four each for the base colour, metal and glow maps to multiply.
 ROUGHNESS, METALLIC, EMISSIVE, NORMAL_SCALE, CUTOFF, ALPHA_MODE, UNLIT = np.array([5, 6, 8, 12, 13, 14, 15])
 OPAQUE, MASK, BLEND = range(3)
 # Columns of Maps.samplers, after the six of the UV matrix. UV_COLUMN is 0 where there is no map.
 UV_COLUMN, WRAP, NEAREST = 6, 7, 9
 
-_scenes: WeakKeyDictionary[Mesh, "Scene"] = WeakKeyDictionary()
+_packed: WeakKeyDictionary[Mesh, "PackedMesh"] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Maps:
 
 @dataclass(frozen=True, eq=False)
 class Looks:
-    """The materials of a scene, with their textures decoded."""
+    """The materials of a mesh, with their textures decoded."""
 
     factors: np.ndarray  # (M, 16) float64
     maps: list[Maps]  # the distinct ones
@@ -52,7 +52,7 @@ class Looks:
     translucent: np.ndarray
 
 
-class Scene:
+class PackedMesh:
     """Faces are numbered in drawing order, which depends on what they are and not on their order in the file."""
 
     def __init__(self, mesh: Mesh) -> None:
@@ -94,11 +94,11 @@ class Scene:
         return Looks(factors, maps, maps_of[self.material], opaque, translucent)
 
 
-def scene_of(mesh: Mesh) -> Scene:
-    scene = _scenes.get(mesh)
-    if scene is None:
-        scene = _scenes[mesh] = Scene(mesh)
-    return scene
+def pack(mesh: Mesh) -> PackedMesh:
+    packed = _packed.get(mesh)
+    if packed is None:
+        packed = _packed[mesh] = PackedMesh(mesh)
+    return packed
 
 
 def _fades(colors: np.ndarray | None) -> bool:
