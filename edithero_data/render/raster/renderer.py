@@ -11,7 +11,7 @@ from edithero_data.render.cameras import Camera
 from edithero_data.render.raster.fragments import TRIANGLE, composite, gather
 from edithero_data.render.raster.packing import Maps, PackedMesh, pack
 from edithero_data.render.raster.shading import shade
-from edithero_data.render.raster.visibility import MAX_SIZE, Samples, rasterize
+from edithero_data.render.raster.visibility import MAX_SIZE, Visibility, rasterize
 
 _BATCH = 8192  # fragments shaded at a time, so that they stay in the processor's cache
 _NO_FACES = np.empty(0, np.int32)
@@ -80,11 +80,11 @@ def buffers(mesh: Mesh, camera: Camera) -> Buffers:
     return Buffers(depth, normal, _slots(packed, samples))
 
 
-def _centres(packed: PackedMesh, camera: Camera) -> Samples:
+def _centres(packed: PackedMesh, camera: Camera) -> Visibility:
     return rasterize(packed.positions, packed.faces, np.arange(len(packed.faces), dtype=np.int32), _NO_FACES, camera, 1)
 
 
-def _slots(packed: PackedMesh, samples: Samples) -> np.ndarray:
+def _slots(packed: PackedMesh, samples: Visibility) -> np.ndarray:
     return np.append(packed.slot, np.int32(-1)).take(samples.image(samples.triangles[0]))
 
 
@@ -110,7 +110,7 @@ def _draw(packed: PackedMesh, camera: Camera, image: np.ndarray) -> None:
 def _shade(
     packed: PackedMesh,
     camera: Camera,
-    samples: Samples,
+    samples: Visibility,
     fragments: np.ndarray,
     picked: np.ndarray,
     maps: Maps | None,

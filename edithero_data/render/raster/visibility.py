@@ -34,7 +34,7 @@ _scratch = threading.local()
 
 
 @dataclass(frozen=True)
-class Samples:
+class Visibility:
     """What one camera sees. The arrays are this thread's scratch space, and the next `rasterize` overwrites them."""
 
     frame: np.ndarray  # (4, 3) float64: the camera's x (right), y (down) and z (ahead), then its eye
@@ -52,7 +52,7 @@ class Samples:
 
 def rasterize(
     positions: np.ndarray, faces: np.ndarray, opaque: np.ndarray, translucent: np.ndarray, camera: Camera, rate: int
-) -> Samples:
+) -> Visibility:
     """Draw the faces listed in `opaque` and then in `translucent`, with `rate` (1 or 4) samples per pixel."""
     size = camera.size
     if not 1 <= size <= MAX_SIZE:
@@ -69,7 +69,7 @@ def rasterize(
         budget = _draw(view, screen, faces, order, layered, focal, near, rate, *target, budget)
     if budget < 0:
         raise MeshError(f"too many overlapping triangles to draw: they cover the image over {OVERDRAW:,} times")
-    return Samples(frame, view, nearness, triangles, counts, extents)
+    return Visibility(frame, view, nearness, triangles, counts, extents)
 
 
 def _buffers(size: int, rate: int, layered: bool) -> tuple[np.ndarray, ...]:
