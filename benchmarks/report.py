@@ -21,11 +21,11 @@ import numpy as np
 import pyarrow as pa
 
 from edithero_data import Result, load, score
+from edithero_data.core.statistics import cluster_interval
 from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.mesh import Mesh
 from edithero_data.mesh.model import similarity
 from edithero_data.report.comparison import paired_difference
-from edithero_data.scoring.results.aggregate import cluster_interval
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from simulation import METHODS, coverage, false_alarms  # noqa: E402

@@ -18,10 +18,10 @@ from .render.cameras import Camera as Camera
 from .render.renderers import get_renderer as get_renderer
 from .report.comparison import Comparison as Comparison, compare as compare
 from .report.grid import write_grid as write_grid
+from .report.overview import info as info
 from .report.page import write_report as write_report
 from .report.paper import write_paper as write_paper
 from .report.sheets import show as show
-from .report.statistics import info as info
 from .rollout.agent.loop import Agent as Agent
 from .rollout.api import run as run
 from .rollout.commands import Command as Command, Regenerate as Regenerate

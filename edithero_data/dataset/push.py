@@ -44,10 +44,21 @@ class Published:
 
 
 def push(data: PathLike | Dataset, repository: str, *, public: bool = False, metric: str | None = None) -> Published:
-    """Upload a dataset folder to the Hub dataset `repository`, and the metric to the Space `metric`, if one is named.
+    """Upload a dataset folder to the Hugging Face Hub.
 
-    Both are private unless `public` is set. Shards that are there already are not sent again, and readers see the old
-    version until the last commit.
+    Shards that are there already are not sent again, and readers see the old version until the last commit.
+
+    Args:
+        data: The dataset's folder.
+        repository: The Hub dataset, as USER/NAME.
+        public: Let anyone see it. Without this it is private.
+        metric: A Space, as USER/NAME, that also gets the evaluate module.
+
+    Returns:
+        Its address and the commit.
+
+    Example:
+        >>> push("mine", "USER/NAME").revision
     """
     from huggingface_hub import HfApi
 

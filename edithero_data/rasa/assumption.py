@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import scipy
 
+from edithero_data.core.statistics import rank_correlation
 from edithero_data.core.tables import Estimate
 from edithero_data.rasa.editors import identity
 from edithero_data.rasa.pairs import Pairs, draw_pairs
 from edithero_data.rasa.scores import score_pairs
 from edithero_data.rasa.shapes import ShapeSet
-from edithero_data.rasa.statistics import Bootstrap, rank_correlation
+from edithero_data.rasa.statistics import Bootstrap
 
 MAX_PROBES = 200  # shapes whose nearest neighbour is looked up
 MAX_RATIO, MIN_CORRELATION = 0.5, 0.5  # for the assumption to hold

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from edithero_data.core.statistics import rank_correlation
 from edithero_data.core.tables import Estimate
 from edithero_data.rasa.editors import HeldOut, Subject, identity
 from edithero_data.rasa.pairs import Pairs, Targets, draw_pairs
 from edithero_data.rasa.scores import Scores, score_pairs
 from edithero_data.rasa.shapes import ShapeSet
 from edithero_data.rasa.similarity import direction
-from edithero_data.rasa.statistics import Bootstrap, equal_bins, headline, rank_correlation
+from edithero_data.rasa.statistics import Bootstrap, equal_bins, headline
 
 CALIBRATION_BINS = 5
 MAX_RANKED = 100_000  # correlations and difficulties use an even sample of this many pairs

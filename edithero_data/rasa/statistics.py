@@ -1,13 +1,12 @@
-"""Means with intervals that respect shared sources, rank correlations and equal-count bins."""
+"""Means with intervals that respect shared sources, and equal-count bins."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from edithero_data.core.statistics import CONFIDENCE, MIN_CLUSTERS, RESAMPLES
 from edithero_data.core.tables import Estimate
 from edithero_data.rasa.similarity import direction
-from edithero_data.scoring.protocol import PROTOCOL
 
 MAX_UNITS = 2_000  # more sources than this are resampled in random groups, which have the same variance and cost less
 
@@ -20,7 +19,7 @@ class Bootstrap:
         distinct, inverse = np.unique(sources, return_inverse=True)
         self.size = min(len(distinct), MAX_UNITS)
         self.units = (rng.permutation(len(distinct)) % self.size)[inverse]
-        draws = rng.integers(self.size, size=(PROTOCOL.resamples, self.size))
+        draws = rng.integers(self.size, size=(RESAMPLES, self.size))
         self.counts = np.array([np.bincount(draw, minlength=self.size) for draw in draws], np.float64)
 
     def means(self, values: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -32,9 +31,9 @@ class Bootstrap:
 
     def estimate(self, means: np.ndarray) -> Estimate:
         """A value and its 95% percentile interval, from `means` or arithmetic on them. Too few sources give none."""
-        if self.size < PROTOCOL.min_hosts:
+        if self.size < MIN_CLUSTERS:
             return Estimate(float(means[0]))
-        tail = (1 - PROTOCOL.confidence) / 2
+        tail = (1 - CONFIDENCE) / 2
         return Estimate(float(means[0]), np.nanquantile(means[1:], [tail, 1 - tail]).tolist())
 
     def mean(self, values: np.ndarray, rows: np.ndarray | slice = slice(None)) -> Estimate:
@@ -57,18 +56,6 @@ def headline(scores: np.ndarray, floors: np.ndarray, similarity: str, bootstrap:
 def above_zero(estimate: Estimate) -> bool:
     """Whether the whole interval is."""
     return estimate.interval is not None and estimate.interval[0] > 0
-
-
-def rank_correlation(a: Sequence[float] | np.ndarray, b: Sequence[float] | np.ndarray) -> float | None:
-    """Spearman's ρ, or None if either side is constant but for rounding."""
-    if min(np.ptp(a), np.ptp(b)) < 1e-9:
-        return None
-    # Importing scipy.stats for this would take longer than most runs.
-    ranks = []
-    for values in (a, b):
-        _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-        ranks.append((counts.cumsum() - counts / 2)[inverse])
-    return float(np.corrcoef(ranks)[0, 1])
 
 
 def equal_bins(values: np.ndarray, count: int) -> list[np.ndarray]:

@@ -8,6 +8,7 @@ import numpy as np
 import scipy  # loads scipy.stats when it is first used
 
 from edithero_data.core.errors import EditHeroError
+from edithero_data.core.statistics import rank_correlation
 from edithero_data.core.tables import Cell, Estimate, Table
 from edithero_data.rasa import plots
 from edithero_data.rasa.editors import Subject
@@ -15,7 +16,7 @@ from edithero_data.rasa.metric import Result
 from edithero_data.rasa.pairs import draw_pairs
 from edithero_data.rasa.scores import score_pairs
 from edithero_data.rasa.similarity import LABELS, direction
-from edithero_data.rasa.statistics import Bootstrap, above_zero, equal_bins, rank_correlation
+from edithero_data.rasa.statistics import Bootstrap, above_zero, equal_bins
 
 NOISE = 0.3
 TARGET_COUNTS = (3, 5, 8)

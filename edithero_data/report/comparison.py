@@ -6,10 +6,11 @@ import numpy as np
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
-from edithero_data.core.tables import Estimate, Table
-from edithero_data.report.entries import Entry, differences, label, load_entries
+from edithero_data.core.statistics import cluster_interval
+from edithero_data.core.tables import Estimate, Table, counted
+from edithero_data.report.entries import BoardEntry, differences, label, load_entries
 from edithero_data.scoring.protocol import PROTOCOL
-from edithero_data.scoring.results.aggregate import cluster_interval, column
+from edithero_data.scoring.results.aggregate import column
 from edithero_data.scoring.results.result import Result
 
 KEYS = ("edit_score", "AF", "IF", "edit_precision", "CC_prev", "CC_0", "iou", "fscore", "AC_prev", "AC_0")
@@ -73,7 +74,7 @@ class Comparison:
     @property
     def winner(self) -> str | None:
         """None if the deciding score does not tell them apart."""
-        return (None, self.a, self.b)[self.differences[self.key].sign] if self.key else None
+        return {1: self.a, -1: self.b}.get(self.differences[self.key].sign) if self.key else None
 
     @property
     def verdict(self) -> str:
@@ -82,7 +83,7 @@ class Comparison:
         found, score = self.differences[self.key], label(self.key, strict=True).replace("Strict", "strict")
         if found.interval is None:
             return (
-                f"No verdict: {score} is defined on {found.hosts} host{'s' * (found.hosts != 1)}, "
+                f"No verdict: {score} is defined on {counted(found.hosts, 'host')}, "
                 f"and an interval needs {PROTOCOL.min_hosts}."
             )
         low, high = sorted(end * (found.sign or 1) + 0.0 for end in found.interval)
@@ -99,7 +100,7 @@ class Comparison:
         found = self.differences[key]
         if found.interval is None:
             return "too few hosts"
-        return ("no clear difference", f"{self.a} is better", f"{self.b} is better")[found.sign]
+        return f"{self.a if found.sign > 0 else self.b} is better" if found.sign else "no clear difference"
 
     @property
     def table(self) -> Table:
@@ -113,12 +114,23 @@ class Comparison:
 
 
 def compare(a: PathLike | Result, b: PathLike | Result) -> Comparison:
-    """Compare two results turn by turn. It refuses those whose protocol, chains, renderer or models differ."""
+    """Compare two results turn by turn. It refuses those whose protocol, chains, renderer or models differ.
+
+    Args:
+        a: A result, or the folder that `edithero score --out` wrote.
+        b: The result to compare it with.
+
+    Returns:
+        Each score's difference `a - b` with its interval, and a verdict.
+
+    Example:
+        >>> print(compare("results/mine", "results/theirs").verdict)
+    """
     entries = load_entries([a, b])
     return compare_entries(entries[0], entries[-1])
 
 
-def compare_entries(a: Entry, b: Entry) -> Comparison:
+def compare_entries(a: BoardEntry, b: BoardEntry) -> Comparison:
     if reasons := differences(a, b):
         raise EditHeroError(
             f"Cannot compare {a.name} with {b.name}: {'; '.join(reasons)}.\n"
@@ -139,7 +151,7 @@ def compare_entries(a: Entry, b: Entry) -> Comparison:
     return Comparison(a.name, b.name, defined, tuple(dict.fromkeys(filter(None, notes))))
 
 
-def cautions(entry: Entry) -> list[str]:
+def cautions(entry: BoardEntry) -> list[str]:
     """What a reader must know before trusting this result's scores."""
     summary, found = entry.summary, []
     if summary["frame_warning"]:

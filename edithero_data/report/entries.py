@@ -31,7 +31,7 @@ def label(key: str, strict: bool = False) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class BoardEntry:
     name: str  # no other entry has it
     result: Result
     reference: str | None = None  # "noop" or "oracle" if it is that baseline; these are shown, never ranked
@@ -63,7 +63,7 @@ class Entry:
         return Estimate(summary[kind].get(key), summary["intervals"][kind].get(key), summary[counts].get(key))
 
 
-def load_entries(results: Results) -> list[Entry]:
+def load_entries(results: Results) -> list[BoardEntry]:
     """Results in the order given, each once, under distinct names."""
     sources = [results] if isinstance(results, str | os.PathLike | Result) else list(results)
     sources = list(dict.fromkeys(s if isinstance(s, Result) else Path(os.path.abspath(s)) for s in sources))
@@ -81,13 +81,13 @@ def load_entries(results: Results) -> list[Entry]:
     return entries
 
 
-def _entry(result: Result) -> Entry:
+def _entry(result: Result) -> BoardEntry:
     name, track = one_line(result.name) or "method", result.summary["track"]
     if name in BASELINES and (name == "oracle" or track == MAIN_TRACK) and _scores_as(result, name):
-        return Entry(REFERENCE_NAMES[name], result, name)
+        return BoardEntry(REFERENCE_NAMES[name], result, name)
     if name in REFERENCE_NAMES.values():
         name += " (submitted)"
-    return Entry(name if track == MAIN_TRACK or name.endswith(track) else f"{name} ({track})", result)
+    return BoardEntry(name if track == MAIN_TRACK or name.endswith(track) else f"{name} ({track})", result)
 
 
 def _scores_as(result: Result, baseline: str) -> bool:
@@ -96,7 +96,7 @@ def _scores_as(result: Result, baseline: str) -> bool:
     return all(np.allclose(own, true, atol=0.01, equal_nan=True) for own, true in pairs)
 
 
-def recorded_reference(entry: Entry, baseline: str) -> Entry:
+def recorded_reference(entry: BoardEntry, baseline: str) -> BoardEntry:
     """A baseline's voxel scores, which every result records beside its own."""
     turns = entry.result.turns
     columns = {name: turns[name] for name in turns.column_names}
@@ -106,10 +106,10 @@ def recorded_reference(entry: Entry, baseline: str) -> Entry:
         columns[f"strict_{key}"] = pa.array(np.where(np.isnan(column(turns, f"oracle_{key}")), np.nan, values))
     table = pa.table(columns | {"status": pa.array(["delivered"] * len(turns))})
     summary = entry.summary | aggregate(table, VOXEL_KEYS) | {"run": None}
-    return Entry(REFERENCE_NAMES[baseline], Result(table, summary), baseline)
+    return BoardEntry(REFERENCE_NAMES[baseline], Result(table, summary), baseline)
 
 
-def differences(a: Entry, b: Entry) -> list[str]:
+def differences(a: BoardEntry, b: BoardEntry) -> list[str]:
     """Why the scores of two results cannot be compared; empty if they can."""
     found = []
     first, second = a.summary["protocol"], b.summary["protocol"]
@@ -135,9 +135,9 @@ def _some(ids: list[str]) -> str:
     return f"the chain {ids[0]}" if len(ids) == 1 else f"{len(ids):,} chains, such as {ids[0]}"
 
 
-def comparable_groups(entries: list[Entry]) -> list[list[Entry]]:
+def comparable_groups(entries: list[BoardEntry]) -> list[list[BoardEntry]]:
     """Sets of results that can be compared, each in ranked order. The first has the most methods, then chains."""
-    groups: list[list[Entry]] = []
+    groups: list[list[BoardEntry]] = []
     for entry in sorted(entries, key=lambda entry: (entry.reference is not None, -entry.standing)):
         home = next((group for group in groups if not any(differences(entry, other) for other in group)), None)
         if home is None:

@@ -18,9 +18,9 @@ from edithero_data.core.files import PathLike, write_bytes
 from edithero_data.core.parallel import map_jobs
 from edithero_data.dataset.reader import Dataset
 from edithero_data.mesh import Image
-from edithero_data.report.entries import Entry, label
-from edithero_data.report.pictures import CHANGED, GONE, Delivery, Sources, Studio, chain_rows
-from edithero_data.report.study import Study
+from edithero_data.report.contents import Contents
+from edithero_data.report.entries import BoardEntry, label
+from edithero_data.report.pictures import CHANGED, GONE, ChainPictures, FileLocator, ScoredFiles, chain_rows
 from edithero_data.scoring.results.aggregate import column
 
 SIZE = 256  # pixels
@@ -36,7 +36,7 @@ class Ranking:
     delivered: np.ndarray  # by row
 
 
-def rank_turns(entries: Sequence[Entry]) -> Ranking:
+def rank_turns(entries: Sequence[BoardEntry]) -> Ranking:
     """By the mean over these methods. Of equal scores, the turn that damaged more is worse; undelivered ones follow."""
 
     def mean(columns: list[np.ndarray]) -> np.ndarray:
@@ -50,7 +50,7 @@ def rank_turns(entries: Sequence[Entry]) -> Ranking:
     return Ranking(scores, worst, best, delivered)
 
 
-def _column(entry: Entry, name: str) -> np.ndarray:
+def _column(entry: BoardEntry, name: str) -> np.ndarray:
     turns = entry.result.turns
     return column(turns, name) if name in turns.column_names else np.full(len(turns), np.nan)
 
@@ -87,7 +87,7 @@ class Explorer:
 
 
 def build_explorer(
-    study: Study,
+    contents: Contents,
     *,
     folder: Path | None,
     chains: Sequence[str],
@@ -96,16 +96,16 @@ def build_explorer(
     workers: int | None,
 ) -> Explorer:
     """With a `folder`, every turn's pictures are written to it. Otherwise some are embedded, and all of `chains`."""
-    entries = study.methods or study.entries
+    entries = contents.methods or contents.entries
     rankings = [rank_turns(entries), *(rank_turns([entry]) for entry in entries)]
     rows = chain_rows(entries[0].result.turns)
     if unknown := [id for id in chains if id not in rows]:
         raise EditHeroError(f"These results have no chain {unknown[0]!r}. Ids look like {next(iter(rows))}.")
     turns = entries[0].result.turns.select(["chain", "turn", "op", "instruction"]).to_pylist()
-    keys = [key for key in _KEYS if study.defines(key)]
+    keys = [key for key in _KEYS if contents.defines(key)]
     methods: list[dict[str, Any]] = [{"name": entry.name, "turns": _outputs(entry, keys)} for entry in entries]
 
-    held = {id: span for id, span in rows.items() if study.holds(id)}
+    held = {id: span for id, span in rows.items() if contents.holds(id)}
     room = len(turns) if folder else max(PICTURES // (2 + 2 * len(entries)), 12)
     chosen = choose_rows(rankings, list(held.values()), room)
     chosen.update(row for id in chains if id in held for row in range(held[id].start, held[id].stop))
@@ -113,7 +113,7 @@ def build_explorer(
     for row in sorted(chosen):
         wanted[turns[row]["chain"]].append(turns[row]["turn"])
     pictures: dict[str, str] = {}
-    for id, drawn, files in _draw_chains(study, entries, wanted, submissions, view, workers):
+    for id, drawn, files in _draw_chains(contents, entries, wanted, submissions, view, workers):
         pictures |= {name: _address(name, data, folder) for name, data in files.items()}
         for turn, (truth, *outputs) in zip(wanted[id], drawn):
             turns[rows[id].start + turn - 1] |= truth
@@ -130,7 +130,7 @@ def build_explorer(
         "pictures": dict(sorted(pictures.items())),
         "unpictured": "This turn's pictures are not embedded. To get them, make the report with --chain or --all.",
     }
-    notices = _notices(study, entries, methods, turns, len(rows) - len(held))
+    notices = _notices(contents, entries, methods, turns, len(rows) - len(held))
     return Explorer(data, sum("truth" in turn for turn in turns), notices)
 
 
@@ -138,7 +138,7 @@ def _rounded(values: np.ndarray) -> list[float | None]:
     return [None if value != value else value for value in values.round(3).tolist()]
 
 
-def _outputs(entry: Entry, keys: list[str]) -> list[dict[str, Any]]:
+def _outputs(entry: BoardEntry, keys: list[str]) -> list[dict[str, Any]]:
     columns = [_rounded(_column(entry, key)) for key in keys]
     outputs = []
     rows = entry.result.turns.select(["status", "reason", "warning", "edit_score", "IF_add", "IF_remove"]).to_pylist()
@@ -161,22 +161,22 @@ _Drawn = tuple[str, list[list[dict[str, Any]]], dict[str, bytes]]  # a chain; by
 
 
 def _draw_chains(
-    study: Study,
-    entries: list[Entry],
+    contents: Contents,
+    entries: list[BoardEntry],
     wanted: dict[str, list[int]],
     submissions: Iterable[PathLike],
     view: int,
     workers: int | None,
 ) -> Iterator[_Drawn]:
-    if study.dataset is not None:
-        sources = Sources(entries, study.dataset, submissions)
+    if contents.dataset is not None:
+        sources = FileLocator(entries, contents.dataset, submissions)
         jobs = [(id, turns, sources.deliveries(id)) for id, turns in wanted.items()]
         many = sum(map(len, wanted.values())) * len(entries) > 2 * PICTURES  # enough to repay starting processes
-        draw: Callable[[Any], _Drawn] = partial(_draw_chain, study.dataset, view)
+        draw: Callable[[Any], _Drawn] = partial(_draw_chain, contents.dataset, view)
         yield from (drawn for _, drawn in map_jobs(draw, jobs, workers=workers, processes=many, label="Drawing"))
 
 
-def _draw_chain(dataset: Dataset, view: int, job: tuple[str, list[int], list[Delivery]]) -> _Drawn:
+def _draw_chain(dataset: Dataset, view: int, job: tuple[str, list[int], list[ScoredFiles]]) -> _Drawn:
     id, turns, deliveries = job
     files: dict[str, bytes] = {}
 
@@ -190,9 +190,9 @@ def _draw_chain(dataset: Dataset, view: int, job: tuple[str, list[int], list[Del
 
     drawn: list[list[dict[str, Any]]] = []
     try:
-        studio = Studio(dataset, id, deliveries, view, SIZE)
+        pictures_of = ChainPictures(dataset, id, deliveries, view, SIZE)
         for turn in turns:
-            before, target, shots = studio.turn(turn)
+            before, target, shots = pictures_of.turn(turn)
             outputs = [{"pictures": [stored(shot.output), stored(shot.overlay)], "note": shot.note} for shot in shots]
             drawn.append([{"truth": [stored(before), stored(target)]}, *outputs])
     except (EditHeroError, OSError) as error:  # the dataset is damaged, or its server cannot be reached
@@ -200,17 +200,19 @@ def _draw_chain(dataset: Dataset, view: int, job: tuple[str, list[int], list[Del
     return id, drawn, files
 
 
-def _notices(study: Study, entries: list[Entry], methods: list[dict], turns: list[dict], absent: int) -> list[str]:
-    if study.dataset is None:
+def _notices(
+    contents: Contents, entries: list[BoardEntry], methods: list[dict], turns: list[dict], absent: int
+) -> list[str]:
+    if contents.dataset is None:
         location = entries[0].summary["dataset"]["location"]
         return [f"There are no pictures, because the dataset is no longer at {location}. Name it with --data."]
     notices = []
     if absent:
         notices.append(
-            f"The dataset {study.dataset.location.name} lacks {absent:,} of the chains as they were scored, "
+            f"The dataset {contents.dataset.location.name} lacks {absent:,} of the chains as they were scored, "
             "so those have no pictures. Name the right one with --data."
         )
-    notices += [turn["note"] for turn in turns if "note" in turn and study.holds(turn["chain"])][:1]
+    notices += [turn["note"] for turn in turns if "note" in turn and contents.holds(turn["chain"])][:1]
     for method in methods:
         notes = Counter(output.get("note") for output in method["turns"])
         if notes[GONE]:

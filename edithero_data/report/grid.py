@@ -9,12 +9,12 @@ from edithero_data.core.files import PathLike
 from edithero_data.dataset.chain import caption
 from edithero_data.dataset.reader import Dataset
 from edithero_data.report import style
+from edithero_data.report.contents import find_dataset
 from edithero_data.report.entries import Results, load_entries
 from edithero_data.report.explorer import rank_turns
 from edithero_data.report.overlay import KINDS
-from edithero_data.report.pictures import Sources, Studio, chain_rows
+from edithero_data.report.pictures import ChainPictures, FileLocator, chain_rows
 from edithero_data.report.sheets import Tile, check_size, sheet
-from edithero_data.report.study import find_dataset
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,25 @@ def write_grid(
     view: int = 0,
     size: int = 320,
 ) -> Path:
-    """Write a .png, .pdf or .svg, with methods in the order given. `overlay` shows their changes, not their outputs."""
+    """Draw one chain with a column for each turn, and a row for the target and each method.
+
+    Args:
+        results: Results, or the folders that hold them, in the order of the rows.
+        chain: The chain's id.
+        out: A .png, .pdf or .svg file.
+        data: The dataset, if it has moved since scoring.
+        turns: Only these turns, counted from 1.
+        overlay: Show each method's changes in place of its output.
+        submissions: Folders of outputs that have moved since scoring.
+        view: The camera, from 0 to 3.
+        size: Pixels across each picture.
+
+    Returns:
+        The file's path.
+
+    Example:
+        >>> write_grid(["results/mine", "results/theirs"], "G/wagon_s0", "grid.pdf")
+    """
     check_choice("figure format", Path(out).suffix.lower().lstrip("."), style.FORMATS)
     entries = load_entries(results)
     dataset = find_dataset(entries, data)
@@ -48,11 +66,13 @@ def write_grid(
 
     spans = [chain_rows(entry.result.turns)[chain] for entry in entries]
     scores = [rank_turns([entry]).scores[span] for entry, span in zip(entries, spans)]
-    studio = Studio(dataset, chain, Sources(entries, dataset, submissions).deliveries(chain), view, size)
+    pictures_of = ChainPictures(
+        dataset, chain, FileLocator(entries, dataset, submissions).deliveries(chain), view, size
+    )
     rows: list[list[Tile]] = [[("", "")] for _ in range(len(entries) + 1)]
-    rows[0] = [(studio.true_picture(0), caption(truth, 0))]
+    rows[0] = [(pictures_of.true_picture(0), caption(truth, 0))]
     for turn in turns:
-        _, target, shots = studio.turn(turn)
+        _, target, shots = pictures_of.turn(turn)
         rows[0].append((target, caption(truth, turn)))
         for row, shot, entry, span, values in zip(rows[1:], shots, entries, spans, scores):
             picture = shot.overlay if overlay else shot.output

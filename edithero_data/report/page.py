@@ -11,16 +11,17 @@ from matplotlib.markers import MarkerStyle
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike, claim_folder, write_bytes
 from edithero_data.core.pages import render_page
+from edithero_data.core.tables import counted
 from edithero_data.core.version import __version__
 from edithero_data.dataset.chain import OPERATIONS
 from edithero_data.dataset.reader import Dataset
 from edithero_data.report import style
-from edithero_data.report.entries import Entry, Results
+from edithero_data.report.contents import Contents, load_contents
+from edithero_data.report.entries import BoardEntry, Results
 from edithero_data.report.explorer import build_explorer
 from edithero_data.report.overlay import KINDS
 from edithero_data.report.paper import save_paper
 from edithero_data.report.plots import all_plots, figure_of, look
-from edithero_data.report.study import Study, open_study
 from edithero_data.report.summaries import all_tables
 
 log = logging.getLogger(__name__)
@@ -40,12 +41,26 @@ def write_report(
     baselines: bool | None = None,
     workers: int | None = None,
 ) -> Path:
-    """Write a report on results, given as folders or Result objects, and return the page's path.
+    """Write a report: a leaderboard, plots, and each turn's pictures, in one page that works offline.
 
-    The page embeds pictures of the worst turns, the best, a sample, and all of `chains`. With `all_turns`, `out` is a
-    folder that gets every picture. `data` and `submissions` say where things are if they have moved since scoring.
-    `paper` is a folder for the tables and plots as files. `published` adds the authors' figures as a table of their
-    own. `baselines` scores the no-op and the oracle in full; by default, only if that is quick.
+    Args:
+        results: Results, or the folders that hold them.
+        out: The page. With `all_turns`, a folder.
+        data: The dataset, if it has moved since scoring.
+        all_turns: Draw every turn. By default the page holds the worst, the best and a sample.
+        chains: Ids of chains whose turns are all drawn.
+        submissions: Folders of outputs that have moved since scoring.
+        view: The pictures' camera, from 0 to 3.
+        paper: A folder that also gets the tables and plots as files.
+        published: Add the authors' figures as a table of their own.
+        baselines: Score the no-op and the oracle in full. By default, only if that is quick.
+        workers: Chains at a time. By default, one per core.
+
+    Returns:
+        The page's path.
+
+    Example:
+        >>> write_report(["results/mine", "results/theirs"], "report.html")
     """
     page = Path(out).expanduser()
     is_page = page.suffix.lower() in (".html", ".htm")
@@ -53,36 +68,36 @@ def write_report(
         raise EditHeroError(f"{out} must be an .html file. Use --all for a folder, or --paper for tables and plots.")
     if view not in range(4):
         raise EditHeroError(f"There are views 0 to 3, not {view}.")
-    study = open_study(results, data, baselines, workers)
+    contents = load_contents(results, data, baselines, workers)
     if all_turns:
         page = claim_folder(page.with_suffix("") if is_page else page, "report") / "index.html"
     if paper is not None:
         claim_folder(paper, "paper")  # before the slow work
     folder = page.with_name("pictures") if all_turns else None
     explorer = build_explorer(
-        study, folder=folder, chains=_listed(chains), submissions=_listed(submissions), view=view, workers=workers
+        contents, folder=folder, chains=_listed(chains), submissions=_listed(submissions), view=view, workers=workers
     )
     if paper is not None:
-        save_paper(study, paper, published)
-    notices = study.notices + explorer.notices
-    summary = study.entries[0].summary
+        save_paper(contents, paper, published)
+    notices = contents.notices + explorer.notices
+    summary = contents.entries[0].summary
     starter = summary["dataset"]["notice"] or ""  # the page says this once, at the top
-    tables = {name: replace(t, note=t.note.replace(starter, "")) for name, t in all_tables(study, published).items()}
+    tables = {name: replace(t, note=t.note.replace(starter, "")) for name, t in all_tables(contents, published).items()}
     html = render_page(
         __package__,
         "report.html",
-        study=study,
+        contents=contents,
         summary=summary,
-        hosts=len(study.entries[0].result.turns["host"].unique()),
+        hosts=len(contents.entries[0].result.turns["host"].unique()),
         notices=notices,
         tables=tables,
-        plots=[(plot, style.inline_svg(figure_of(study, plot, False), plot.title)) for plot in all_plots(study)],
-        legend=[_legend_item(study, entry) for entry in study.shown],
+        plots=[(plot, style.inline_svg(figure_of(contents, plot, False), plot.title)) for plot in all_plots(contents)],
+        legend=[_legend_item(contents, entry) for entry in contents.shown],
         explorer=explorer,
         kinds=KINDS,
         operations=[op for op in OPERATIONS if op in summary["breakdowns"]["op"]],
         view=view,
-        counted=lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
+        counted=counted,
         version=__version__,
     )
     write_bytes(page, html.encode())
@@ -99,9 +114,9 @@ def _listed(values: Any) -> list[Any]:
     return [values] if isinstance(values, str | Path) else list(values)
 
 
-def _legend_item(study: Study, entry: Entry) -> dict[str, str]:
+def _legend_item(contents: Contents, entry: BoardEntry) -> dict[str, str]:
     """The page has one legend for each row of plots, with the plots' own markers as SVG paths."""
-    drawn = look(study, entry)
+    drawn = look(contents, entry)
     marker = MarkerStyle(drawn["marker"])
     shapes = marker.get_path().to_polygons(marker.get_transform().scale(100, -100), closed_only=False)
     path = "".join("M" + "L".join(f"{x:.0f} {y:.0f}" for x, y in shape) for shape in shapes)

@@ -6,9 +6,9 @@ from edithero_data.core import tables
 from edithero_data.core.files import PathLike, claim_folder, write_bytes
 from edithero_data.dataset.reader import Dataset
 from edithero_data.report import style
+from edithero_data.report.contents import Contents, load_contents
 from edithero_data.report.entries import Results
 from edithero_data.report.plots import all_plots, figure_of
-from edithero_data.report.study import Study, open_study
 from edithero_data.report.summaries import all_tables
 
 
@@ -20,18 +20,32 @@ def write_paper(
     published: bool = False,
     baselines: bool | None = None,
 ) -> list[Path]:
-    """Write each table as Markdown, LaTeX and CSV, and each plot as PDF and SVG. Options are as for `write_report`."""
-    return save_paper(open_study(results, data, baselines), out, published)
+    """Write each table of a report as Markdown, LaTeX and CSV, and each plot as PDF and SVG.
+
+    Args:
+        results: Results, or the folders that hold them.
+        out: A new folder, or one that this function wrote.
+        data: The dataset, if it has moved since scoring.
+        published: Add the authors' figures as a table of their own.
+        baselines: Score the no-op and the oracle in full. By default, only if that is quick.
+
+    Returns:
+        The files written.
+
+    Example:
+        >>> write_paper(["results/mine", "results/theirs"], "paper")
+    """
+    return save_paper(load_contents(results, data, baselines), out, published)
 
 
-def save_paper(study: Study, out: PathLike, published: bool) -> list[Path]:
+def save_paper(contents: Contents, out: PathLike, published: bool) -> list[Path]:
     folder, names = claim_folder(out, "paper"), []
-    for name, table in all_tables(study, published).items():
+    for name, table in all_tables(contents, published).items():
         for kind in tables.FORMATS:
             names.append(f"{name}.{kind}")
             table.save(folder / names[-1])
-    for plot in all_plots(study):
-        figure = figure_of(study, plot, standalone=True)
+    for plot in all_plots(contents):
+        figure = figure_of(contents, plot, standalone=True)
         for kind in ("pdf", "svg"):
             names.append(f"{plot.name}.{kind}")
             style.save_figure(figure, folder / names[-1])

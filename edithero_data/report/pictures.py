@@ -14,7 +14,7 @@ from edithero_data.dataset.display import view_camera
 from edithero_data.dataset.reader import Dataset
 from edithero_data.render.masks import edit_masks
 from edithero_data.render.raster.renderer import RasterRenderer
-from edithero_data.report.entries import Entry
+from edithero_data.report.entries import BoardEntry
 from edithero_data.report.overlay import changed_cells, draw_overlay, recolored_pixels
 from edithero_data.scoring.metrics.truth import Truth
 from edithero_data.scoring.settings import Settings
@@ -28,7 +28,7 @@ NO_PREVIOUS = "No overlay: the previous turn's file is gone or has changed."
 
 
 @dataclass(frozen=True)
-class Delivery:
+class ScoredFiles:
     """What one method handed in for one chain, and where it may be now. Small enough to send to a worker."""
 
     digests: list[str | None]  # by turn, from 1; None where undelivered
@@ -37,25 +37,25 @@ class Delivery:
 
 
 @dataclass(frozen=True)
-class Shot:
+class OutputPictures:
     output: np.ndarray | None = None  # RGBA
     overlay: np.ndarray | None = None
     note: str | None = None  # why a delivered turn lacks a picture
 
 
-class Sources:
+class FileLocator:
     """Finds each result's files: where they were scored, or in `submissions`, told apart by their content."""
 
-    def __init__(self, entries: Sequence[Entry], dataset: Dataset, submissions: Iterable[PathLike] = ()) -> None:
+    def __init__(self, entries: Sequence[BoardEntry], dataset: Dataset, submissions: Iterable[PathLike] = ()) -> None:
         ids = dataset.ids(None)
         extra = [open_submission(path, ids) for path in submissions]
         self._entries, self._rows = entries, [chain_rows(entry.result.turns) for entry in entries]
         self._places = [[*_if_there(entry.summary["submission"], ids), *extra] for entry in entries]
 
-    def deliveries(self, chain_id: str) -> list[Delivery]:
+    def deliveries(self, chain_id: str) -> list[ScoredFiles]:
         """One for each entry."""
         return [
-            Delivery(
+            ScoredFiles(
                 entry.result.turns["digest"][rows[chain_id]].to_pylist(),
                 [place.chains[chain_id] for place in places if chain_id in place.chains],
                 Settings(**entry.summary["settings"]),
@@ -77,45 +77,45 @@ def chain_rows(turns: Any) -> dict[str, slice]:
     return {id: slice(row, row + length) for row, (id, turn, length) in enumerate(rows) if turn == 1}
 
 
-class Studio:
+class ChainPictures:
     """Pictures of one chain. Ask for its turns in order: it then reads each file once."""
 
-    def __init__(self, dataset: Dataset, chain_id: str, deliveries: list[Delivery], view: int, size: int) -> None:
+    def __init__(self, dataset: Dataset, chain_id: str, deliveries: list[ScoredFiles], view: int, size: int) -> None:
         self._truth = Truth(dataset[chain_id], cache=Cache())
         self._camera = view_camera(self._truth.chain, view, size)
-        self._finders = [_Finder(self._truth, delivery) for delivery in deliveries]
+        self._finders = [_ScoredOutputs(self._truth, delivery) for delivery in deliveries]
         self._pictures: dict[str, np.ndarray] = {}
 
     def true_picture(self, turn: int) -> np.ndarray:
         return self._picture(TrueOutput(self._truth, turn))
 
-    def turn(self, turn: int) -> tuple[np.ndarray, np.ndarray, list[Shot]]:
+    def turn(self, turn: int) -> tuple[np.ndarray, np.ndarray, list[OutputPictures]]:
         """The true states before and after, and each method's shot."""
         picture = self._picture
         before, target = (TrueOutput(self._truth, state) for state in (turn - 1, turn))
         edit = self._truth.chain.turns[turn - 1]
         mask = edit_masks(before.mesh, target.mesh, edit.slots, [self._camera])[0] if edit.op == "retexture" else None
 
-        def shot(finder: _Finder) -> Shot:
+        def shot(finder: _ScoredOutputs) -> OutputPictures:
             if finder.delivery.digests[turn - 1] is None:
-                return Shot()
+                return OutputPictures()
             previous = before if turn == 1 or finder.delivery.settings.reset else finder.find(turn - 1)
             output = finder.find(turn)
             if isinstance(output, str):
-                return Shot(note=output)
+                return OutputPictures(note=output)
             drawn = picture(output)
             if isinstance(previous, str):
-                return Shot(drawn, note=NO_PREVIOUS)
+                return OutputPictures(drawn, note=NO_PREVIOUS)
             pixels = None if mask is None else recolored_pixels(drawn, picture(previous), picture(target), mask)
             cells = changed_cells(self._truth, turn, output.cells, previous.cells)
-            return Shot(drawn, draw_overlay(drawn, cells, self._truth.grid, self._camera, pixels))
+            return OutputPictures(drawn, draw_overlay(drawn, cells, self._truth.grid, self._camera, pixels))
 
         shots = []
         for finder in self._finders:
             try:
                 shots.append(shot(finder))
             except (EditHeroError, OSError) as error:  # such as a mesh that was scored but is too large to draw
-                shots.append(Shot(note=f"No picture: {error}"))
+                shots.append(OutputPictures(note=f"No picture: {error}"))
         return picture(before), picture(target), shots
 
     def _picture(self, output: Output) -> np.ndarray:
@@ -125,10 +125,10 @@ class Studio:
         return self._pictures[key]
 
 
-class _Finder:
+class _ScoredOutputs:
     """One method's outputs for one chain, each as it was scored or else the reason why not."""
 
-    def __init__(self, truth: Truth, delivery: Delivery) -> None:
+    def __init__(self, truth: Truth, delivery: ScoredFiles) -> None:
         self._truth, self.delivery = truth, delivery
         self._last: dict[int, Output | str] = {}
 

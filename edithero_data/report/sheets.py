@@ -28,13 +28,27 @@ Tile = tuple[np.ndarray | str, str]  # an RGBA picture, or words in its place, a
 def show(
     chain: str | Chain, out: PathLike, *, data: PathLike | Dataset = "edithero", view: int = 0, size: int = 320
 ) -> Path:
-    """Draw a chain: a contact sheet if `out` ends in .png, .pdf or .svg, or an animation for .gif or .webp."""
+    """Draw a chain's true states.
+
+    Args:
+        chain: A chain, or its id in `data`.
+        out: A .png, .pdf or .svg file for a contact sheet, or a .gif or .webp file for an animation.
+        data: The dataset: a folder, a Hub id or a Dataset.
+        view: The camera, from 0 to 3.
+        size: Pixels across each picture.
+
+    Returns:
+        The file's path.
+
+    Example:
+        >>> show("G/wagon_s0", "chain.gif")
+    """
     kind = Path(out).suffix.lower().lstrip(".")
     check_choice("picture format", kind, (*style.FORMATS, *ANIMATIONS))
     notice = ""
     if not isinstance(chain, Chain):
         dataset = load(data)
-        chain, notice = dataset[chain], STARTER_NOTICE * (dataset.origin == "starter")
+        chain, notice = dataset[chain], STARTER_NOTICE if dataset.origin == "starter" else ""
     check_size(len(chain) + 1, size)
     pictures = chain_pictures(chain, view, size)
     tiles = [(picture, caption(chain, turn)) for turn, picture in enumerate(pictures)]

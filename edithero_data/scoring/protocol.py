@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from edithero_data.core.statistics import CONFIDENCE, MIN_CLUSTERS, RESAMPLES
 from edithero_data.geometry.regions import GRID_SHIFT
 from edithero_data.geometry.voxels import CELLS
 
@@ -32,9 +33,9 @@ class Protocol:
     min_af_pixels: int = 32
     ac_distance: float = 5.0  # CIELAB
 
-    confidence: float = 0.95
-    min_hosts: int = 8
-    resamples: int = 2_000
+    confidence: float = CONFIDENCE
+    min_hosts: int = MIN_CLUSTERS
+    resamples: int = RESAMPLES
 
 
 PROTOCOL = Protocol()

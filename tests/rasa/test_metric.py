@@ -8,9 +8,10 @@ from scipy import stats
 from scipy.spatial.distance import cosine
 
 from edithero_data import EditHeroError, rasa
+from edithero_data.core.statistics import rank_correlation
 from edithero_data.mesh import Mesh, Node
 from edithero_data.mesh.shapes import sphere
-from edithero_data.rasa.statistics import Bootstrap, rank_correlation
+from edithero_data.rasa.statistics import Bootstrap
 
 
 def test_real_cars_give_the_known_figures(shared):

@@ -5,8 +5,8 @@ from simulation import METHODS, coverage, false_alarms
 from toys import cli
 
 from edithero_data import EditHeroError, Result, report, score
+from edithero_data.core.statistics import cluster_interval
 from edithero_data.report.comparison import paired_difference
-from edithero_data.scoring.results.aggregate import cluster_interval
 
 
 def altered(result, **changes):

@@ -11,21 +11,21 @@ from edithero_data import EditHeroError, Result, report, score
 from edithero_data.geometry.voxels import count
 from edithero_data.mesh.model import similarity
 from edithero_data.report import explorer, pictures
+from edithero_data.report.contents import load_contents
 from edithero_data.report.entries import load_entries
 from edithero_data.report.overlay import changed_cells
-from edithero_data.report.study import open_study
 from edithero_data.report.summaries import all_tables
 from edithero_data.scoring.metrics.truth import Truth
 
 
 def tables_of(results):
-    return all_tables(open_study(results, None, False), False)
+    return all_tables(load_contents(results, None, False), False)
 
 
 def explore(result, data=None, submissions=()):
     """Each turn's output and overlay as names of pictures, and the notices."""
-    study = open_study(result, data, False)
-    found = explorer.build_explorer(study, folder=None, chains=[], submissions=submissions, view=0, workers=1)
+    contents = load_contents(result, data, False)
+    found = explorer.build_explorer(contents, folder=None, chains=[], submissions=submissions, view=0, workers=1)
     return [turn.get("pictures") for turn in found.data["methods"][0]["turns"]], " ".join(found.notices)
 
 
@@ -49,7 +49,7 @@ def test_leaderboard_ranks_by_strict_score_with_reset_apart(scene):
 
 
 def test_scored_baselines_give_the_sampling_floor(movable):
-    table = all_tables(open_study(movable.result, None, None, 1), False)["scores"]
+    table = all_tables(load_contents(movable.result, None, None, 1), False)["scores"]
     assert table.columns[-1] == "oracle" and 0 < next(row for row in table.rows if row[0] == "hd95")[-1].value < 0.02
 
 
@@ -57,7 +57,7 @@ def test_a_subset_is_never_ranked_against_the_whole(scene, movable):
     results = [movable.result, scene.results["quitter"]]
     tables = tables_of(results)
     assert [tables[name].rows[0][1] for name in ("leaderboard", "leaderboard-set-2")] == ["quitter", "sloppy"]
-    assert "only quitter was scored on 7 chains" in open_study(results, None, False).notices[-1]
+    assert "only quitter was scored on 7 chains" in load_contents(results, None, False).notices[-1]
 
 
 def test_names_are_distinct_and_do_not_make_a_baseline(scene):
@@ -99,8 +99,8 @@ def test_another_or_a_damaged_dataset_gives_no_pictures(movable, tmp_path):
 def test_outputs_are_drawn_in_the_frame_that_they_were_scored_in(scene, tmp_path):
     files = submit([scene.data["X/toy0_s0"]], tmp_path, lambda *turn: oracle(*turn).transformed(similarity(3)))
     result = score(files, data=scene.data, chains="X/toy0_s0", metrics="geometry", frame="fit-box", workers=1)
-    deliveries = pictures.Sources(load_entries(result), scene.data).deliveries("X/toy0_s0")
-    _, target, (shot,) = pictures.Studio(scene.data, "X/toy0_s0", deliveries, 0, 64).turn(2)
+    deliveries = pictures.FileLocator(load_entries(result), scene.data).deliveries("X/toy0_s0")
+    _, target, (shot,) = pictures.ChainPictures(scene.data, "X/toy0_s0", deliveries, 0, 64).turn(2)
     assert target.any() and np.abs(shot.output.astype(int) - target).mean() < 0.1
     (files / "X/toy0_s0/turn03.glb").write_bytes((files / "X/toy0_s0/turn01.glb").read_bytes())
     assert [pair[0] is not None for pair in explore(result)[0]] == [True, True, False, False]
@@ -117,8 +117,8 @@ def test_the_overlay_shows_the_cells_that_were_scored(scene):
 
 def test_a_retexture_is_marked_done_or_missed(scene):
     entries = load_entries([scene.results["good"], scene.results["noop"]])
-    deliveries = pictures.Sources(entries, scene.data).deliveries("X/toy0_s0")
-    shots = pictures.Studio(scene.data, "X/toy0_s0", deliveries, 0, 96).turn(2)[2]
+    deliveries = pictures.FileLocator(entries, scene.data).deliveries("X/toy0_s0")
+    shots = pictures.ChainPictures(scene.data, "X/toy0_s0", deliveries, 0, 96).turn(2)[2]
     blueness = [shot.overlay[..., 2].astype(int) - shot.overlay[..., 0] for shot in shots]
     assert [((b > 100).any(), (b < -100).any()) for b in blueness] == [(True, False), (False, True)]
 
@@ -166,7 +166,7 @@ def test_a_method_that_delivered_nothing_is_reported(movable, tmp_path):
 
 
 def test_a_zero_that_the_overlay_cannot_show_is_explained(scene):
-    study = open_study(scene.results["noop"], None, False)  # it never added the tower that the last turn removes
-    found = explorer.build_explorer(study, folder=None, chains=[], submissions=[], view=0, workers=1)
+    contents = load_contents(scene.results["noop"], None, False)  # it never added the tower that the last turn removes
+    found = explorer.build_explorer(contents, folder=None, chains=[], submissions=[], view=0, workers=1)
     first, *_, last = found.data["methods"][0]["turns"][:4]
     assert "problem" not in first and "too little of the change" in last["problem"]

@@ -12,7 +12,17 @@ from edithero_data.dataset.storage.schema import SPLITS, STARTER_NOTICE
 
 
 def info(data: PathLike | Dataset = "edithero") -> list[Table]:
-    """A dataset's statistics: its splits, each split's families and operations, and its licences."""
+    """Count what a dataset holds.
+
+    Args:
+        data: The dataset: a folder, a Hub id or a Dataset.
+
+    Returns:
+        Tables of its splits, of each split's families and operations, and of its licences.
+
+    Example:
+        >>> print(*info("edithero"), sep="\\n\\n")
+    """
     dataset = load(data)
     parts = Counter(dataset.parts.index["split"].to_pylist())
 
