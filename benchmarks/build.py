@@ -27,7 +27,7 @@ def main() -> None:
         seconds, data = time.perf_counter() - start, summary.dataset
         print(summary)
         print(f"{seconds:.0f} s on {options.workers} workers")
-        lengths = Counter(len(data.column(id, "turns")) for id in data.ids())
+        lengths = Counter(len(data.listing(id).turns) for id in data.ids())
         print("Chains by length:", dict(sorted(lengths.items())))
         print("Parts by split:", dict(Counter(data.parts.index["split"].to_pylist())))
         print("verify:", edithero_data.verify(data, workers=options.workers).problems or "passes")

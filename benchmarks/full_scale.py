@@ -32,7 +32,7 @@ CHAINS, TURNS = 457, 2755
 
 def official_size(source: Dataset) -> list[str]:
     """457 random chains, the longest swapped for shorter ones while at least 2,755 turns remain."""
-    length = {id: len(source.column(id, "turns")) for id in source.ids()}
+    length = {id: len(source.listing(id).turns) for id in source.ids()}
     shuffled = np.random.default_rng(0).permutation(source.ids()).tolist()
     chosen, spare = sorted(shuffled[:CHAINS], key=length.get), sorted(shuffled[CHAINS:], key=length.get)
     for index, id in zip(range(len(chosen) - 2, 0, -1), spare):
@@ -169,10 +169,10 @@ def main() -> None:
     source, clock = edithero_data.load(arguments.dataset), Clock(arguments.work.resolve())
     data = copy_chains(source, official_size(source), clock.work / "edithero")
     ids = data.ids()
-    few = [id for id in ids if len(data.column(id, "turns")) == 6][:1]
+    few = [id for id in ids if len(data.listing(id).turns) == 6][:1]
     for method, chains in (("agent", ids), ("trellis", ids), ("huge", few)):
         write_submission(method, data, chains, clock.work / method)
-    print(f"{len(ids)} chains, {sum(len(data.column(id, 'turns')) for id in ids):,} turns")
+    print(f"{len(ids)} chains, {sum(len(data.listing(id).turns) for id in ids):,} turns")
     place = "import edithero_data.dataset.bare_names as b; b.install_metric(e.load())"
     clock.python("warm-up: compile the kernels", place, f"e.score('agent', chains={few})")
     if "data" in arguments.only:

@@ -75,7 +75,7 @@ def large_results(dataset, root):
             tiled += [row | {"chain": copy.id, "host": copy.host} for row in rows if row["chain"] == chain.id]
         header = result.summary | {
             "submission": str(files),
-            "chains": {id: large.column(id, "hash") for id in large.ids()},
+            "chains": {id: large.listing(id).hash for id in large.ids()},
             "dataset": result.summary["dataset"] | {"location": large.location.name},
         }
         yield Result.of(pa.Table.from_pylist(tiled, result.turns.schema), header).save(root / "results" / result.name)

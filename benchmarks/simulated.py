@@ -50,7 +50,7 @@ METHODS = {"agent": agent, "trellis": trellis, "huge": huge}
 
 def write_submission(method: str, dataset: Dataset, ids: list[str], out: Path) -> Path:
     """Files that exist are kept."""
-    missing = [id for id in ids if not (out / turn_file(id, len(dataset.column(id, "turns")))).exists()]
+    missing = [id for id in ids if not (out / turn_file(id, len(dataset.listing(id).turns))).exists()]
     list(map_jobs(partial(_write_chain, method, dataset, out), missing, processes=len(missing) > 20, label=method))
     return out
 

@@ -1,7 +1,7 @@
 from . import rasa as rasa, render as render, report as report, rollout as rollout
 from .core.errors import EditHeroError as EditHeroError, MeshError as MeshError
 from .core.version import __version__ as __version__
-from .dataset.chain import Chain as Chain, State as State, Turn as Turn
+from .dataset.chain import Chain as Chain, Listing as Listing, State as State, Turn as Turn
 from .dataset.export import export as export
 from .dataset.part_files import download_parts as download_parts, stream_parts as stream_parts
 from .dataset.push import push as push

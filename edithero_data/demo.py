@@ -46,7 +46,7 @@ def run_demo(*, data: PathLike = "edithero", out: PathLike = "demo", workers: in
     if dataset is None:
         log.info("Building the starter set in %s. A first run also compiles the kernels.", data)
         dataset = write_starter(data, workers)
-    turns = sum(len(dataset.column(id, "turns")) for id in dataset.ids())
+    turns = sum(len(dataset.listing(id).turns) for id in dataset.ids())
     log.info("%s has %d test chains with %d turns. %s", data, len(dataset), turns, STARTER_NOTICE)
     install_metric(dataset)
     results = []

@@ -10,6 +10,7 @@ For a dataset on the Hub, pass `functools.partial(huggingface_hub.hf_hub_downloa
 
 from __future__ import annotations
 
+import copy
 import io
 import json
 import os
@@ -95,7 +96,7 @@ class _Scene:
             return binary[spec["byteOffset"] : spec["byteOffset"] + spec["byteLength"]]
 
         def texture(index: int) -> int:
-            spec = json.loads(json.dumps(part["textures"][index]))
+            spec = copy.deepcopy(part["textures"][index])
             holder = spec.get("extensions", {}).get("EXT_texture_webp", spec)
             image = part["images"][holder["source"]]
             data = view(image)

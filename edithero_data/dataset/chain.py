@@ -5,13 +5,16 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.mesh import Mesh, Node, to_glb
 from edithero_data.render.cameras import Rig
+
+if TYPE_CHECKING:
+    import trimesh
 
 OPERATIONS = ("add", "remove", "replace", "retexture")
 FAMILIES = {
@@ -82,26 +85,25 @@ class State:
         return _digest([[node.name, node.digest] for node in self.mesh.nodes])
 
     def to_glb(self) -> bytes:
+        """The bytes of a self-contained GLB file, with one node per slot."""
         return to_glb(self.mesh)
 
-    def to_trimesh(self) -> Any:
+    def to_trimesh(self) -> "trimesh.Scene":
         """A `trimesh.Scene` with one node per slot."""
         from edithero_data.mesh.trimesh_io import to_trimesh
 
         return to_trimesh(self.mesh)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Chain:
-    """A host and its edits. Make new ones with `make_chain`."""
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Listing:
+    """What a dataset says about a chain without its log or meshes: one row of the `chains` config."""
 
     id: str  # "<family>/<name>"
     host: str
     family: str  # a key of FAMILIES
     turns: tuple[Turn, ...]  # turn t is turns[t - 1]
-    log: tuple[Change, ...]
     camera: Rig
-    load_part: Callable[[str], Node]
     split: str = "test"
     category: str | None = None
     license: str | None = None
@@ -110,46 +112,12 @@ class Chain:
     details: str | None = None  # JSON: provenance and attribution, or the engine's notes
     box: tuple[float, ...] = ()  # the lowest and then the highest corner of the box around all states
     start_hash: str = ""
-    _nodes: dict[Change, Node] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
-        return f"Chain({self.id!r}, host={self.host!r}, turns={len(self)})"
-
-    def _repr_html_(self) -> str:
-        from edithero_data.render.notebook import strip_html
-
-        note = f"{len(self)} turns, {FAMILIES.get(self.family, self.family)}"
-        return strip_html(self.id, note, ((s.mesh, caption(self, s.turn)) for s in self.states()), self.camera)
+        return f"{type(self).__name__}({self.id!r}, host={self.host!r}, turns={len(self)})"
 
     def __len__(self) -> int:
         return len(self.turns)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_nodes": {}}
-
-    def state(self, turn: int) -> State:
-        """The state after `turn` edits; 0 is the host."""
-        if not 0 <= turn <= len(self):
-            raise EditHeroError(f"Chain {self.id} has turns 0 to {len(self)}, not {turn}.")
-        slots: dict[str, Change] = {}
-        for change in self.log:
-            if change.turn <= turn:
-                if change.part is None:
-                    del slots[change.slot]
-                else:
-                    slots[change.slot] = change
-        return State(self, turn, slots)
-
-    def states(self) -> Iterator[State]:
-        return (self.state(turn) for turn in range(len(self) + 1))
-
-    def node(self, change: Change) -> Node:
-        """The posed part. States of one Chain object share it, so work per node can be keyed by identity."""
-        if change not in self._nodes:
-            assert change.part is not None
-            node = Node(change.slot, self.load_part(change.part).primitives)
-            self._nodes[change] = node if change.pose is None else node.transformed(np.reshape(change.pose, (4, 4)))
-        return self._nodes[change]
 
     @property
     def state_hashes(self) -> list[str]:
@@ -163,6 +131,70 @@ class Chain:
         numbers = [*camera.pop("frame_center"), *(v for v in camera.values() if not isinstance(v, str))]
         turns = [[turn.op, turn.instruction, sorted(turn.slots)] for turn in self.turns]
         return _digest([self.state_hashes, turns, [float(v).hex() for v in numbers], self.camera.normalize])
+
+    def looks_like(self, other: "Listing") -> bool:
+        """Whether one's renders and masks hold for the other. They are stale once this is false."""
+        same_slots = [turn.slots for turn in self.turns] == [turn.slots for turn in other.turns]
+        return same_slots and self.state_hashes == other.state_hashes and self.camera == other.camera
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Chain(Listing):
+    """A host and its edits. `len(chain)` counts the turns, and `chain.state(t)` rebuilds the model after turn t.
+
+    Example:
+        >>> chain = edithero_data.load("edithero")["G/wagon_s0"]
+        >>> for number, turn in enumerate(chain.turns, 1):
+        ...     print(turn.instruction, chain.state(number).mesh.triangle_count)
+    """
+
+    log: tuple[Change, ...]
+    load_part: Callable[[str], Node]
+    _nodes: dict[Change, Node] = field(default_factory=dict, init=False)
+
+    def _repr_html_(self) -> str:
+        from edithero_data.render.notebook import strip_html
+
+        note = f"{len(self)} turns, {FAMILIES.get(self.family, self.family)}"
+        return strip_html(self.id, note, ((s.mesh, caption(self, s.turn)) for s in self.states()), self.camera)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_nodes": {}}
+
+    def state(self, turn: int) -> State:
+        """The true model after some edits.
+
+        Args:
+            turn: How many edits have been made, from 0 for the host to `len(chain)`.
+
+        Returns:
+            The state. Its parts are read when `mesh` is first used.
+
+        Example:
+            >>> glb = chain.state(1).to_glb()
+        """
+        if not 0 <= turn <= len(self):
+            raise EditHeroError(f"Chain {self.id} has turns 0 to {len(self)}, not {turn}.")
+        slots: dict[str, Change] = {}
+        for change in self.log:
+            if change.turn <= turn:
+                if change.part is None:
+                    del slots[change.slot]
+                else:
+                    slots[change.slot] = change
+        return State(self, turn, slots)
+
+    def states(self) -> Iterator[State]:
+        """Every state in order, from the host to the last."""
+        return (self.state(turn) for turn in range(len(self) + 1))
+
+    def node(self, change: Change) -> Node:
+        """The posed part. States of one Chain object share it, so work per node can be keyed by identity."""
+        if change not in self._nodes:
+            assert change.part is not None
+            node = Node(change.slot, self.load_part(change.part).primitives)
+            self._nodes[change] = node if change.pose is None else node.transformed(np.reshape(change.pose, (4, 4)))
+        return self._nodes[change]
 
 
 def caption(chain: Chain, turn: int) -> str:

@@ -96,7 +96,7 @@ def push(data: PathLike | Dataset, repository: str, *, public: bool = False, met
 
 def _description(dataset: Dataset, folder: Path, repository: str) -> Files:
     """Everything but the shards. Nothing else in the folder is published."""
-    by_family = {dataset.column(id, "family"): id for id in reversed(dataset.ids() or dataset.ids("train"))}
+    by_family = {dataset.listing(id).family: id for id in reversed(dataset.ids() or dataset.ids("train"))}
     pictures = [(f"pictures/chain{number}.png", id) for number, id in enumerate(sorted(by_family.values()))]
     files: Files = {
         "README.md": dataset_card(dataset, repository, pictures).encode(),

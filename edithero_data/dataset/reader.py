@@ -9,7 +9,7 @@ from typing import Any
 
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike, parse_json
-from edithero_data.dataset.chain import FAMILIES, Chain
+from edithero_data.dataset.chain import FAMILIES, Chain, Listing
 from edithero_data.dataset.records import Render
 from edithero_data.dataset.storage import schema
 from edithero_data.dataset.storage.library import Library
@@ -21,7 +21,19 @@ Names = str | Iterable[str] | None
 
 
 def load(data: "PathLike | Dataset" = "edithero", *, revision: str | None = None) -> "Dataset":
-    """Open a dataset from a folder or a Hub id. A Dataset is returned as it is."""
+    """Open a dataset. No mesh is read, or fetched from the Hub, until a state needs it.
+
+    Args:
+        data: A dataset folder, or a Hub id such as "user/name". A Dataset is returned as it is.
+        revision: For a Hub id, the branch, tag or commit to read. The default is the newest.
+
+    Returns:
+        The dataset, which gives chains by id.
+
+    Example:
+        >>> bench = edithero_data.load("edithero")
+        >>> glb = bench["G/wagon_s0"].state(1).to_glb()
+    """
     if isinstance(data, Dataset):
         return data
     location = locate(data, revision)
@@ -29,21 +41,30 @@ def load(data: "PathLike | Dataset" = "edithero", *, revision: str | None = None
 
 
 class Dataset:
-    """Chains by id. Iterating gives the test chains; `select` gives the ids of any subset. Cheap to pickle."""
+    """Chains by id, opened by `load`. It is cheap to pickle, so it can be sent to workers.
+
+    Iterating and `len` cover the test chains. `ids` and `select` name those of any split, and `parts` is the library.
+
+    Example:
+        >>> bench = edithero_data.load("edithero")
+        >>> [len(chain) for chain in bench]
+        >>> [bench[id].host for id in bench.ids("train")]
+    """
 
     def __init__(self, location: Location, manifest: bytes) -> None:
         self.location, self._manifest_bytes = location, manifest
-        self.manifest: dict[str, Any] = parse_json(manifest, f"{location.name}/{schema.MANIFEST}")
+        self.manifest: schema.Manifest = parse_json(manifest, f"{location.name}/{schema.MANIFEST}")
         version = self.manifest.get("format") if isinstance(self.manifest, dict) else None
         if version != schema.FORMAT_VERSION:
             raise EditHeroError(
                 f"{location.name} has format version {version}, but this edithero reads version "
                 f"{schema.FORMAT_VERSION}. Upgrade edithero."
             )
-        self.origin: str = self.manifest["origin"]
+        self.origin = self.manifest["origin"]
         self.shards = ShardReader(location)
         self.parts = Library(self.shards, self.manifest["index"]["parts"])
         self._recent: dict[str, Chain] = {}
+        self._listings: dict[str, Listing] = {}
         self._rows: dict[str, tuple[str, Any, int]] = {}  # id -> split, table, row
         for split, table in self._tables("chains"):
             self._rows.update({id: (split, table, row) for row, id in enumerate(table["id"].to_pylist())})
@@ -67,9 +88,9 @@ class Dataset:
     def __getitem__(self, id: str) -> Chain:
         chain = self._recent.get(id)
         if chain is None:
-            split, table, row = self._row(id)
+            listed, split = self.row(id)
             operations = [row for piece in self._operations[id] for row in piece.to_pylist()]
-            chain = schema.chain_from_rows(table.slice(row, 1).to_pylist()[0], operations, split, self._load_part)
+            chain = schema.chain_from_rows(listed, operations, split, self._load_part)
             self._recent = {id: chain}  # a chain holds its meshes, so only the last is kept
         return chain
 
@@ -84,18 +105,36 @@ class Dataset:
             check_choice("split", split, schema.SPLITS)
         return sorted(id for id, row in self._rows.items() if split in (None, row[0]))
 
-    def column(self, id: str, name: str) -> Any:
-        """One value of a chain's row in the `chains` config, without building the chain."""
-        _, table, row = self._row(id)
-        return table[name][row].as_py()
+    def listing(self, id: str) -> Listing:
+        """A chain's labels, turns and hash. It is quicker than `dataset[id]`, which also reads the log."""
+        if id not in self._listings:
+            self._listings[id] = schema.listing_from_row(*self.row(id))
+        return self._listings[id]
+
+    def row(self, id: str) -> tuple[schema.Row, str]:
+        """A chain's row of the `chains` config as it is stored, and its split."""
+        split, table, number = self._place(id)
+        return table.slice(number, 1).to_pylist()[0], split
 
     def select(self, chains: Names = None, family: Names = None, split: str | None = "test") -> list[str]:
-        """Sorted ids of the named chains, else of the split, narrowed to some families. Never empty."""
+        """Choose chains. Choosing none, or naming one that is not here, is an error.
+
+        Args:
+            chains: Chain ids, of any split. The default is every chain of `split`.
+            family: Letters or names of the families to keep, such as "R" or "removal".
+            split: The split to choose from when no chain is named; None means all.
+
+        Returns:
+            The sorted ids.
+
+        Example:
+            >>> bench.select(family=["A", "R"])
+        """
         ids = sorted(set(as_names(chains))) or self.ids(split)
         for id in ids:
-            self._row(id)
+            self._place(id)
         if letters := {family_letter(name) for name in as_names(family)}:
-            ids = [id for id in ids if self.column(id, "family") in letters]
+            ids = [id for id in ids if self.listing(id).family in letters]
         if not ids:
             wanted = f"selected chains in family {', '.join(sorted(letters))}" if letters else f"{split or ''} chains"
             raise EditHeroError(f"The dataset {self.location.name} has no {wanted.strip()}.")
@@ -103,7 +142,7 @@ class Dataset:
 
     def renderers(self, chain_id: str) -> list[str]:
         """The ids of the renderers whose pictures of this chain are stored."""
-        self._row(chain_id)
+        self._place(chain_id)
         return sorted(self.render_places.get(chain_id, ()))
 
     def renders(self, chain_id: str, turn: int, renderer: str) -> list[Render]:
@@ -127,7 +166,7 @@ class Dataset:
     def _load_part(self, id: str) -> Node:
         return self.parts.node(id)
 
-    def _row(self, id: str) -> tuple[str, Any, int]:
+    def _place(self, id: str) -> tuple[str, Any, int]:
         if id not in self._rows:
             close = difflib.get_close_matches(str(id), self._rows, 3, cutoff=0)
             hint = f" The closest ids: {', '.join(close)}." if close else ""

@@ -19,12 +19,12 @@ class Tally:
 
 
 def tally(dataset: Dataset, ids: Sequence[str]) -> Tally:
-    turns = [dataset.column(id, "turns") for id in ids]
+    chains = [dataset.listing(id) for id in ids]
     return Tally(
-        lengths=[len(chain) for chain in turns],
-        hosts=len({dataset.column(id, "host") for id in ids}),
-        reviewed=sum(dataset.column(id, "reviewed") for id in ids),
-        operations=Counter(turn["op"] for chain in turns for turn in chain),
-        families=Counter(dataset.column(id, "family") for id in ids),
-        licenses=Counter(dataset.column(id, "license") or UNKNOWN for id in ids),
+        lengths=[len(chain) for chain in chains],
+        hosts=len({chain.host for chain in chains}),
+        reviewed=sum(chain.reviewed for chain in chains),
+        operations=Counter(turn.op for chain in chains for turn in chain.turns),
+        families=Counter(chain.family for chain in chains),
+        licenses=Counter(chain.license or UNKNOWN for chain in chains),
     )

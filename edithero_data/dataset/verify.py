@@ -34,7 +34,7 @@ def verify(
     problems = [problem for file in track(files, "Checking files") for problem in _check_file(dataset, file)]
     done = map_jobs(partial(_check_chain, dataset), ids, workers=workers, processes=len(ids) > 500, label="Verifying")
     problems += [problem for _, found in sorted(done) for problem in found]
-    return Verification(len(ids), sum(len(dataset.column(id, "turns")) + 1 for id in ids), len(files), problems)
+    return Verification(len(ids), sum(len(dataset.listing(id).turns) + 1 for id in ids), len(files), problems)
 
 
 def _check_file(dataset: Dataset, file: str) -> list[str]:
@@ -55,6 +55,6 @@ def _check_chain(dataset: Dataset, id: str) -> list[str]:
         ]
     except (EditHeroError, KeyError) as error:
         return [f"{id} cannot be rebuilt: {error}"]
-    if chain.hash != dataset.column(id, "hash"):
+    if chain.hash != dataset.row(id)[0]["hash"]:
         problems.append(f"{id}: its turns or cameras do not match the chain's hash")
     return problems

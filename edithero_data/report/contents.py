@@ -45,7 +45,7 @@ class Contents:
     def holds(self, chain_id: str) -> bool:
         """Whether the dataset has this chain just as it was scored."""
         scored = self.entries[0].summary["chains"][chain_id]
-        return self.dataset is not None and chain_id in self.dataset and self.dataset.column(chain_id, "hash") == scored
+        return self.dataset is not None and chain_id in self.dataset and self.dataset.listing(chain_id).hash == scored
 
     @cached_property
     def reset_pairs(self) -> list[tuple[BoardEntry, BoardEntry]]:

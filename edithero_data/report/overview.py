@@ -39,7 +39,7 @@ def info(data: PathLike | Dataset = "edithero") -> list[Table]:
         splits.append([split, *sizes(whole), spread, whole.reviewed, parts[split]])
         rows: list[list[Cell]] = []
         for letter, name in FAMILIES.items():
-            if members := [id for id in ids if dataset.column(id, "family") == letter]:
+            if members := [id for id in ids if dataset.listing(id).family == letter]:
                 counts = tally(dataset, members)
                 rows.append([f"{letter}: {name}", *sizes(counts), *(counts.operations[op] for op in OPERATIONS)])
         if rows:
@@ -58,7 +58,7 @@ def chain_list(data: PathLike | Dataset = "edithero") -> Table:
     """Every chain's id, split, host and length."""
     dataset = load(data)
     rows = [
-        [id, split, dataset.column(id, "host"), len(dataset.column(id, "turns"))]
+        [id, split, dataset.listing(id).host, len(dataset.listing(id).turns)]
         for split in SPLITS
         for id in dataset.ids(split)
     ]

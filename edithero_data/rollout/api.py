@@ -76,7 +76,7 @@ def run(
     seats = [] if ray else [{}] * count if editor.built_in else share_gpus(count, gpus)
     folder = claim_folder(Path(out).expanduser(), "run")
     with locked(folder / ".edithero-run.lock", 0, f"Another run is writing {folder}."):
-        ledger = Ledger(folder, header, {id: dataset.column(id, "hash") for id in ids})
+        ledger = Ledger(folder, header, {id: dataset.listing(id).hash for id in ids})
         left = _unfinished(dataset, folder, ids)
         ledger.update()
         rules = Rules(inputs, reset, method_frame == "unit-cube", editor.aligned, retries)
@@ -135,7 +135,7 @@ def _unfinished(dataset: Dataset, folder: Path, ids: list[str]) -> list[str]:
     left = [id for id in ids if not chains[id].finished]
     if done := sum(len(progress.turns) for progress in chains.values()):
         log.info("Resuming %s: %d turns are done, and %d chains are left.", folder, done, len(left))
-    return sorted(left, key=lambda id: -len(dataset.column(id, "turns")))
+    return sorted(left, key=lambda id: -len(dataset.listing(id).turns))
 
 
 def _announce(folder: Path, id: str) -> None:

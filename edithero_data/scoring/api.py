@@ -103,7 +103,7 @@ def select_submission(
     ids = named if chains and named else dataset.select(None, family, split)
     if named is None and found.chains and found.chains.keys().isdisjoint(ids):
         raise EditHeroError(f"The submission has no chain of the {split} split. Choose the other with --split.")
-    check_run_matches(found.run or {}, {id: dataset.column(id, "hash") for id in ids})
+    check_run_matches(found.run or {}, {id: dataset.listing(id).hash for id in ids})
     return found, ids
 
 
@@ -124,8 +124,8 @@ def _score_jobs(
     use_cache: bool,
     **spread: Any,
 ) -> Result:
-    lengths = {job.id: len(dataset.column(job.id, "turns")) for job in jobs}
-    hashes = {job.id: dataset.column(job.id, "hash") for job in jobs}
+    lengths = {job.id: len(dataset.listing(job.id).turns) for job in jobs}
+    hashes = {job.id: dataset.listing(job.id).hash for job in jobs}
     jobs = sorted(jobs, key=lambda job: -lengths[job.id])  # long chains first, so that workers finish together
     part = None
     if shard is not None:

@@ -53,7 +53,7 @@ def check(
     jobs = [ChainJob(id, found.chains.get(id)) for id in ids]
     done = map_jobs(function, jobs, workers=workers, processes=len(found.chains) > 150, label="Checking")
     turns = [row for _, rows in sorted(done) for row in rows]
-    lengths = {id: len(dataset.column(id, "turns")) for id in ids}
+    lengths = {id: len(dataset.listing(id).turns) for id in ids}
     outcome = Check(turns, frame_warning(turns), found.unmatched, layout_warnings(found, lengths))
     log_findings(vars(outcome), [row["warning"] for row in turns if row["warning"]])
     return outcome

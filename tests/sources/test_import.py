@@ -128,7 +128,8 @@ _NODES = [Node("", (Primitive(np.eye(3) * size, [[0, 1, 2]]),)) for size in (1, 
 @given(st.lists(st.dictionaries(st.sampled_from("abcde"), st.sampled_from(_NODES)), min_size=1, max_size=6))
 def test_replaying_the_derived_log_gives_every_state_in_order(states):
     log = [c for t, pair in enumerate(zip([{}, *states], states)) for c in derive_changes(t, "add", "a", *pair)]
-    chain = Chain("A/a", "a", "A", (Turn("add", "", ()),) * (len(states) - 1), tuple(log), None, None)
+    turns = (Turn("add", "", ()),) * (len(states) - 1)
+    chain = Chain(id="A/a", host="a", family="A", turns=turns, log=tuple(log), camera=None, load_part=None)
     for state, slots in zip(chain.states(), states):
         assert [(s, c.part) for s, c in state.slots.items()] == [(s, node.digest) for s, node in slots.items()]
 

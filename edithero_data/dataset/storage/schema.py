@@ -3,15 +3,15 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypedDict, TypeVar
 
+import msgspec
 import pyarrow as pa
 
-from edithero_data.core.fingerprints import fingerprint
-from edithero_data.dataset.chain import Chain, Change, Turn
+from edithero_data.core.errors import EditHeroError
+from edithero_data.dataset.chain import Chain, Change, Listing
 from edithero_data.dataset.records import Part, Render
 from edithero_data.mesh import Node
-from edithero_data.render.cameras import Rig
 
 FORMAT_VERSION = 1
 MANIFEST = "edithero.json"
@@ -21,6 +21,19 @@ STARTER_NOTICE = "This is the generated starter set, not the EditHero paper's da
 OFFICIAL_RENDERER = "official-cycles"  # marks the authors' own pictures, which no renderer here reproduces exactly
 CREDITS = ("ATTRIBUTION.csv", "LICENSE-DATA.md")  # the authors' files, kept beside an import
 Row = dict[str, Any]
+T = TypeVar("T")
+
+
+class Manifest(TypedDict):
+    """edithero.json."""
+
+    format: int
+    origin: str
+    written_by: str
+    notes: dict[str, Any]  # where the data came from; each origin has its own keys
+    files: dict[str, dict[str, list[str]]]  # config, then split, then its shards
+    index: dict[str, list[str]]
+
 
 _text, _int, _float = pa.string(), pa.int32(), pa.float64()
 _texts, _floats = pa.list_(_text), pa.list_(_float)
@@ -78,29 +91,22 @@ INDEXES = {
 }
 
 
-def chain_row(chain: Chain) -> Row:
-    row = {name: getattr(chain, name) for name in CONFIGS["chains"].names}
-    return row | {"turns": [asdict(turn) for turn in chain.turns], "camera": asdict(chain.camera)}
-
-
-def pictured(row: Row) -> object:
-    """What a chain's renders and masks depend on, from its row. They are stale once this changes."""
-    turns = [(turn["state_hash"], turn["slots"]) for turn in row["turns"]]
-    return fingerprint(row["start_hash"], row["camera"], turns)
+def chain_row(chain: Listing) -> Row:
+    row: Row = msgspec.to_builtins({name: getattr(chain, name) for name in CONFIGS["chains"].names}, enc_hook=float)
+    return row
 
 
 def operation_rows(chain: Chain) -> list[Row]:
     return [{"chain": chain.id, **asdict(change)} for change in chain.log]
 
 
+def listing_from_row(row: Row, split: str) -> Listing:
+    return _validated(row | {"split": split}, Listing, row.get("id"))
+
+
 def chain_from_rows(row: Row, operations: list[Row], split: str, load_part: Callable[[str], Node]) -> Chain:
-    nested = {
-        "turns": tuple(_record(Turn, turn) for turn in row["turns"]),
-        "camera": _record(Rig, row["camera"]),
-        "log": tuple(_record(Change, operation) for operation in operations),
-    }
-    chain: Chain = _record(Chain, {**row, **nested, "split": split, "load_part": load_part})
-    return chain
+    listing = listing_from_row(row, split)
+    return Chain(**vars(listing), log=_validated(operations, tuple[Change, ...], listing.id), load_part=load_part)
 
 
 def part_labels(part: Part) -> Row:
@@ -126,6 +132,8 @@ def _stored(data: bytes | None, name: str | None = None) -> Row | None:
     return None if data is None else {"bytes": data, "path": name}
 
 
-def _record(kind: Any, row: Row) -> Any:
-    known = kind.__dataclass_fields__
-    return kind(**{name: tuple(v) if isinstance(v, list) else v for name, v in row.items() if name in known})
+def _validated(stored: object, kind: type[T], chain_id: object) -> T:
+    try:
+        return msgspec.convert(stored, kind)
+    except msgspec.ValidationError as error:
+        raise EditHeroError(f"The stored chain {chain_id} is damaged: {error}. Make the dataset anew.") from error

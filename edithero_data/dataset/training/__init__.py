@@ -55,7 +55,7 @@ class Pairs:
         self.dataset, self.split, self.form = load(data), split, form
         self.points, self.image_size, self.seed, self.cache_gb = points, image_size, seed, cache_gb
         ids = _select(self.dataset, split, chains, family, license)
-        self.edits = [(id, turn + 1) for id in ids for turn in range(len(self.dataset.column(id, "turns")))]
+        self.edits = [(id, turn + 1) for id in ids for turn in range(len(self.dataset.listing(id).turns))]
         self._chains: dict[str, Chain] = {}
         self._parts: PosedParts | None = None
 
@@ -165,8 +165,8 @@ def _select(dataset: Dataset, split: str, chains: Names, family: Names, license:
     for id in set(ids) - available:
         _check_split(id, dataset[id].split, split)
     if names := as_names(license):
-        allowed = matching_licenses(names, (dataset.column(id, "license") for id in ids))
-        ids = [id for id in ids if dataset.column(id, "license") in allowed]
+        allowed = matching_licenses(names, (dataset.listing(id).license for id in ids))
+        ids = [id for id in ids if dataset.listing(id).license in allowed]
     return ids
 
 

@@ -12,13 +12,12 @@ import orjson
 import pyarrow as pa
 
 from edithero_data.core.errors import EditHeroError
+from edithero_data.dataset.chain import Chain
 from edithero_data.dataset.reader import Dataset
 from edithero_data.dataset.splits import held_out_parts
 from edithero_data.dataset.storage import schema
 from edithero_data.dataset.storage.schema import Row
 from edithero_data.dataset.storage.shards import ShardWriter
-
-Entry = dict[str, Any]  # a chain as staged: its row under "chain", its "split" and its "operations"
 
 
 class Batch:
@@ -26,8 +25,12 @@ class Batch:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.header: dict[str, Any] = orjson.loads(self._read("header"))
-        self.key: str = self.header["key"]
+        header = orjson.loads(self._read("header"))
+        self.key: str = header["key"]
+        self.parts: list[Row] = header["parts"]
+        self.chain: Chain | None = None
+        if header["chain"]:  # merging rebuilds no state, so the chain needs no parts
+            self.chain = schema.chain_from_rows(header["chain"], header["operations"], header["split"], {}.__getitem__)
 
     @staticmethod
     def write(path: Path, header: dict[str, Any], **tables: Any) -> None:
@@ -62,75 +65,68 @@ def merge(
     parts = _merge_labels(base, batches, chains)
     _assign_splits(parts, chains, test_sources)
     output = _Output(folder, scratch)
-    for _, entry in sorted(chains.items()):
-        output.add_small("chains", entry["split"], [entry["chain"]])
-        output.add_small("operations", entry["split"], entry["operations"])
+    for _, chain in sorted(chains.items()):
+        output.small["chains", chain.split].append(schema.chain_row(chain))
+        output.small["operations", chain.split] += schema.operation_rows(chain)
     _write_parts(output, base, batches, parts)
     _write_renders(output, base, batches, chains, changed)
     return output.finish()
 
 
-def _merge_chains(base: Dataset | None, batches: list[Batch], replace: bool) -> tuple[dict[str, Entry], set[str]]:
+def _merge_chains(base: Dataset | None, batches: list[Batch], replace: bool) -> tuple[dict[str, Chain], set[str]]:
     """All chains by id, and the ids of stored chains whose pictures no longer hold."""
-    chains: dict[str, Entry] = {}
-    for chain in () if base is None else map(base.__getitem__, base.ids(None)):
-        chains[chain.id] = {
-            "chain": schema.chain_row(chain),
-            "split": chain.split,
-            "operations": schema.operation_rows(chain),
-        }
+    chains = {} if base is None else {id: base[id] for id in base.ids(None)}
     changed = set()
-    for new in (batch.header for batch in batches if batch.header["chain"]):
-        id = new["chain"]["id"]
-        old = chains.get(id)
+    for new in (batch.chain for batch in batches if batch.chain is not None):
+        old = chains.get(new.id)
         if old is not None and not replace:
-            if (old["chain"]["hash"], old["split"]) != (new["chain"]["hash"], new["split"]):
-                raise EditHeroError(f"The dataset already has a different chain {id}. Write to another folder.")
+            if (old.hash, old.split) != (new.hash, new.split):
+                raise EditHeroError(f"The dataset already has a different chain {new.id}. Write to another folder.")
             continue
-        if old is not None and _pictured(old) != _pictured(new):
-            changed.add(id)
-        chains[id] = new
+        if old is not None and not _same_renders(old, new):
+            changed.add(new.id)
+        chains[new.id] = new
     return chains, changed
 
 
-def _pictured(entry: Entry) -> object:
-    return entry["split"], schema.pictured(entry["chain"])  # each split has its own shards
+def _same_renders(old: Chain, new: Chain) -> bool:
+    return old.split == new.split and old.looks_like(new)  # each split has its own shards
 
 
-def _merge_labels(base: Dataset | None, batches: list[Batch], chains: dict[str, Entry]) -> dict[str, Row]:
+def _merge_labels(base: Dataset | None, batches: list[Batch], chains: dict[str, Chain]) -> dict[str, Row]:
     """Index rows by id. A row that is not stored yet says where it is `staged`."""
     parts = {} if base is None else {row["id"]: row for row in base.parts.index.to_pylist()}
     for batch in batches:
-        for number, new in enumerate(batch.header["parts"]):
+        for number, new in enumerate(batch.parts):
             old = parts.get(new["id"])
             if old is None or (old["kind"], new["kind"]) == ("derived", "library"):
                 parts[new["id"]] = new | {"staged": (batch.key, number)}
             if old is not None:
                 parts[new["id"]]["sources"] = list(dict.fromkeys(old["sources"] + new["sources"]))
     used = set()
-    for id, entry in chains.items():
-        for part in _parts_of(entry):
+    for id, chain in chains.items():
+        for part in _parts_of(chain):
             if part not in parts:
                 raise EditHeroError(f"Chain {id} uses the part {part}, which was never stored.")
             used.add(part)
     return {id: row for id, row in parts.items() if id in used or row["kind"] == "library"}
 
 
-def _parts_of(entry: Entry) -> list[str]:
-    return [operation["part"] for operation in entry["operations"] if operation["part"]]
+def _parts_of(chain: Chain) -> list[str]:
+    return [change.part for change in chain.log if change.part]
 
 
-def _assign_splits(parts: dict[str, Row], chains: dict[str, Entry], test_sources: list[str]) -> None:
-    tests = [entry for entry in chains.values() if entry["split"] == "test"]
-    linked = {operation["source_part"] for entry in tests for operation in entry["operations"]} & parts.keys()
-    used = {part for entry in tests for part in _parts_of(entry)} | linked
-    sources = {source for entry in tests for source in entry["chain"]["sources"]}
+def _assign_splits(parts: dict[str, Row], chains: dict[str, Chain], test_sources: list[str]) -> None:
+    tests = [chain for chain in chains.values() if chain.split == "test"]
+    linked = {id for chain in tests for change in chain.log if (id := change.source_part) and id in parts}
+    used = {part for chain in tests for part in _parts_of(chain)} | linked
+    sources = {source for chain in tests for source in chain.sources}
     held = held_out_parts(parts, used, sources.union(test_sources))
-    hosts = {entry["chain"]["host"] for entry in tests}
-    for id, entry in chains.items():
-        if entry["split"] == "train":
-            leaks = [parts[part] for part in _parts_of(entry) if part in held]
-            if leaks or entry["chain"]["host"] in hosts:
+    hosts = {chain.host for chain in tests}
+    for id, chain in chains.items():
+        if chain.split == "train":
+            leaks = [parts[part] for part in _parts_of(chain) if part in held]
+            if leaks or chain.host in hosts:
                 what = f"the part {leaks[0]['name']!r} of {leaks[0]['source']}" if leaks else "its host"
                 raise EditHeroError(f"The train chain {id} would leak test data: {what} belongs to the test split.")
     for id, row in parts.items():
@@ -146,9 +142,6 @@ class _Output:
         self.written: defaultdict[tuple[str, str], list[Row]] = defaultdict(list)
         self.small: defaultdict[tuple[str, str], list[Row]] = defaultdict(list)
         self.index: dict[str, list[Row]] = {config: [] for config in schema.INDEXES}
-
-    def add_small(self, config: str, split: str, rows: list[Row]) -> None:
-        self.small[config, split] += rows
 
     def add(self, config: str, index_row: Row, table: Any) -> None:
         key = config, index_row["split"]
@@ -195,7 +188,7 @@ def _write_parts(output: _Output, base: Dataset | None, batches: list[Batch], pa
             else:
                 output.index["parts"].append(row)
     for batch in batches:
-        rows = [parts.get(labels["id"], {}) for labels in batch.header["parts"]]
+        rows = [parts.get(labels["id"], {}) for labels in batch.parts]
         if wanted := [number for number, row in enumerate(rows) if row.get("staged") == (batch.key, number)]:
             table = batch.table("parts")
             for number in wanted:
@@ -203,17 +196,17 @@ def _write_parts(output: _Output, base: Dataset | None, batches: list[Batch], pa
 
 
 def _write_renders(
-    output: _Output, base: Dataset | None, batches: list[Batch], chains: dict[str, Entry], changed: set[str]
+    output: _Output, base: Dataset | None, batches: list[Batch], chains: dict[str, Chain], changed: set[str]
 ) -> None:
     done: set[tuple[str, str, int]] = set()
-    for batch in (batch for batch in batches if batch.header["chain"]):
-        id = batch.header["chain"]["id"]
-        if _pictured(batch.header) != _pictured(chains[id]):
+    for batch in batches:
+        if batch.chain is None or not _same_renders(batch.chain, chains[batch.chain.id]):
             continue  # a later batch replaced this chain
+        id = batch.chain.id
         for (renderer, turn), table in _by_state(batch.table("renders")):
             if (id, renderer, turn) not in done:
                 done.add((id, renderer, turn))
-                row = {"chain": id, "turn": turn, "renderer": renderer, "split": chains[id]["split"]}
+                row = {"chain": id, "turn": turn, "renderer": renderer, "split": chains[id].split}
                 output.add("renders", row, table)
     if base is None:
         return

@@ -56,9 +56,8 @@ class DatasetWriter:
         """Save one batch atomically. `renders` belong to `chain`. Batches are merged in the order of their keys."""
         chosen: dict[tuple[str, str | None], Part] = {}
         for part in parts:
-            if (
-                part.kind == "library" or (part.id, part.source) not in chosen
-            ):  # a derived copy never hides its original
+            # A derived copy never hides its original.
+            if part.kind == "library" or (part.id, part.source) not in chosen:
                 chosen[part.id, part.source] = part
         distinct = list(chosen.values())
         pictures = sorted(renders, key=lambda render: (render.renderer, render.turn, render.view))

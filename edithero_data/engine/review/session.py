@@ -15,7 +15,6 @@ from edithero_data.dataset.chain import Chain
 from edithero_data.dataset.reader import load
 from edithero_data.dataset.records import Part, parse_part
 from edithero_data.dataset.rendering import render_chain
-from edithero_data.dataset.storage.schema import chain_row, pictured
 from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.engine.materials import FINISHES
 from edithero_data.engine.plan import Plan
@@ -183,12 +182,12 @@ class Review:
     def _progress(self, id: str) -> dict[str, Any]:
         last = self._past(id)[-1] if id in self._entries else Checkpoint("", 1, "", self._stored_verdicts(id))
         counts = {status: last.count(status) for status in ("accepted", "flagged")}
-        reviewed = last.passes and self.dataset.column(id, "reviewed")
+        reviewed = last.passes and self.dataset.listing(id).reviewed
         return {"id": id, "turns": len(last.verdicts), "draft": not last.passes, "reviewed": reviewed, **counts}
 
     def _stored_verdicts(self, id: str) -> tuple[Verdict, ...]:
-        verdict = Verdict("accepted" if self.dataset.column(id, "reviewed") else "open")
-        return (verdict,) * len(self.dataset.column(id, "turns"))
+        verdict = Verdict("accepted" if self.dataset.listing(id).reviewed else "open")
+        return (verdict,) * len(self.dataset.listing(id).turns)
 
     def _past(self, id: str) -> list[Checkpoint]:
         return self._entries.get(id) or [
@@ -237,7 +236,7 @@ class Review:
             return
         chain = replace(self._version(entry.version), reviewed=reviewed)
         parts = [self._part(part) for part in _part_ids(chain) if part not in self.dataset.parts]
-        redraw = self.dataset.renderers(id) and pictured(chain_row(chain)) != pictured(chain_row(stored))
+        redraw = self.dataset.renderers(id) and not chain.looks_like(stored)
         writer = DatasetWriter(self.folder, self.dataset.origin, "review", replace=True)
         writer.discard()
         writer.stage(id, chain, parts, render_chain(chain) if redraw else ())

@@ -42,9 +42,9 @@ class ImportSummary:
 
     def __str__(self) -> str:
         dataset = self.dataset
-        edits = sum(len(dataset.column(id, "turns")) for id in self.chains)
+        edits = sum(len(dataset.listing(id).turns) for id in self.chains)
         already = f" ({len(self.unchanged):,} were there already)" if self.unchanged else ""
-        licenses = Counter(dataset.column(id, "license") or "unknown" for id in self.chains)
+        licenses = Counter(dataset.listing(id).license or "unknown" for id in self.chains)
         splits = Counter(dataset.parts.index["split"].to_pylist())
         rendered = sum(bool(dataset.renderers(id)) for id in self.chains)
         checks = []
@@ -141,7 +141,7 @@ def _stage_chains(library: PartLibrary, writer: DatasetWriter, ids: list[str]) -
     for id in track([id for id in ids if not writer.has(id)], "Importing chains"):
         try:
             found = convert_chain(library, id, known)
-            if base is not None and id in base and base.column(id, "hash") != found.chain.hash:
+            if base is not None and id in base and base.listing(id).hash != found.chain.hash:
                 raise EditHeroError("it differs from the one imported earlier. Import into another folder.")
             writer.stage(id, found.chain, found.parts, found.renders)
         except HubError:
@@ -197,7 +197,7 @@ def _new(dataset: Dataset, parts: list[Part]) -> list[Part]:
 
 
 def _details(dataset: Dataset, id: str) -> Json:
-    details: Json = json.loads(dataset.column(id, "details"))
+    details: Json = json.loads(dataset.listing(id).details or "{}")
     return details
 
 
