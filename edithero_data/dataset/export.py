@@ -18,7 +18,22 @@ def export(
     split: str = "test",
     workers: int | None = None,
 ) -> list[Path]:
-    """Write `<out>/<chain>/turnNN.glb` for every state of the selected chains, from turn00, and list the files."""
+    """Write `<out>/<chain>/turnNN.glb` for every state of the selected chains, from turn00.
+
+    Args:
+        out: A new or empty folder, or one that this function wrote before.
+        data: A dataset folder, a Hub id or a Dataset.
+        chains: Only these chain ids.
+        family: Only these families, by letter or name.
+        split: Whose chains to write when none is named.
+        workers: How many chains to write at a time. The default is one per core.
+
+    Returns:
+        The files written.
+
+    Example:
+        >>> export("states", family="removal")
+    """
     dataset = load(data)
     ids = dataset.select(chains, family, split)
     job = partial(_export_chain, dataset, claim_folder(out, "states").resolve())

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import orjson
+from typing_extensions import Unpack
 
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike, claim_folder, write_bytes
@@ -16,6 +17,14 @@ from edithero_data.dataset.records import Part
 from edithero_data.dataset.storage.schema import SPLITS, Row
 
 _LABELS = ("id", "split", "kind", "name", "caption", "category", "source", "author", "license", "size", "triangles")
+
+
+class PartFilters(TypedDict, total=False):
+    split: str
+    license: Names
+    category: Names
+    caption: Names
+    derived: bool
 
 
 def select_parts(
@@ -54,16 +63,40 @@ def select_parts(
     return rows
 
 
-def stream_parts(data: PathLike | Dataset = "edithero", **filters: Any) -> Iterator[Part]:
-    """The parts that `select_parts` chooses with these filters, one at a time."""
+def stream_parts(data: PathLike | Dataset = "edithero", **filters: Unpack[PartFilters]) -> Iterator[Part]:
+    """Read the part library one part at a time.
+
+    Args:
+        data: A dataset folder, a Hub id or a Dataset.
+        **filters: `split` ("train" by default), `license`, `category`, `caption` and `derived`; see `select_parts`.
+
+    Returns:
+        The chosen parts, each with its `glb` bytes and its labels.
+
+    Example:
+        >>> wheels = [part.glb for part in stream_parts("edithero", caption="wheel")]
+    """
     dataset = load(data)
     return (dataset.parts[row["id"]] for row in select_parts(dataset, **filters))
 
 
-def download_parts(out: PathLike, *, data: PathLike | Dataset = "edithero", **filters: Any) -> list[Path]:
-    """Save the chosen parts as `<out>/<object>/<part id>.glb`, and their labels in `index.jsonl`. It resumes.
+def download_parts(
+    out: PathLike, *, data: PathLike | Dataset = "edithero", **filters: Unpack[PartFilters]
+) -> list[Path]:
+    """Save parts as `<out>/<object>/<part id>.glb`, and their labels in `index.jsonl`. It resumes.
 
     The index lists this selection only. Files of an earlier selection stay where they are.
+
+    Args:
+        out: A new or empty folder, or one that this function wrote before.
+        data: A dataset folder, a Hub id or a Dataset.
+        **filters: As for `stream_parts`.
+
+    Returns:
+        The paths of the chosen parts.
+
+    Example:
+        >>> download_parts("parts", license="commercial")
     """
     dataset = load(data)
     rows = select_parts(dataset, **filters)

@@ -27,8 +27,8 @@ def shape_signature(node: Node) -> Shape:
     return (float(len(faces)), *(round(float(value), 6) + 0.0 for value in moments))
 
 
-class ShapeSet:
-    """Shape signatures, matched within the tolerance: `shape in ShapeSet(shapes)`."""
+class KnownShapes:
+    """Shape signatures, matched within the tolerance: `shape in KnownShapes(shapes)`."""
 
     def __init__(self, shapes: Iterable[Shape]) -> None:
         groups = defaultdict(set)
@@ -52,5 +52,5 @@ def held_out_parts(parts: Mapping[str, Mapping[str, Any]], used: Collection[str]
     """
     objects = {None, *sources, *(source for id in used for source in parts[id]["sources"])}
     held = {id for id, part in parts.items() if id in used or not objects.isdisjoint(part["sources"])}
-    shapes = ShapeSet(parts[id]["shape"] for id in held)
+    shapes = KnownShapes(parts[id]["shape"] for id in held)
     return held | {id for id, part in parts.items() if id not in held and part["shape"] in shapes}

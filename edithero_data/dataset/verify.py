@@ -26,7 +26,20 @@ class Verification:
 def verify(
     data: PathLike | Dataset = "edithero", *, chains: Names = None, family: Names = None, workers: int | None = None
 ) -> Verification:
-    """Check the states of both splits against their hashes and, unless chains are selected, every file too."""
+    """Check the states of every split against their hashes and, unless chains are selected, every file too.
+
+    Args:
+        data: A dataset folder, a Hub id or a Dataset.
+        chains: Only these chain ids.
+        family: Only these families, by letter or name.
+        workers: How many chains to check at a time. The default is one per core.
+
+    Returns:
+        How much was checked, and the `problems` found. `ok` is true if there are none.
+
+    Example:
+        >>> assert verify("edithero").ok
+    """
     dataset = load(data)
     selected = bool(chains or family)
     ids = dataset.select(chains, family, None) if selected else dataset.ids(None)

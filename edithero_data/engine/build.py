@@ -16,7 +16,7 @@ from edithero_data.core.files import PathLike
 from edithero_data.core.fingerprints import fingerprint
 from edithero_data.core.parallel import map_jobs, worker_count
 from edithero_data.dataset.reader import Dataset, family_letter
-from edithero_data.dataset.splits import ShapeSet
+from edithero_data.dataset.splits import KnownShapes
 from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.engine.ingest.index import list_models
 from edithero_data.engine.ingest.library import Model, assign_splits
@@ -155,7 +155,7 @@ def _check_extends(writer: DatasetWriter, source: str, method: str, seed: int) -
 
 def _shelve(site: Site, split: str, models: list[Model], retrieval: str) -> None:
     # Where a host holds a copy of a captioned prop, the prop has the better name.
-    captioned = ShapeSet(i.shape for m in models if m.entry.caption for i in m.items if i.owner is None and i.usable)
+    captioned = KnownShapes(i.shape for m in models if m.entry.caption for i in m.items if i.owner is None and i.usable)
     items = [
         replace(item, usable=False) if item.owner and item.shape in captioned else item
         for model in models

@@ -12,7 +12,7 @@ import edithero_data
 from edithero_data import EditHeroError
 from edithero_data.dataset.chain import make_chain
 from edithero_data.dataset.records import Part, Render
-from edithero_data.dataset.splits import ShapeSet, shape_signature
+from edithero_data.dataset.splits import KnownShapes, shape_signature
 from edithero_data.dataset.storage import shards
 from edithero_data.dataset.writing import merge
 from edithero_data.dataset.writing.writer import DatasetWriter, dataset_files
@@ -159,7 +159,7 @@ def test_shapes_match_up_to_pose_and_order(seed):
     random = np.random.default_rng(seed)
     triangles = random.normal(size=(20, 3, 3))
     turn = Rotation.from_quat(random.normal(size=4)).as_matrix() * random.choice([-5, 0.2])
-    known = ShapeSet([shape_signature(soup(triangles).nodes[0])])
+    known = KnownShapes([shape_signature(soup(triangles).nodes[0])])
     assert shape_signature(soup(random.permutation(triangles) @ turn + 30).nodes[0]) in known
     assert shape_signature(soup(triangles * (1, 1, 3)).nodes[0]) not in known
 

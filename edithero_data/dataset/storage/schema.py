@@ -3,12 +3,12 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any, TypedDict, TypeVar
+from typing import Any, TypedDict
 
 import msgspec
 import pyarrow as pa
 
-from edithero_data.core.errors import EditHeroError
+from edithero_data.core.files import as_record
 from edithero_data.dataset.chain import Chain, Change, Listing
 from edithero_data.dataset.records import Part, Render
 from edithero_data.mesh import Node
@@ -21,7 +21,6 @@ STARTER_NOTICE = "This is the generated starter set, not the EditHero paper's da
 OFFICIAL_RENDERER = "official-cycles"  # marks the authors' own pictures, which no renderer here reproduces exactly
 CREDITS = ("ATTRIBUTION.csv", "LICENSE-DATA.md")  # the authors' files, kept beside an import
 Row = dict[str, Any]
-T = TypeVar("T")
 
 
 class Manifest(TypedDict):
@@ -101,12 +100,13 @@ def operation_rows(chain: Chain) -> list[Row]:
 
 
 def listing_from_row(row: Row, split: str) -> Listing:
-    return _validated(row | {"split": split}, Listing, row.get("id"))
+    return as_record(Listing, row | {"split": split}, f"The stored chain {row.get('id')}")
 
 
 def chain_from_rows(row: Row, operations: list[Row], split: str, load_part: Callable[[str], Node]) -> Chain:
     listing = listing_from_row(row, split)
-    return Chain(**vars(listing), log=_validated(operations, tuple[Change, ...], listing.id), load_part=load_part)
+    log = as_record(tuple[Change, ...], operations, f"The log of chain {listing.id}")
+    return Chain(**vars(listing), log=log, load_part=load_part)
 
 
 def part_labels(part: Part) -> Row:
@@ -130,10 +130,3 @@ def render_from_row(row: Row) -> Render:
 
 def _stored(data: bytes | None, name: str | None = None) -> Row | None:
     return None if data is None else {"bytes": data, "path": name}
-
-
-def _validated(stored: object, kind: type[T], chain_id: object) -> T:
-    try:
-        return msgspec.convert(stored, kind)
-    except msgspec.ValidationError as error:
-        raise EditHeroError(f"The stored chain {chain_id} is damaged: {error}. Make the dataset anew.") from error

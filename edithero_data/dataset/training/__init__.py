@@ -4,7 +4,7 @@ import io
 import secrets
 import zlib
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import numpy as np
 import PIL.Image
@@ -24,15 +24,45 @@ from edithero_data.render import edit_masks, get_renderer
 from edithero_data.render.cameras import SIZE
 
 FORMS = ("points", "voxels", "glb")
-Pair = dict[str, Any]
+
+
+class Pair(TypedDict, total=False):
+    """One edit. Which keys it has depends on the form; docs/training.md gives their shapes."""
+
+    chain: str
+    turn: int
+    op: str
+    instruction: str
+    slots: list[str]
+    source: np.ndarray | bytes
+    target: np.ndarray | bytes
+    source_edited: np.ndarray
+    target_edited: np.ndarray
+    edit_region: np.ndarray
+    center: np.ndarray
+    side: float
+    target_image: np.ndarray
+    edit_mask: np.ndarray
 
 
 class Pairs:
-    """One pair per edit: a map-style dataset for torch, and a transform for `datasets`. See docs/training.md.
+    """One pair per edit: a map-style dataset for torch, and a transform for `datasets`.
 
-    `form` is "points", "voxels" or "glb". `image_size=None` leaves out the target image and its mask. A pair's points
-    depend only on `seed`, its chain and its turn; with `seed=None` they are new each time. Each process keeps up to
-    `cache_gb` of parsed parts.
+    Args:
+        data: A dataset folder, a Hub id or a Dataset.
+        split: Whose chains to use. Naming a chain of another split under `chains` is an error.
+        form: "points", "voxels" or "glb".
+        chains: Only these chain ids.
+        family: Only these families, by letter or name.
+        license: Only chains under these licences; "commercial" stands for all that allow it.
+        points: How many points each state gets, in the form "points".
+        image_size: The side of the pictures in pixels. None leaves them out.
+        seed: A pair's points depend only on this, its chain and its turn. With None they are new each time.
+        cache_gb: How much each process keeps of parsed parts.
+
+    Example:
+        >>> for batch in Pairs("edithero", points=2048).loader(batch_size=8):
+        ...     batch["source"], batch["instruction"], batch["target"]
     """
 
     def __init__(
@@ -77,7 +107,7 @@ class Pairs:
         if not 1 <= turn <= len(chain):
             raise EditHeroError(f"Chain {id} has edits 1 to {len(chain)}, not {turn}.")
         edit, states = chain.turns[turn - 1], {"source": self._mesh(chain, turn - 1), "target": self._mesh(chain, turn)}
-        pair: Pair = {
+        pair: dict[str, object] = {
             "chain": id,
             "turn": turn,
             "op": edit.op,
@@ -98,7 +128,7 @@ class Pairs:
         pair |= {"center": center, "side": side}
         if self.image_size is not None:
             pair["target_image"], pair["edit_mask"] = self._pictures(chain, turn, states, self.image_size)
-        return pair
+        return cast(Pair, pair)
 
     def transform(self, batch: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
         """For `with_transform` or a batched `map`, on rows that have `chain` and `turn`."""
@@ -151,7 +181,7 @@ def collate(pairs: Sequence[Pair]) -> dict[str, Any]:
 
 
 def _columns(pairs: Sequence[Pair]) -> dict[str, list[Any]]:
-    return {key: [pair[key] for pair in pairs] for key in (pairs[0] if pairs else ())}
+    return {key: [pair.get(key) for pair in pairs] for key in (pairs[0] if pairs else ())}
 
 
 def _select(dataset: Dataset, split: str, chains: Names, family: Names, license: Names) -> list[str]:
@@ -175,7 +205,7 @@ def _check_split(id: str, actual: str, wanted: str) -> None:
         raise EditHeroError(f'{id} is a {actual} chain. Ask for that split by name: split="{actual}".')
 
 
-def _voxels(states: dict[str, Mesh], slots: Sequence[str], grid: voxels.Grid) -> Pair:
+def _voxels(states: dict[str, Mesh], slots: Sequence[str], grid: voxels.Grid) -> dict[str, np.ndarray]:
     named = [Mesh(tuple(node for node in mesh.nodes if node.name in slots)) for mesh in states.values()]
     cells = {name: voxels.voxelize(*mesh.geometry, grid) for name, mesh in states.items()}
     cells["edit_region"] = edit_region(*(voxels.voxelize(*mesh.geometry, grid) for mesh in named))

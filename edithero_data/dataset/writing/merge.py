@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import orjson
 import pyarrow as pa
@@ -29,8 +29,8 @@ class Batch:
         self.key: str = header["key"]
         self.parts: list[Row] = header["parts"]
         self.chain: Chain | None = None
-        if header["chain"]:  # merging rebuilds no state, so the chain needs no parts
-            self.chain = schema.chain_from_rows(header["chain"], header["operations"], header["split"], {}.__getitem__)
+        if header["chain"]:
+            self.chain = schema.chain_from_rows(header["chain"], header["operations"], header["split"], _no_part)
 
     @staticmethod
     def write(path: Path, header: dict[str, Any], **tables: Any) -> None:
@@ -52,6 +52,10 @@ class Batch:
         except zipfile.BadZipFile as error:
             self.path.unlink()
             raise EditHeroError(f"{self.path} was damaged and has been dropped. Rerun to make it again.") from error
+
+
+def _no_part(id: str) -> NoReturn:
+    raise AssertionError("merging rebuilds no state")
 
 
 def merge(
@@ -206,7 +210,7 @@ def _write_renders(
         for (renderer, turn), table in _by_state(batch.table("renders")):
             if (id, renderer, turn) not in done:
                 done.add((id, renderer, turn))
-                row = {"chain": id, "turn": turn, "renderer": renderer, "split": chains[id].split}
+                row: Row = {"chain": id, "turn": turn, "renderer": renderer, "split": chains[id].split}
                 output.add("renders", row, table)
     if base is None:
         return

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from edithero_data.dataset.splits import ShapeSet
+from edithero_data.dataset.splits import KnownShapes
 from edithero_data.engine.assembly.scene import Occupant, Scene
 from edithero_data.engine.ingest.library import Item
 from edithero_data.engine.language.references import head_noun
@@ -39,7 +39,7 @@ class Catalogue:
         traits, query = old.label.traits, self.vectors[self.rows[part]]
         if traits.mount == "fixed":
             return []
-        same = ShapeSet([self.items[self.rows[part]].shape])
+        same = KnownShapes([self.items[self.rows[part]].shape])
         scores = {}
         for row in (
             row for kind in (traits.swaps if traits.swaps is not None else [traits.name]) for row in self.by_kind[kind]

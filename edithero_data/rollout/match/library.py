@@ -8,7 +8,7 @@ from functools import lru_cache
 import pyarrow.compute as pc
 
 from edithero_data.dataset.reader import Dataset
-from edithero_data.dataset.splits import ShapeSet
+from edithero_data.dataset.splits import KnownShapes
 from edithero_data.mesh import Node
 from edithero_data.rollout.match.words import Phrase, words_of
 
@@ -23,7 +23,7 @@ def train_parts(library: Dataset) -> list[dict]:
 
 def test_twins(library: Dataset, tested: Dataset) -> frozenset[str]:
     """The library's train parts that equal a test part of another dataset. Using one would be seeing the answer."""
-    shapes = ShapeSet(tested.parts.index.filter(pc.field("split") == "test")["shape"].to_pylist())
+    shapes = KnownShapes(tested.parts.index.filter(pc.field("split") == "test")["shape"].to_pylist())
     return frozenset(part["id"] for part in train_parts(library) if part["shape"] in shapes)
 
 
