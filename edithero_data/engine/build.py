@@ -4,7 +4,7 @@ import logging
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,8 @@ from edithero_data.dataset.reader import Dataset, family_letter
 from edithero_data.dataset.splits import KnownShapes
 from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.engine.ingest.index import list_models
-from edithero_data.engine.ingest.library import Model, assign_splits
-from edithero_data.engine.jobs import ChainJob, Outcome, Site, build_chain, crashed_model, read_model
+from edithero_data.engine.ingest.library import SourceModel, assign_splits
+from edithero_data.engine.jobs import Attempt, AttemptResult, BuildContext, build_chain, crashed_model, read_model
 from edithero_data.engine.language.embedding import choose_retrieval, embed
 from edithero_data.engine.materials import FINISHES, Finish
 from edithero_data.engine.plan import Credit, Plan
@@ -59,7 +59,7 @@ class BuildSummary:
             lines.append(f"Skipped {len(self.skipped)} of the models (those that are not hosts still serve as props):")
         for reason in dict.fromkeys(self.skipped.values()):
             files = [file for file, own in self.skipped.items() if own == reason]
-            more = f" and {len(files) - 5} more" * (len(files) > 5)
+            more = f" and {len(files) - 5} more" if len(files) > 5 else ""
             lines.append(f"  {', '.join(files[:5])}{more}: {reason}")
         if self.rejections:
             lines += ["Candidate edits rejected:", *(f"  {n:6,}  {r}" for r, n in self.rejections.most_common())]
@@ -86,9 +86,33 @@ def build(
 ) -> BuildSummary:
     """Build chains from the models under a folder, into a new dataset or one that was built from the same models.
 
-    `chains` defaults to three per host; with `split="both"` it counts test chains, and train gets them in proportion.
-    `turns` is the least and the most in a chain. `finishes` replace the built-in ones. The result depends on the
-    models, the seed and these options, but not on `workers`. A build that was stopped resumes when it is run again.
+    The result depends on the models, the seed and these options, but not on `workers`. A build that was stopped
+    resumes when it is run again.
+
+    Args:
+        models: The folder of models.
+        out: The dataset folder to make or extend.
+        chains: How many chains; three per host by default. With `split="both"` it counts the test chains, and the
+            other splits get chains in proportion.
+        seed: The same seed gives the same chains.
+        split: Which split to build: "test", "train" or "both".
+        families: Letters or names of the families to build; all by default.
+        turns: The least and the most turns in a chain.
+        index: A table about the models; by default `index.csv` in their folder, if there is one.
+        retrieval: How captions are matched: "minilm", "words", or "auto" for MiniLM if it is installed.
+        finishes: What to retexture with, in place of the built-in finishes.
+        vision: A chat model that names parts and screens candidates.
+        renders: Whether to store four views of every state.
+        origin: The origin that the dataset records.
+        workers: How many processes; one per core by default.
+        ray: The address of a Ray cluster to work on.
+
+    Returns:
+        The dataset, with counts of what was built, skipped and rejected.
+
+    Example:
+        >>> summary = edithero_data.build("my_models", "mine", chains=200)
+        >>> summary.dataset.ids()
     """
     check_choice("split", split, SPLITS)
     if not TURNS[0] <= turns[0] <= turns[1] <= TURNS[1]:
@@ -104,11 +128,11 @@ def build(
     method = fingerprint(source, turns, retrieval, [(finish.name, finish.image(0).digest) for finish in finishes])
     writer = DatasetWriter(out, origin, job=[method, seed, split, recipes, chains, renders])
     _check_extends(writer, source, method, seed)
-    site = Site(writer, folder, finishes, vision, renders)
+    context = BuildContext(writer, folder, finishes, vision, renders)
     pool: dict[str, Any] = {"workers": worker_count(workers), "ray": ray}
 
     read = map_jobs(
-        partial(read_model, site), entries, processes=True, label="Reading models", on_crash=crashed_model, **pool
+        partial(read_model, context), entries, processes=True, label="Reading models", on_crash=crashed_model, **pool
     )
     found = [model for _, model in sorted(read, key=lambda pair: pair[0])]
     summary = BuildSummary(skipped={model.entry.file: model.skipped for model in found if model.skipped})
@@ -116,12 +140,12 @@ def build(
     rate: float = CHAINS_PER_HOST
     for name in SPLITS[:2] if split == "both" else (split,):
         members = [model for model, own in zip(found, splits) if own == name]
-        _shelve(site, name, members, retrieval)
+        _save_catalogue(context, name, members, retrieval)
         hosts = _plans([model for model in members if model.slots], name)
         wanted = round(rate * len(hosts))
         if chains is not None and (name, split) != ("train", "both"):
             wanted, rate = chains, chains / max(len(hosts), 1)
-        made = _make_chains(site, _rounds(hosts, recipes, turns, seed), wanted, summary, pool)
+        made = _make_chains(context, _rounds(hosts, recipes, turns, seed), wanted, summary, pool)
         if made < (wanted if chains is not None else 1):
             others = sum(bool(model.slots) for model in found) - len(hosts)
             summary.shortfall = _shortfall(made, wanted, name, len(hosts), others, turns[0])
@@ -153,7 +177,7 @@ def _check_extends(writer: DatasetWriter, source: str, method: str, seed: int) -
         )
 
 
-def _shelve(site: Site, split: str, models: list[Model], retrieval: str) -> None:
+def _save_catalogue(context: BuildContext, split: str, models: list[SourceModel], retrieval: str) -> None:
     # Where a host holds a copy of a captioned prop, the prop has the better name.
     captioned = KnownShapes(i.shape for m in models if m.entry.caption for i in m.items if i.owner is None and i.usable)
     items = [
@@ -164,12 +188,10 @@ def _shelve(site: Site, split: str, models: list[Model], retrieval: str) -> None
     hosts = [model for model in models if model.slots]
     about = [" ".join([m.entry.caption or m.label.phrase, m.entry.category or ""]).strip() for m in hosts]
     vectors = embed([*(item.caption for item in items), *about], retrieval)
-    site.save(
-        split, {"items": [asdict(item) for item in items], "hosts": [model.entry.file for model in hosts]}, vectors
-    )
+    context.save(split, items, [model.entry.file for model in hosts], vectors)
 
 
-def _plans(models: list[Model], split: str) -> list[Plan]:
+def _plans(models: list[SourceModel], split: str) -> list[Plan]:
     """Each host's empty plan. Files whose names differ only in case, punctuation or suffix get a mark each."""
     counts = Counter(model.name.lower() for model in models)
     plans = []
@@ -181,7 +203,7 @@ def _plans(models: list[Model], split: str) -> list[Plan]:
     return plans
 
 
-def _rounds(hosts: list[Plan], recipes: list[str], turns: tuple[int, int], seed: int) -> list[list[ChainJob]]:
+def _rounds(hosts: list[Plan], recipes: list[str], turns: tuple[int, int], seed: int) -> list[list[Attempt]]:
     """Every chain that might be tried, in an order that spreads any first few over hosts and families."""
     hosts = sorted(hosts, key=lambda plan: random.Random(f"{seed} {plan.host}").random())
     rounds = []
@@ -192,11 +214,11 @@ def _rounds(hosts: list[Plan], recipes: list[str], turns: tuple[int, int], seed:
                 recipe = recipes[(number + shift) % len(recipes)]
                 if round_ and recipe == "A-assembly":
                     continue
-                name = f"{plan.id}{'_assembly' * (recipe == 'A-assembly')}_s{seed}{f'-{round_ + 1}' * bool(round_)}"
-                id = f"{recipe[0]}/{name}"
-                jobs.append(
-                    ChainJob(replace(plan, id=id, family=recipe[0]), recipe, _length(id, recipe, plan, turns), turns[0])
-                )
+                kind = "_assembly" if recipe == "A-assembly" else ""
+                repeat = f"-{round_ + 1}" if round_ else ""
+                id = f"{recipe[0]}/{plan.id}{kind}_s{seed}{repeat}"
+                length = _length(id, recipe, plan, turns)
+                jobs.append(Attempt(replace(plan, id=id, family=recipe[0]), recipe, length, turns[0]))
         rounds.append(jobs)
     return rounds
 
@@ -214,9 +236,11 @@ def _length(id: str, recipe: str, plan: Plan, turns: tuple[int, int]) -> int:
     return min(turns[0] + int(rng.triangular(0, 10, 3)), turns[1])
 
 
-def _make_chains(site: Site, rounds: list[list[ChainJob]], wanted: int, summary: BuildSummary, pool: dict) -> int:
+def _make_chains(
+    context: BuildContext, rounds: list[list[Attempt]], wanted: int, summary: BuildSummary, pool: dict
+) -> int:
     """The first `wanted` jobs that succeed. No wave is larger than what is missing, so timing decides nothing."""
-    made: list[tuple[ChainJob, Outcome]] = []
+    made: list[tuple[Attempt, AttemptResult]] = []
     for jobs in rounds:
         while jobs and len(made) < wanted:
             earlier = defaultdict(set)
@@ -225,10 +249,13 @@ def _make_chains(site: Site, rounds: list[list[ChainJob]], wanted: int, summary:
             count = wanted - len(made)
             wave, jobs = [replace(job, seen=frozenset(earlier[job.plan.host])) for job in jobs[:count]], jobs[count:]
             label = f"Trying chains ({count} to find)"
-            outcomes = dict(map_jobs(partial(build_chain, site), wave, processes=len(wave) > 24, label=label, **pool))
+            outcomes = dict(
+                map_jobs(partial(build_chain, context), wave, processes=len(wave) > 24, label=label, **pool)
+            )
             for number, job in enumerate(wave):
                 summary.rejections += Counter(outcomes[number].rejections)
-                made += [(job, outcomes[number])] * bool(outcomes[number].turns)
+                if outcomes[number].turns:
+                    made.append((job, outcomes[number]))
     summary.chains += len(made)
     summary.edits += sum(outcome.turns for _, outcome in made)
     summary.hosts += len({job.plan.host for job, _ in made})

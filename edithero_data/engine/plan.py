@@ -1,16 +1,16 @@
 """A chain as editable data: the host's slots, and each edit with the candidates that it was chosen from."""
 
-import json
-from dataclasses import asdict, dataclass, fields, is_dataclass
-from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.chain import Chain, Pose
 from edithero_data.engine.vocabulary import Label
 
 Vector = tuple[float, ...]
-Record = TypeVar("Record")
+Operation = Literal["add", "remove", "replace", "retexture"]
 
 
 @dataclass(frozen=True)
@@ -58,16 +58,25 @@ class Step:
     """One turn. An addition without a choice of parts brings back what its slots held, or the host's own pieces."""
 
     key: int  # stays the same when other turns are dropped, and seeds the wording
-    op: str
+    op: Operation
     slots: tuple[str, ...]
     choice: Choice | None = None
     alternatives: tuple[Choice, ...] = ()
     adjustments: tuple[Adjustment, ...] = ()
     wording: str | None = None  # a person's instruction, which replaces the engine's
 
+    def __post_init__(self) -> None:
+        if self.choice is None and self.op in ("replace", "retexture"):
+            raise ValueError(f"a step that does a {self.op} needs a choice")
+        for choice in filter(None, (self.choice, *self.alternatives)):
+            if {len(choice.parts), len(choice.poses), len(choice.bases)} - {0, len(self.slots)}:
+                raise ValueError("a choice needs one part, pose and base for each slot, or none")
+
 
 @dataclass(frozen=True)
 class Plan:
+    """Stored as JSON in `Chain.details`. These classes both write and validate it."""
+
     id: str
     host: str
     family: str
@@ -82,31 +91,12 @@ class Plan:
     @classmethod
     def of(cls, chain: Chain) -> "Plan":
         """The plan that a chain was built from."""
-        details = json.loads(chain.details or "{}")
-        if "start" not in details or "steps" not in details:
-            raise EditHeroError(f"Chain {chain.id} was not made by `edithero build`, so it has no plan to repair.")
-        return from_data(cls, details)
-
-    @classmethod
-    def from_json(cls, text: str | bytes) -> "Plan":
-        return from_data(cls, json.loads(text))
+        try:
+            return msgspec.json.decode(chain.details or "{}", type=cls)
+        except msgspec.DecodeError as error:
+            raise EditHeroError(
+                f"Chain {chain.id} has no plan to repair: it was not made by `edithero build`, or is damaged ({error})."
+            ) from error
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), separators=(",", ":"))
-
-
-def from_data(kind: type[Record], data: Any) -> Record:
-    """Rebuild nested dataclasses and tuples from the JSON of `dataclasses.asdict`."""
-    value: Any = data
-    if data is not None and get_origin(kind) is UnionType:
-        value = from_data(get_args(kind)[0], data)
-    elif data is not None and get_origin(kind) is tuple:
-        value = tuple(from_data(get_args(kind)[0], item) for item in data)
-    elif data is not None and is_dataclass(kind):
-        hints = _HINTS.get(kind) or _HINTS.setdefault(kind, get_type_hints(kind))
-        value = kind(**{field.name: from_data(hints[field.name], data[field.name]) for field in fields(kind)})
-    result: Record = value
-    return result
-
-
-_HINTS: dict[type, dict[str, Any]] = {}
+        return msgspec.json.encode(self).decode()

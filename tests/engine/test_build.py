@@ -1,5 +1,6 @@
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -220,3 +221,12 @@ def test_odd_models_give_sound_chains_or_a_clear_error(tmp_path_factory, pieces,
         assert "No chain can be built" in str(error)
     else:
         assert not any(any(replay(Plan.of(chain), chain.load_part).problems) for chain in data)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [('"op":"', '"op":"re'), ('"steps":[{"key":1', '"steps":[{"key":"one"'), ('"start"', '"begin"')]
+)
+def test_a_damaged_plan_is_refused(built, old, new):
+    chain = next(iter(built.dataset))
+    with pytest.raises(EditHeroError, match="has no plan to repair"):
+        Plan.of(replace(chain, details=chain.details.replace(old, new)))

@@ -3,18 +3,18 @@
 from dataclasses import replace
 
 import pytest
-from engine.toys import RED, box, cart, garden, occupant, scene_of, upright
+from engine.toys import RED, assembly_of, box, cart, garden, occupant, upright
 
 from edithero_data.engine.assembly import checks
 from edithero_data.engine.language.instructions import instruction
 from edithero_data.engine.language.references import references
-from edithero_data.engine.plan import Step
+from edithero_data.engine.plan import Choice, Step
 from edithero_data.render import Rig
 
 
 @pytest.fixture(scope="module")
 def yard():
-    return scene_of("garden", garden())
+    return assembly_of("garden", garden())
 
 
 def faults(before, after, step, azimuth=305):
@@ -22,9 +22,9 @@ def faults(before, after, step, azimuth=305):
     return {*checks.physical_faults(before, after, step), *checks.seen_faults(before, after, step, camera, before.box)}
 
 
-def adding(scene, size, at, azimuth=305):
-    after = scene.with_({"crate": occupant(box("crate", size, at, RED), placed=True)})
-    return faults(scene, after, Step(1, "add", ("crate",)), azimuth)
+def adding(state, size, at, azimuth=305):
+    after = state.with_({"crate": occupant(box("crate", size, at, RED), placed=True)})
+    return faults(state, after, Step(1, "add", ("crate",)), azimuth)
 
 
 @pytest.mark.parametrize(
@@ -57,36 +57,38 @@ def test_a_removal_may_not_strand_what_rests_on_the_part(yard):
 
 def test_a_part_left_clinging_to_a_wall_is_stranded_too():
     nodes = [box("body", (1, 4, 4)), box("mattress", (2, 1, 2), (1.5, 0, 0)), box("pillow", (1, 1, 1), (1, 1, 0))]
-    scene = scene_of("bed", nodes)
-    assert scene.stranded_in(scene.without(["mattress"])) == ["pillow"]
+    state = assembly_of("bed", nodes)
+    assert state.stranded_in(state.without(["mattress"])) == ["pillow"]
 
 
 def test_a_piece_that_always_floated_blocks_no_other_removal():
-    scene = scene_of("garden", [*garden(), box("flag", (0.5, 0.5, 0.5), (0, 1, 2))])
-    assert scene.stranded_in(scene.without(["tree"])) == []
+    state = assembly_of("garden", [*garden(), box("flag", (0.5, 0.5, 0.5), (0, 1, 2))])
+    assert state.stranded_in(state.without(["tree"])) == []
 
 
 def test_a_replacement_must_be_of_a_like_size(yard):
     giant = occupant(upright("tree", 1.4, 6, (2.5, 0, -2.5)), placed=True)
-    assert faults(yard, yard.with_({"tree": giant}), Step(1, "replace", ("tree",))) == {checks.SCALE}
+    assert faults(yard, yard.with_({"tree": giant}), Step(1, "replace", ("tree",), Choice(giant.label))) == {
+        checks.SCALE
+    }
 
 
 def test_twins_are_told_apart_by_where_they_are_not_by_their_names():
-    found = references(scene_of("cart", cart(), front=(0, 0, -1)))  # the opposite of what the names claim
+    found = references(assembly_of("cart", cart(), front=(0, 0, -1)))  # the opposite of what the names claim
     assert found["wheelFrontLeft 11",] == "the cart's rear right wheel"
     assert found["wheelBackLeft 11", "wheelBackRight 11"] == "the front wheels"
     assert len(set(found.values())) == len(found) == 9
 
 
 def test_twins_that_no_words_separate_are_only_edited_together():
-    scene = scene_of("cart", cart())
-    assert list(references(scene).values()) == ["all four wheels"]
-    assert instruction(scene, scene, Step(1, "remove", ("wheelBackLeft 11",)), "seed") is None
+    state = assembly_of("cart", cart())
+    assert list(references(state).values()) == ["all four wheels"]
+    assert instruction(state, state, Step(1, "remove", ("wheelBackLeft 11",)), "seed") is None
 
 
 def test_a_part_goes_by_its_current_material_and_its_neighbours():
-    scene = scene_of("garden", [*garden(), upright("tree 2", 0.8, 2.6, (0.6, 0, 2.8), cone=True)])
-    assert references(scene)["tree 2",] == "the tree nearest the well"
-    marble = scene.with_({"well": replace(scene.slots["well"], finish="white marble")})
+    state = assembly_of("garden", [*garden(), upright("tree 2", 0.8, 2.6, (0.6, 0, 2.8), cone=True)])
+    assert references(state)["tree 2",] == "the tree nearest the well"
+    marble = state.with_({"well": replace(state.slots["well"], finish="white marble")})
     assert references(marble)["well",] == "the white marble well"
     assert references(marble)["tree 2",] == "the tree nearest the white marble well"

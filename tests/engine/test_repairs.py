@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from edithero_data.core.errors import EditHeroError
@@ -20,7 +22,7 @@ def first(built, wanted):
 def test_every_plan_replays_to_its_own_chain_from_the_dataset_alone(built):
     for chain in built.dataset:
         plan = Plan.of(chain)
-        assert Plan.from_json(plan.to_json()) == plan
+        assert Plan.of(replace(chain, details=plan.to_json())) == plan
         result = replay(plan, chain.load_part)
         assert (result.chain.hash, result.parts) == (chain.hash, []) and not any(result.problems)
 

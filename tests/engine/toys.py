@@ -1,10 +1,10 @@
-"""Small models made of boxes and cylinders, and scenes of them."""
+"""Small models made of boxes and cylinders, and states of them."""
 
 import numpy as np
 import trimesh
 
-from edithero_data.engine.assembly.scene import Occupant, Scene
 from edithero_data.engine.assembly.solids import Solid
+from edithero_data.engine.assembly.state import Assembly, Occupant
 from edithero_data.engine.plan import Credit
 from edithero_data.engine.vocabulary import read_name
 from edithero_data.mesh import Material, Mesh, Node, Primitive, to_glb
@@ -88,6 +88,6 @@ def occupant(node, placed=False):
     return Occupant(node.digest, pose, Solid(node), read_name(node.name), Credit("toy.glb"), arrival=arrival)
 
 
-def scene_of(host, nodes, front=None):
+def assembly_of(host, nodes, front=None):
     """Slots are named after the nodes, and the first is the anchor."""
-    return Scene.of(read_name(host), front, {node.name: occupant(node) for node in nodes})
+    return Assembly.of(read_name(host), front, {node.name: occupant(node) for node in nodes})

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from edithero_data.engine.assembly.scene import Occupant, Scene
 from edithero_data.engine.assembly.solids import contact, gap
+from edithero_data.engine.assembly.state import Assembly, Occupant
 from edithero_data.engine.plan import Step
 from edithero_data.geometry import voxels
 from edithero_data.geometry.regions import chain_grid
@@ -30,7 +30,7 @@ TOO_SLIGHT = "changes too few voxels to be scored"
 AMBIGUOUS = "no wording picks out just this part"
 
 
-def physical_faults(before: Scene, after: Scene, step: Step) -> Iterator[str]:
+def physical_faults(before: Assembly, after: Assembly, step: Step) -> Iterator[str]:
     """Why the edit would not hold together. Cheap checks come first, so stop at the first if one is enough."""
     if step.op == "retexture":
         return
@@ -53,12 +53,12 @@ def physical_faults(before: Scene, after: Scene, step: Step) -> Iterator[str]:
 
 
 def seen_faults(
-    before: Scene, after: Scene, step: Step, camera: Camera, box: np.ndarray, margin: float = 1.0
+    before: Assembly, after: Assembly, step: Step, camera: Camera, box: np.ndarray, margin: float = 1.0
 ) -> Iterator[str]:
     """Why the edit could not be seen or scored, with `box` around the whole chain. `margin` raises both bars."""
     if step.op != "retexture":
         grid = chain_grid(box)
-        old, new = (voxels.voxelize(*scene.mesh.geometry, grid) for scene in (before, after))
+        old, new = (voxels.voxelize(*state.mesh.geometry, grid) for state in (before, after))
         needed = {"add": [new & ~old], "remove": [old & ~new], "replace": [new & ~old, old & ~new]}[step.op]
         if min(map(voxels.count, needed)) < margin * PROTOCOL.min_required_cells:
             yield TOO_SLIGHT
@@ -66,13 +66,13 @@ def seen_faults(
         yield INVISIBLE
 
 
-def changed_share(before: Scene, after: Scene, camera: Camera) -> float:
+def changed_share(before: Assembly, after: Assembly, camera: Camera) -> float:
     """The pixels that differ, as a share of those that either state covers."""
     (old, old_cover), (new, new_cover) = _picture(before, camera), _picture(after, camera)
     return float((np.abs(old - new).max(2) > PIXEL_STEP).sum() / max((old_cover | new_cover).sum(), 1))
 
 
-def interpenetration(scene: Scene, slot: str, new: Occupant, joined: Collection[str]) -> float:
+def interpenetration(state: Assembly, slot: str, new: Occupant, joined: Collection[str]) -> float:
     """The share of a part's surface that is inside other parts, not counting the contact itself.
 
     The contact is what lies within the contact distance of the parts that it is `joined` to, and any overlap that the
@@ -80,17 +80,17 @@ def interpenetration(scene: Scene, slot: str, new: Occupant, joined: Collection[
     """
     points = new.solid.samples
     sunk, swallowed = np.zeros(len(points), bool), 0.0
-    for name, other in scene.slots.items():
+    for name, other in state.slots.items():
         if name == slot or (new.pose is None and other.pose is None):
             continue
-        sunk |= other.solid.buries(points, scene.tolerance)
+        sunk |= other.solid.buries(points, state.tolerance)
         if name not in joined:
-            sunk |= np.isfinite(other.solid.reach(points, scene.tolerance / 3))
+            sunk |= np.isfinite(other.solid.reach(points, state.tolerance / 3))
         # A small part can be lost in a large one while covering very little of it.
-        if name != scene.anchor and other.solid.diagonal < new.solid.diagonal:
-            lost = new.solid.buries(other.solid.samples, scene.tolerance)
+        if name != state.anchor and other.solid.diagonal < new.solid.diagonal:
+            lost = new.solid.buries(other.solid.samples, state.tolerance)
             if name not in joined:
-                lost |= np.isfinite(new.solid.reach(other.solid.samples, scene.tolerance / 3))
+                lost |= np.isfinite(new.solid.reach(other.solid.samples, state.tolerance / 3))
             swallowed = max(swallowed, float(lost.mean()) - 0.25 * (name in joined))
     return max(float(sunk.mean()), swallowed)
 
@@ -100,17 +100,17 @@ def _sized_sensibly(new: Occupant, old: Occupant | None, diagonal: float) -> boo
     return low <= new.solid.diagonal / (diagonal if old is None else old.solid.diagonal) <= high
 
 
-def _steady(scene: Scene, slot: str) -> bool:
+def _steady(state: Assembly, slot: str) -> bool:
     """Whether its middle is over its contacts."""
-    solid = scene.slots[slot].solid
-    found = [contact(solid, other, 2 * scene.tolerance) for other in scene.solids(scene.neighbours(slot))]
+    solid = state.slots[slot].solid
+    found = [contact(solid, other, 2 * state.tolerance) for other in state.solids(state.neighbours(slot))]
     points, middle = np.concatenate(found)[:, [0, 2]], solid.samples.mean(0)[[0, 2]]
-    slack = (0.5 if scene.slots[slot].label.kind == "flag" else 0.15) * solid.size[[0, 2]].max()
+    slack = (0.5 if state.slots[slot].label.kind == "flag" else 0.15) * solid.size[[0, 2]].max()
     return bool(((middle > points.min(0) - slack) & (middle < points.max(0) + slack)).all())
 
 
-def _picture(scene: Scene, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
-    if camera not in scene.memo:
-        image = get_renderer().render(scene.mesh, [camera.resized(VIEW_SIZE)])[0]
-        scene.memo[camera] = over_white(image).astype(np.int16), image[..., 3] > 8
-    return scene.memo[camera]
+def _picture(state: Assembly, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    if camera not in state.memo:
+        image = get_renderer().render(state.mesh, [camera.resized(VIEW_SIZE)])[0]
+        state.memo[camera] = over_white(image).astype(np.int16), image[..., 3] > 8
+    return state.memo[camera]

@@ -43,7 +43,7 @@ def split_by_joints(node: Node, taken: set[str]) -> list[Node]:
         return [node]
     parts = [(joint_part(name), side_words(name)) for name in node.joint_names]
     keys = [
-        "" if part is None or part in taken else " ".join([*sides * (part not in ("head", "tail")), part])
+        "" if part is None or part in taken else part if part in ("head", "tail") else " ".join([*sides, part])
         for part, sides in parts
     ]
     names = sorted({"", *keys})

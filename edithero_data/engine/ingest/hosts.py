@@ -8,8 +8,8 @@ import numpy as np
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.words import words
-from edithero_data.engine.assembly.scene import TOUCH
 from edithero_data.engine.assembly.solids import Solid, box_gap, gap, joined, union_box
+from edithero_data.engine.assembly.state import TOUCH
 from edithero_data.engine.ingest.cutting import component_labels, groups, pick_faces, side_words, split_by_joints
 from edithero_data.engine.language.colors import distinct_colors, main_color, visible_colors
 from edithero_data.engine.vision import Vision
@@ -296,7 +296,8 @@ def _front(pieces: list[Piece], host: Label) -> tuple[float, ...] | None:
     if host.traits.sides == "own":
         clues += [towards("gun") - towards("rudder", "cape"), np.cross(towards("left") - towards("right"), (0, 1, 0))]
     else:
-        clues += [_panel_side(pieces), -towards("backrest", *["pillow"] * host.noun.endswith("bed"))]
+        rear = towards("backrest", "pillow") if host.noun.endswith("bed") else towards("backrest")
+        clues += [_panel_side(pieces), -rear]
     for clue in clues:
         less, most = np.sort(np.abs(clue[[0, 2]]))
         if most > 0.15 and most > 1.5 * less:

@@ -18,7 +18,7 @@ _CHOICES = {"role": ("host", "prop"), "split": ("test", "train"), "facing": (*FA
 
 
 @dataclass(frozen=True)
-class Entry:
+class IndexRow:
     file: str  # relative to the folder, with forward slashes
     role: str | None = None  # without one, a model is a prop, and a host too if it splits
     caption: str | None = None
@@ -33,7 +33,7 @@ class Entry:
         return None if self.facing is None else FACINGS.get(self.facing) or FACINGS[f"+{self.facing}"]
 
 
-def list_models(folder: Path, index: Path | None = None) -> list[Entry]:
+def list_models(folder: Path, index: Path | None = None) -> list[IndexRow]:
     """Every model under the folder, and any that the index lists but the folder lacks, sorted by path."""
     if not folder.is_dir():
         raise EditHeroError(f"{folder} is not a folder. Give the folder that holds your models.")
@@ -51,10 +51,10 @@ def list_models(folder: Path, index: Path | None = None) -> list[Entry]:
             len(unlisted),
             unlisted[0],
         )
-    return [listed.get(file) or Entry(file) for file in sorted({*files, *listed})]
+    return [listed.get(file) or IndexRow(file) for file in sorted({*files, *listed})]
 
 
-def _read_index(path: Path, files: list[str]) -> dict[str, Entry]:
+def _read_index(path: Path, files: list[str]) -> dict[str, IndexRow]:
     sheet = read_sheet(path)
     header = [re.sub("^licence$", "license", name.lower()) for name in sheet.header]
     if "file" not in header:
@@ -62,7 +62,7 @@ def _read_index(path: Path, files: list[str]) -> dict[str, Entry]:
     if twice := [name for name in COLUMNS if header.count(name) > 1]:
         raise EditHeroError(f"{path} has two `{twice[0]}` columns. Remove one.")
     spellings = {file.casefold(): file for file in files} | {file: file for file in files}
-    entries: dict[str, Entry] = {}
+    entries: dict[str, IndexRow] = {}
     for row, (_, cells) in enumerate(sheet.rows):
         values = {name: " ".join(cell.split()) for name, cell in zip(header, cells) if name in COLUMNS and cell}
         for name in _CHOICES.keys() & values.keys():
@@ -78,7 +78,7 @@ def _read_index(path: Path, files: list[str]) -> dict[str, Entry]:
                 f"{path}, {sheet.place(row)}: `file` must be a model's path within the folder, such as toys/cart.glb."
             )
         values["file"] = spellings.get(str(file)) or spellings.get(str(file).casefold(), str(file))
-        entry = Entry(**values)
+        entry = IndexRow(**values)
         if entries.setdefault(entry.file, entry) != entry:
             raise EditHeroError(f"{path}, {sheet.place(row)}: {entry.file} is listed twice, differently. Keep one row.")
     return entries

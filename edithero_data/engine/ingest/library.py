@@ -12,17 +12,18 @@ from scipy.spatial import KDTree
 from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.records import Part
 from edithero_data.dataset.splits import SHAPE_TOLERANCE, Shape
-from edithero_data.engine.assembly.scene import Frame, Occupant, Scene
 from edithero_data.engine.assembly.solids import Solid
+from edithero_data.engine.assembly.state import Assembly, Joint, Occupant
 from edithero_data.engine.ingest.cutting import component_labels, groups
 from edithero_data.engine.ingest.hosts import Host, Unsplittable, split_host
-from edithero_data.engine.ingest.index import Entry
+from edithero_data.engine.ingest.index import IndexRow
 from edithero_data.engine.language.colors import main_color, visible_colors
 from edithero_data.engine.language.references import positions, twin_groups
 from edithero_data.engine.plan import Credit, Slot, Vector
 from edithero_data.engine.vision import Vision, VisionError
 from edithero_data.engine.vocabulary import Label, indefinite, read_caption, read_name, slug
-from edithero_data.mesh import Mesh, read_mesh
+from edithero_data.mesh import Mesh, parse_mesh
+from edithero_data.mesh.files import read_limited
 from edithero_data.render import thumbnail
 
 MOST_TRIANGLES = 400_000
@@ -43,16 +44,16 @@ class Item:
     usable: bool = True  # anchors and scattered props are stored, but never placed
     front: Vector | None = None
     owner: Label | None = None  # the host that it was cut from, with the three fields below
-    frame: Frame | None = None
+    frame: Joint | None = None
     outward: Vector | None = None  # from the middle of the host's anchor to its own
     stands: bool = True
 
 
 @dataclass(frozen=True)
-class Model:
+class SourceModel:
     """What came of one file."""
 
-    entry: Entry
+    entry: IndexRow
     label: Label
     items: tuple[Item, ...] = ()
     slots: tuple[Slot, ...] = ()  # none unless it is a host
@@ -65,12 +66,13 @@ class Model:
         return re.sub(r"[^\w-]+", "_", str(PurePosixPath(self.entry.file).with_suffix(""))).strip("_") or "model"
 
 
-def ingest(folder: Path, entry: Entry, vision: Vision | None = None) -> tuple[Model, list[Part]]:
-    """Never raises for a bad model: the reason is in `Model.skipped`."""
+def ingest(folder: Path, entry: IndexRow, vision: Vision | None = None) -> tuple[SourceModel, list[Part]]:
+    """Never raises for a bad model: the reason is in `SourceModel.skipped`."""
     stem, whole = PurePosixPath(entry.file).stem, entry.role == "host"
     label = (read_caption(entry.caption, whole) if entry.caption else read_name(stem, whole=whole)) or Label("object")
     try:
-        mesh = read_mesh(folder / entry.file)
+        path = folder / entry.file
+        mesh = parse_mesh(read_limited(path), path.suffix, lambda side: read_limited(path.parent / side))
         if mesh.triangle_count > MOST_TRIANGLES:
             raise EditHeroError(f"it has {mesh.triangle_count:,} triangles, and the limit is {MOST_TRIANGLES:,}")
         if not Solid(mesh.merged("")).sampled.area > 0:
@@ -79,12 +81,14 @@ def ingest(folder: Path, entry: Entry, vision: Vision | None = None) -> tuple[Mo
     except VisionError:
         raise
     except (EditHeroError, OSError) as error:
-        reason = error.strerror if isinstance(error, OSError) else str(error).removeprefix(f"{folder / entry.file}: ")
-        return Model(entry, label, skipped=reason), []
+        reason = error.strerror if isinstance(error, OSError) else str(error)
+        return SourceModel(entry, label, skipped=reason), []
 
 
-def _ingest(mesh: Mesh, entry: Entry, stem: str, label: Label, vision: Vision | None) -> tuple[Model, list[Part]]:
-    model = Model(entry, label)
+def _ingest(
+    mesh: Mesh, entry: IndexRow, stem: str, label: Label, vision: Vision | None
+) -> tuple[SourceModel, list[Part]]:
+    model = SourceModel(entry, label)
     parts: list[Part] = []
     if entry.role != "prop":
         try:
@@ -104,26 +108,26 @@ def _ingest(mesh: Mesh, entry: Entry, stem: str, label: Label, vision: Vision | 
     return model, parts
 
 
-def _host_model(entry: Entry, host: Host) -> tuple[Model, list[Part]]:
+def _host_model(entry: IndexRow, host: Host) -> tuple[SourceModel, list[Part]]:
     front = entry.front or host.front
     made = [_item(p.solid, p.label or host.label, entry, owner=host.label) for p in (*host.pieces, *host.spares)]
     occupants = {
         str(number): Occupant(item.id, None, piece.solid, item.label, item.credit)
         for number, (piece, (item, _)) in enumerate(zip(host.pieces, made))
     }
-    scene = Scene.of(host.label, front, occupants)
-    names = _slot_names(scene)
+    state = Assembly.of(host.label, front, occupants)
+    names = _slot_names(state)
     items = [replace(item, usable=False) for item, _ in made]
     for key, occupant in list(occupants.items())[1:]:
         outward = tuple((occupant.solid.centre - host.pieces[0].solid.centre).tolist())
-        fit = {"frame": scene.frame(key), "stands": bool(scene.beneath(key))}
+        fit = {"frame": state.frame(key), "stands": bool(state.beneath(key))}
         items[int(key)] = replace(made[int(key)][0], front=front, outward=outward, **fit)  # type: ignore[arg-type]
-    slots = tuple(Slot(names[key], (o.part,), o.label, anchor=key == scene.anchor) for key, o in occupants.items())
-    return Model(entry, host.label, tuple(items), slots, front), [part for _, part in made]
+    slots = tuple(Slot(names[key], (o.part,), o.label, anchor=key == state.anchor) for key, o in occupants.items())
+    return SourceModel(entry, host.label, tuple(items), slots, front), [part for _, part in made]
 
 
 def _item(
-    solid: Solid, label: Label, entry: Entry, owner: Label | None = None, captioned: bool = False
+    solid: Solid, label: Label, entry: IndexRow, owner: Label | None = None, captioned: bool = False
 ) -> tuple[Item, Part]:
     # A person's own adjectives are enough, and a plant would be named for the colour of its pot.
     if not (captioned and label.modifier) and label.kind != "houseplant":
@@ -137,14 +141,14 @@ def _item(
     return Item(part.id, label, caption or "", credit, part.size, part.shape, owner=owner), part
 
 
-def _slot_names(scene: Scene) -> dict[str, str]:
+def _slot_names(state: Assembly) -> dict[str, str]:
     """`anchor`, `lid`, `wheel_front_left`, `tree_2`."""
     names = {}
-    for twins in twin_groups(scene):
-        places = {slots[0]: words for slots, words in positions(scene, twins).items() if len(slots) == 1}
+    for twins in twin_groups(state):
+        places = {slots[0]: words for slots, words in positions(state, twins).items() if len(slots) == 1}
         for number, key in enumerate(twins, 1):
             suffix = "" if len(twins) == 1 else places[key] if set(places) == set(twins) else str(number)
-            names[key] = "anchor" if key == scene.anchor else slug(f"{scene.slots[key].label.noun} {suffix}")
+            names[key] = "anchor" if key == state.anchor else slug(f"{state.slots[key].label.noun} {suffix}")
     counts: Counter[str] = Counter()
     for key, name in sorted(names.items(), key=lambda item: int(item[0])):
         counts[name] += 1
@@ -165,7 +169,7 @@ def _in_one_piece(solid: Solid) -> bool:
     return not groups(count, np.argwhere(near & near.T)).any()
 
 
-def assign_splits(models: list[Model]) -> list[str]:
+def assign_splits(models: list[SourceModel]) -> list[str]:
     """Each model's split. Models that share a part, up to pose and material, go together. The seed plays no part."""
     family = groups(len(models), np.array(_twins(models)))
     strata = [(bool(model.slots), model.label.kind) for model in models]
@@ -189,7 +193,7 @@ def assign_splits(models: list[Model]) -> list[str]:
     return splits
 
 
-def _twins(models: list[Model]) -> list[tuple[int, int]]:
+def _twins(models: list[SourceModel]) -> list[tuple[int, int]]:
     by_count = defaultdict(set)
     for number, model in enumerate(models):
         for item in model.items:

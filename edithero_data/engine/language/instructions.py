@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from edithero_data.engine.assembly.scene import Scene
 from edithero_data.engine.assembly.solids import box_gap, union_box
+from edithero_data.engine.assembly.state import Assembly
 from edithero_data.engine.language.references import (
     Slots,
     count_word,
@@ -68,7 +68,7 @@ _FINISH = {
 }
 
 
-def instruction(before: Scene, after: Scene, step: Step, seed: str) -> str | None:
+def instruction(before: Assembly, after: Assembly, step: Step, seed: str) -> str | None:
     """None if no words would pick out the edit's slots."""
     pick = random.Random(f"{seed} {step.key}").choice
     if step.op == "add":
@@ -78,7 +78,8 @@ def instruction(before: Scene, after: Scene, step: Step, seed: str) -> str | Non
         return None
     words = {"old": old, "its": "their" if is_many(before, step.slots) else "its"}
     if step.op == "remove":
-        return pick(_REMOVE + _DETACH * (before.slots[step.slots[0]].label.kind in _FASTENED)).format(**words)
+        fastened = before.slots[step.slots[0]].label.kind in _FASTENED
+        return pick(_REMOVE + _DETACH if fastened else _REMOVE).format(**words)
     assert step.choice is not None
     if step.op == "replace":
         return pick(_REPLACE).format(new=_some(step.choice.label, len(step.slots), counted=False), **words)
@@ -86,11 +87,11 @@ def instruction(before: Scene, after: Scene, step: Step, seed: str) -> str | Non
     return pick(_ANY_FINISH + _FINISH.get(finish.kind if finish else "", ())).format(finish=step.choice.finish, **words)
 
 
-def ordered(scene: Scene, slots: Slots) -> Slots:
-    return tuple(name for name in scene.slots if name in slots)
+def ordered(state: Assembly, slots: Slots) -> Slots:
+    return tuple(name for name in state.slots if name in slots)
 
 
-def _addition(before: Scene, after: Scene, step: Step, pick: Callable[[Sequence[str]], str]) -> str | None:
+def _addition(before: Assembly, after: Assembly, step: Step, pick: Callable[[Sequence[str]], str]) -> str | None:
     slots, first = step.slots, after.slots[step.slots[0]]
     whole = replace(after, slots=after.slots | after.absent)  # to tell a piece from twins that are not there now
     twins = next(group for group in twin_groups(whole) if slots[0] in group)
@@ -125,79 +126,79 @@ def _some(label: Label, count: int, counted: bool) -> str:
     return f"{count_word(count)} {many}" if counted and not is_plural(label.noun) else many
 
 
-def _holder(scene: Scene, slots: Slots) -> str:
-    names = [name for slot in slots for name in scene.holders(slot) if name not in slots] or [scene.anchor]
-    return max(names, key=lambda name: (names.count(name), scene.slots[name].solid.box[1, 1]))
+def _holder(state: Assembly, slots: Slots) -> str:
+    names = [name for slot in slots for name in state.holders(slot) if name not in slots] or [state.anchor]
+    return max(names, key=lambda name: (names.count(name), state.slots[name].solid.box[1, 1]))
 
 
-def _called(scene: Scene, slot: str) -> str:
-    if slot != scene.anchor:
-        return references(scene).get((slot,)) or f"one of the {plural(scene.slots[slot].label.noun)}"
-    noun = scene.slots[slot].label.noun
-    return f"the {scene.host.noun if noun == 'body' else noun}"
+def _called(state: Assembly, slot: str) -> str:
+    if slot != state.anchor:
+        return references(state).get((slot,)) or f"one of the {plural(state.slots[slot].label.noun)}"
+    noun = state.slots[slot].label.noun
+    return f"the {state.host.noun if noun == 'body' else noun}"
 
 
-def _own_height(scene: Scene) -> float:
+def _own_height(state: Assembly) -> float:
     """A little under the top of the host's own fittings: a flat bed is no roof if a cab rises beside it."""
-    fittings = [o.solid for o in (scene.slots | scene.absent).values() if o.label.kind == "fitting"]
-    return float(union_box([scene.slots[scene.anchor].solid, *fittings])[1, 1]) - 0.1 * scene.diagonal
+    fittings = [o.solid for o in (state.slots | state.absent).values() if o.label.kind == "fitting"]
+    return float(union_box([state.slots[state.anchor].solid, *fittings])[1, 1]) - 0.1 * state.diagonal
 
 
-def _where(scene: Scene, slots: Slots) -> str:
+def _where(state: Assembly, slots: Slots) -> str:
     """Where standing parts are: on what, and near what."""
-    holder = _holder(scene, slots)
-    support, box = scene.slots[holder].solid, union_box(scene.solids(slots))
-    summit = support.box[1, 1] - box[0, 1] < 0.1 * support.size[1] and support.box[1, 1] > _own_height(scene)
-    place = f"on {_called(scene, holder)}"
-    if holder == scene.anchor and scene.host.kind == "boat":
-        place = f"on the {scene.host.traits.top}"
-    elif holder == scene.anchor and summit and scene.host.kind not in ("ground", "seat", "table", "wagon"):
-        place = f"on {'the ' + scene.host.traits.top if scene.host.traits.top else 'top'} of {_called(scene, holder)}"
+    holder = _holder(state, slots)
+    support, box = state.slots[holder].solid, union_box(state.solids(slots))
+    summit = support.box[1, 1] - box[0, 1] < 0.1 * support.size[1] and support.box[1, 1] > _own_height(state)
+    place = f"on {_called(state, holder)}"
+    if holder == state.anchor and state.host.kind == "boat":
+        place = f"on the {state.host.traits.top}"
+    elif holder == state.anchor and summit and state.host.kind not in ("ground", "seat", "table", "wagon"):
+        place = f"on {'the ' + state.host.traits.top if state.host.traits.top else 'top'} of {_called(state, holder)}"
     if len(slots) > 1 or (box[1] - box[0])[[0, 2]].max() > 0.6 * support.size[[0, 2]].max():
         return place
-    solid = scene.slots[slots[0]].solid
+    solid = state.slots[slots[0]].solid
     company = [
         name
-        for name, other in scene.slots.items()
-        if name not in (holder, *slots) and holder in scene.beneath(name) and other.solid.box[1, 1] > box[0, 1]
+        for name, other in state.slots.items()
+        if name not in (holder, *slots) and holder in state.beneath(name) and other.solid.box[1, 1] > box[0, 1]
     ]
-    named = {one[0]: phrase for one, phrase in references(scene).items() if len(one) == 1 and "nearest" not in phrase}
-    named |= landmarks(scene, ())
-    beside = [(box_gap(solid, scene.slots[name].solid), phrase) for name, phrase in named.items() if name in company]
-    if beside and min(beside)[0] < 0.12 * scene.diagonal:
+    named = {one[0]: phrase for one, phrase in references(state).items() if len(one) == 1 and "nearest" not in phrase}
+    named |= landmarks(state, ())
+    beside = [(box_gap(solid, state.slots[name].solid), phrase) for name, phrase in named.items() if name in company]
+    if beside and min(beside)[0] < 0.12 * state.diagonal:
         return f"{place}, next to {min(beside)[1]}"
     offset = (solid.centre - support.centre) / (support.size + 1e-30) * (1, 0, 1)
     if np.abs(offset).max() < 0.1:
         return f"{place}, in the middle"
-    if scene.front is not None:
-        ahead, left = offset @ scene.front, offset @ np.cross((0, 1, 0), scene.front)
+    if state.front is not None:
+        ahead, left = offset @ state.front, offset @ np.cross((0, 1, 0), state.front)
         if abs(ahead) >= abs(left):
             return f"{place}, towards the {'front' if ahead > 0 else 'back'}"
-        if scene.host.traits.sides == "own":
+        if state.host.traits.sides == "own":
             return f"{place}, on its {'left' if left > 0 else 'right'} side"
         return f"{place}, on the {'right' if left > 0 else 'left'} as you face it"
-    for twins in twin_groups(scene):
-        near = [name for name in twins if box_gap(solid, scene.slots[name].solid) < 0.06 * scene.diagonal]
+    for twins in twin_groups(state):
+        near = [name for name in twins if box_gap(solid, state.slots[name].solid) < 0.06 * state.diagonal]
         if len(twins) > 1 and slots[0] not in twins and set(near) & set(company):
-            return f"{place}, next to one of the {plural(head_noun(scene.slots[near[0]].label.noun))}"
+            return f"{place}, next to one of the {plural(head_noun(state.slots[near[0]].label.noun))}"
     return f"{place}, near the edge" if np.abs(offset).max() > 0.28 else place
 
 
-def _attached(scene: Scene, slots: Slots, sides: bool) -> str:
+def _attached(state: Assembly, slots: Slots, sides: bool) -> str:
     """What hanging parts are fixed to, and on which side of it."""
-    holder = _holder(scene, slots)
-    support = scene.slots[holder].solid
-    offset = (union_box(scene.solids(slots)).mean(0) - support.centre) / (support.size + 1e-30)
+    holder = _holder(state, slots)
+    support = state.slots[holder].solid
+    offset = (union_box(state.solids(slots)).mean(0) - support.centre) / (support.size + 1e-30)
     side = ""
     if sides and len(slots) == 1 and np.abs(offset).max() > 0.3:
         if np.abs(offset).argmax() == 1 or offset[1] > 0.42:
             side = "the top of " if offset[1] > 0 else "the underside of "
-        elif scene.front is not None:
-            ahead = offset @ scene.front
+        elif state.front is not None:
+            ahead = offset @ state.front
             side = (
                 "the side of " if abs(ahead) < np.abs(offset).max() else f"the {'front' if ahead > 0 else 'back'} of "
             )
-    called = _called(scene, holder)
-    if holder == scene.anchor and not sides and scene.host.traits.sides == "own":
-        called = f"the {scene.slots[holder].label.noun}"  # the part's own phrase may have named the host already
+    called = _called(state, holder)
+    if holder == state.anchor and not sides and state.host.traits.sides == "own":
+        called = f"the {state.slots[holder].label.noun}"  # the part's own phrase may have named the host already
     return f"to {side}{called}"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edithero_data.engine.assembly.scene import Scene
 from edithero_data.engine.assembly.solids import box_gap
+from edithero_data.engine.assembly.state import Assembly
 from edithero_data.engine.language.colors import distinct_colors
 from edithero_data.engine.materials import FINISHES
 from edithero_data.engine.vocabulary import is_plural, plural, singular
@@ -17,22 +17,22 @@ STACKED = ("panel", "fitting", "layer", "cushion", "detail", "body", "unknown") 
 APART = 0.05  # twins this far apart along an axis, in host diagonals, are in different rows
 
 
-def references(scene: Scene) -> dict[Slots, str]:
+def references(state: Assembly) -> dict[Slots, str]:
     """Every set of slots that words can pick out, with its plainest phrase. The anchor is never among them."""
-    if "references" not in scene.memo:
+    if "references" not in state.memo:
         found: dict[Slots, str] = {}
-        for twins in twin_groups(scene):
-            for slots, phrase in _phrases(scene, twins):
-                if scene.anchor not in slots:
+        for twins in twin_groups(state):
+            for slots, phrase in _phrases(state, twins):
+                if state.anchor not in slots:
                     found.setdefault(slots, phrase)
-        scene.memo["references"] = found
-    return scene.memo["references"]
+        state.memo["references"] = found
+    return state.memo["references"]
 
 
-def twin_groups(scene: Scene) -> list[Slots]:
+def twin_groups(state: Assembly) -> list[Slots]:
     """Slots that one noun could mean: a pine tree and an oak tree are both trees."""
     groups = defaultdict(list)
-    for name, occupant in scene.slots.items():
+    for name, occupant in state.slots.items():
         groups[head_noun(occupant.label.noun)].append(name)
     return [tuple(names) for names in groups.values()]
 
@@ -42,17 +42,17 @@ def head_noun(noun: str) -> str:
     return last[:-1] if last in ("rocks", "books", "flowers") else singular(last)
 
 
-def is_many(scene: Scene, slots: Slots) -> bool:
-    return len(slots) > 1 or is_plural(scene.slots[slots[0]].label.noun)
+def is_many(state: Assembly, slots: Slots) -> bool:
+    return len(slots) > 1 or is_plural(state.slots[slots[0]].label.noun)
 
 
 def count_word(count: int) -> str:
     return NUMBERS[count] if count < len(NUMBERS) else str(count)
 
 
-def noun_phrase(scene: Scene, slots: Slots, colored: bool = False, position: str = "") -> str:
+def noun_phrase(state: Assembly, slots: Slots, colored: bool = False, position: str = "") -> str:
     """The slots' current name and material, as far as they share them: "white marble rear wheels"."""
-    occupants = [scene.slots[name] for name in slots]
+    occupants = [state.slots[name] for name in slots]
     nouns, finishes = {o.label.noun for o in occupants}, {o.finish for o in occupants}
     noun = occupants[0].label.noun if len(nouns) == 1 else head_noun(occupants[0].label.noun)
     colors = {o.label.color for o in occupants}
@@ -64,23 +64,23 @@ def noun_phrase(scene: Scene, slots: Slots, colored: bool = False, position: str
     return " ".join(filter(None, [look, position, plural(noun) if len(slots) > 1 else noun]))
 
 
-def landmarks(scene: Scene, ignore: Slots) -> dict[str, str]:
+def landmarks(state: Assembly, ignore: Slots) -> dict[str, str]:
     """The slots that need no further words to be told apart, with their names."""
-    alone = [twins[0] for twins in twin_groups(scene) if len(twins) == 1]
-    return {name: f"the {noun_phrase(scene, (name,))}" for name in alone if name != scene.anchor and name not in ignore}
+    alone = [twins[0] for twins in twin_groups(state) if len(twins) == 1]
+    return {name: f"the {noun_phrase(state, (name,))}" for name in alone if name != state.anchor and name not in ignore}
 
 
-def positions(scene: Scene, twins: Slots) -> dict[Slots, str]:
+def positions(state: Assembly, twins: Slots) -> dict[Slots, str]:
     """Words such as "front left" for the rows and columns that twins stand in."""
     found: dict[Slots, str] = {}
-    centres = {name: scene.slots[name].solid.centre / scene.diagonal for name in twins}
-    sizes = np.array([solid.size for solid in scene.solids(twins)]) / scene.diagonal
+    centres = {name: state.slots[name].solid.centre / state.diagonal for name in twins}
+    sizes = np.array([solid.size for solid in state.solids(twins)]) / state.diagonal
     axes = [(np.array([0.0, 1, 0]), "bottom", "top")]
-    if scene.slots[twins[0]].label.kind not in STACKED or scene.host.kind == "ground":
+    if state.slots[twins[0]].label.kind not in STACKED or state.host.kind == "ground":
         axes = []
-    if scene.front is not None:
-        left = np.cross((0, 1, 0), scene.front) * (1 if scene.host.traits.sides == "own" else -1)
-        axes += [(np.array(scene.front), "rear", "front"), (left, "right", "left")]
+    if state.front is not None:
+        left = np.cross((0, 1, 0), state.front) * (1 if state.host.traits.sides == "own" else -1)
+        axes += [(np.array(state.front), "rear", "front"), (left, "right", "left")]
 
     def divide(names: Slots, said: list[str], remaining: list[tuple[np.ndarray, str, str]]) -> None:
         for number, (axis, low, high) in enumerate(remaining):
@@ -103,58 +103,61 @@ def positions(scene: Scene, twins: Slots) -> dict[Slots, str]:
     return dict(sorted(found.items(), key=lambda item: item[1].count(" ")))
 
 
-def sided(scene: Scene, slots: Slots, position: str, colored: bool = False) -> str:
+def sided(state: Assembly, slots: Slots, position: str, colored: bool = False) -> str:
     """A position and a name, saying whose left and right are meant."""
-    phrase = noun_phrase(scene, slots, colored, position)
+    phrase = noun_phrase(state, slots, colored, position)
     if "left" not in position and "right" not in position:
         return f"the {phrase}"
-    if scene.host.traits.sides == "own":
-        return f"the {scene.host.noun}'s {phrase}"
+    if state.host.traits.sides == "own":
+        return f"the {state.host.noun}'s {phrase}"
     return f"the {phrase} (seen from the front)"
 
 
-def _phrases(scene: Scene, twins: Slots) -> Iterator[tuple[Slots, str]]:
+def _phrases(state: Assembly, twins: Slots) -> Iterator[tuple[Slots, str]]:
     """Best first."""
-    occupants = {name: scene.slots[name] for name in twins}
+    occupants = {name: state.slots[name] for name in twins}
     if len(twins) == 1:
         occupant = occupants[twins[0]]
         if occupant.arrival == "add":  # the host may have one like it, as part of its anchor
-            yield twins, f"the {noun_phrase(scene, twins)} you added" + " earlier" * (occupant.edited < scene.turn)
+            yield (
+                twins,
+                f"the {noun_phrase(state, twins)} you added{' earlier' if occupant.edited < state.turn else ''}",
+            )
         colored = not occupant.label.traits.part and " " not in occupant.label.color
-        yield twins, f"the {noun_phrase(scene, twins, colored)}"
+        yield twins, f"the {noun_phrase(state, twins, colored)}"
         return
     if any(is_plural(occupant.label.noun) for occupant in occupants.values()):
-        yield twins, f"all the {noun_phrase(scene, twins)}"
+        yield twins, f"all the {noun_phrase(state, twins)}"
     else:
-        yield twins, f"{'both' if len(twins) == 2 else 'all ' + count_word(len(twins))} {noun_phrase(scene, twins)}"
-    for slots, position in positions(scene, twins).items():
-        yield slots, sided(scene, slots, position)
+        yield twins, f"{'both' if len(twins) == 2 else 'all ' + count_word(len(twins))} {noun_phrase(state, twins)}"
+    for slots, position in positions(state, twins).items():
+        yield slots, sided(state, slots, position)
     for name, occupant in occupants.items():
         label = occupant.label
         if occupant.finish:
             same = tuple(other for other in twins if occupants[other].finish == occupant.finish)
-            yield same, f"the {noun_phrase(scene, same)}"
+            yield same, f"the {noun_phrase(state, same)}"
         else:
             same = tuple(o for o in twins if (occupants[o].label.color, occupants[o].finish) == (label.color, ""))
             others = [occupants[other] for other in twins if other not in same]
             if others and all(not o.finish and distinct_colors(label.color, o.label.color) for o in others):
-                yield same, f"the {noun_phrase(scene, same, colored=True)}"
+                yield same, f"the {noun_phrase(state, same, colored=True)}"
         if occupant.arrival and sum(other.arrival == occupant.arrival for other in occupants.values()) == 1:
             verb = "added" if occupant.arrival == "add" else "swapped in"
-            yield (name,), f"the {noun_phrase(scene, (name,))} you {verb} earlier"
-    yield from _by_neighbour(scene, twins)
+            yield (name,), f"the {noun_phrase(state, (name,))} you {verb} earlier"
+    yield from _by_neighbour(state, twins)
     heights = sorted((float(occupant.solid.size[1]), name) for name, occupant in occupants.items())
-    if heights[-1][0] > 1.3 * heights[-2][0] and scene.host.kind == "ground":
+    if heights[-1][0] > 1.3 * heights[-2][0] and state.host.kind == "ground":
         tallest = (heights[-1][1],)
-        yield tallest, f"the {'taller' if len(twins) == 2 else 'tallest'} {noun_phrase(scene, tallest)}"
+        yield tallest, f"the {'taller' if len(twins) == 2 else 'tallest'} {noun_phrase(state, tallest)}"
 
 
-def _by_neighbour(scene: Scene, twins: Slots) -> Iterator[tuple[Slots, str]]:
-    for landmark, called in landmarks(scene, twins).items():
-        solid = scene.slots[landmark].solid
-        spans = sorted((float(np.linalg.norm(scene.slots[name].solid.centre - solid.centre)), name) for name in twins)
+def _by_neighbour(state: Assembly, twins: Slots) -> Iterator[tuple[Slots, str]]:
+    for landmark, called in landmarks(state, twins).items():
+        solid = state.slots[landmark].solid
+        spans = sorted((float(np.linalg.norm(state.slots[name].solid.centre - solid.centre)), name) for name in twins)
         (near, name), (far, _) = spans[:2]
-        gaps = {other: box_gap(scene.slots[other].solid, solid) for other in twins}
+        gaps = {other: box_gap(state.slots[other].solid, solid) for other in twins}
         closest = gaps.pop(name)
-        if far > 1.5 * near and min(gaps.values()) > 1.5 * closest + 0.03 * scene.diagonal:
-            yield (name,), f"the {noun_phrase(scene, (name,))} nearest {called}"
+        if far > 1.5 * near and min(gaps.values()) > 1.5 * closest + 0.03 * state.diagonal:
+            yield (name,), f"the {noun_phrase(state, (name,))} nearest {called}"

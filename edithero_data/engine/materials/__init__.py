@@ -23,7 +23,11 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tga", ".tif", ".ti
 
 @dataclass(frozen=True)
 class Finish:
-    """A tiling surface. To bring your own, give a name and a function of the seed, or use `finish_from_image`."""
+    """A tiling surface. To bring your own, give a name and a function of the seed, or use `finish_from_image`.
+
+    Example:
+        >>> soot = Finish("soot", lambda seed: np.random.default_rng(seed).integers(0, 60, (64, 64, 3), np.uint8))
+    """
 
     name: str  # completes "Cover the roof in ..."
     source: Image | Callable[[int], np.ndarray]  # a picture, or a generator of (H, W, 3) uint8 sRGB pixels
@@ -126,7 +130,18 @@ _ADJECTIVES = {
 
 
 def finish_from_image(path: PathLike, name: str | None = None) -> Finish:
-    """A finish from a picture that tiles. Its name defaults to the file's: blue_velvet.png is "blue velvet"."""
+    """A finish from a picture that tiles. Its name defaults to the file's: blue_velvet.png is "blue velvet".
+
+    Args:
+        path: A PNG, JPEG or WebP file.
+        name: Completes "Cover the roof in ...".
+
+    Returns:
+        A finish to give to `build` or `retexture`.
+
+    Example:
+        >>> build("my_models", "mine", finishes=[finish_from_image("blue_velvet.png")])
+    """
     path = Path(path)
     data = path.read_bytes()
     try:
@@ -144,7 +159,17 @@ def finish_from_image(path: PathLike, name: str | None = None) -> Finish:
 
 
 def finishes_from_folder(folder: PathLike) -> list[Finish]:
-    """A finish for each picture in a folder, in the order of their names."""
+    """A finish for each picture in a folder, in the order of their names.
+
+    Args:
+        folder: Holds pictures that tile, each named after its finish.
+
+    Returns:
+        Finishes to give to `build`.
+
+    Example:
+        >>> build("my_models", "mine", finishes=finishes_from_folder("textures"))
+    """
     paths = [p for p in sorted(Path(folder).iterdir()) if p.suffix.lower() in IMAGE_SUFFIXES and p.name[0] != "."]
     if not paths:
         raise EditHeroError(f"{folder} holds no pictures. Add tiling PNG, JPEG or WebP files named after each finish.")
@@ -154,7 +179,17 @@ def finishes_from_folder(folder: PathLike) -> list[Finish]:
 def retexture(node: Node, finish: Finish | str, seed: int = 0, scale: float | None = None) -> Node:
     """Cover a node in a finish. Its triangles, their order and their normals stay exactly as they were.
 
-    `scale` is the width of one repeat of the picture, in the node's units. It defaults to half the node's diagonal.
+    Args:
+        node: The part to cover.
+        finish: A finish, or the name of one in `FINISHES`.
+        seed: Varies a generated picture.
+        scale: The width of one repeat of the picture, in the node's units; half its diagonal by default.
+
+    Returns:
+        A copy of the node with new UVs and the finish as its only material.
+
+    Example:
+        >>> oak = retexture(chain.state(0).mesh.nodes[1], "light oak")
     """
     if isinstance(finish, str):
         check_choice("finish", finish, FINISHES)

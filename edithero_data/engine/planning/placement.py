@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from edithero_data.engine.assembly.checks import INTERPENETRATION, interpenetration
-from edithero_data.engine.assembly.scene import Frame, Scene
 from edithero_data.engine.assembly.solids import Solid, gap, joined
+from edithero_data.engine.assembly.state import Assembly, Joint
 from edithero_data.engine.ingest.library import Item
 from edithero_data.engine.vocabulary import ANIMALS, is_plural
 from edithero_data.geometry.contacts import cast
@@ -22,19 +22,19 @@ _MIRROR = np.diag([-1.0, 1, 1])
 _UP = np.array([0.0, 1, 0])
 
 
-def fit_replacement(scene: Scene, slot: str, item: Item, solid: Solid) -> np.ndarray | None:
+def fit_replacement(state: Assembly, slot: str, item: Item, solid: Solid) -> np.ndarray | None:
     """The (4, 4) pose of `item`, whose surface is `solid`. None if it cannot be turned to suit the slot."""
-    old, frame = scene.slots[slot], scene.frame(slot)
+    old, frame = state.slots[slot], state.frame(slot)
     mount = old.label.traits.mount
     if frame is None:
         return None
     if mount == "stand":
-        return _standing(scene, slot, item, solid)
+        return _standing(state, slot, item, solid)
     if mount == "joint":
-        fit = _jointed(scene, old.solid, frame, item, solid)
+        fit = _jointed(state, old.solid, frame, item, solid)
     else:
-        fit = (_wheel if mount == "wheel" else _panel)(scene, slot, item, solid)
-    return None if fit is None else _settled(scene, slot, solid, *fit)
+        fit = (_wheel if mount == "wheel" else _panel)(state, slot, item, solid)
+    return None if fit is None else _settled(state, slot, solid, *fit)
 
 
 def pose_of(linear: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -73,35 +73,37 @@ def wear(head: Solid, hat: Solid, turn: np.ndarray, diagonal: float) -> np.ndarr
     return None
 
 
-def _standing(scene: Scene, slot: str, item: Item, solid: Solid) -> np.ndarray | None:
-    old, supports = scene.slots[slot].solid, scene.solids(scene.beneath(slot))
+def _standing(state: Assembly, slot: str, item: Item, solid: Solid) -> np.ndarray | None:
+    old, supports = state.slots[slot].solid, state.solids(state.beneath(slot))
     covers = item.label.kind in ("layer", "cushion")  # these are as wide as what they lie on
     spread, wanted = (float(np.hypot(*part.size[[0, 2]])) for part in (solid, old))
     slender = np.log((solid.size[1] / spread + 0.1) / (old.size[1] / wanted + 0.1))
     if not supports or abs(slender) > 0.7:
         return None
     scale = wanted / spread if covers else min(old.diagonal / solid.diagonal, 1.2 * wanted / spread)
-    turn = min(YAWS, key=lambda yaw: _misfit(yaw, solid, old) + 0.3 * _misfacing(yaw, item.front or (0, 0, 1), scene))
+    turn = min(YAWS, key=lambda yaw: _misfit(yaw, solid, old) + 0.3 * _misfacing(yaw, item.front or (0, 0, 1), state))
     source, target = foot(solid).mean(0), foot(old).mean(0)
     if covers:
         source[[0, 2]], target[[0, 2]] = solid.centre[[0, 2]], old.centre[[0, 2]]
     pose = pose_of(turn * scale, source, target + _UP * old.size[1] * 0.6)
     if item.label.kind == "hat":
-        return wear(joined(supports), solid, turn, scene.diagonal)
-    fall = drop(solid.posed(pose), supports, scene.diagonal)
-    return None if fall is None or -fall[1, 3] > 1.2 * old.size[1] + scene.tolerance else fall @ pose
+        return wear(joined(supports), solid, turn, state.diagonal)
+    fall = drop(solid.posed(pose), supports, state.diagonal)
+    return None if fall is None or -fall[1, 3] > 1.2 * old.size[1] + state.tolerance else fall @ pose
 
 
-def _jointed(scene: Scene, old: Solid, frame: Frame, item: Item, solid: Solid) -> tuple[np.ndarray, np.ndarray] | None:
+def _jointed(
+    state: Assembly, old: Solid, frame: Joint, item: Item, solid: Solid
+) -> tuple[np.ndarray, np.ndarray] | None:
     direction = np.array(frame.direction)
     front = item.front if item.owner else item.front or (0, 0, 1)
 
-    if item.label.noun == "head" and (front is None or scene.front is None):
+    if item.label.noun == "head" and (front is None or state.front is None):
         return None  # it might look backwards
 
     def cost(turn: np.ndarray) -> float:
         bend = 0 if item.frame is None else 1 - turn @ item.frame.direction @ direction
-        return float(_misfit(turn, solid, old) + 1.5 * bend + 2 * _misfacing(turn, front, scene))
+        return float(_misfit(turn, solid, old) + 1.5 * bend + 2 * _misfacing(turn, front, state))
 
     turn = min([*YAWS, *(yaw @ _MIRROR for yaw in YAWS)], key=lambda turn: round(cost(turn), 2))
     if cost(turn) > 0.75:
@@ -112,7 +114,7 @@ def _jointed(scene: Scene, old: Solid, frame: Frame, item: Item, solid: Solid) -
     scale = old.size[1] / size[1] if item.label.noun == "leg" else old.diagonal / solid.diagonal
     if item.frame is not None and item.label.kind in ("limb", "carried"):
         # A limb that is too thick hangs by a corner. On an animal, cut from one skin, it also leaves a stump showing.
-        slack = 1.5 if scene.host.kind in ANIMALS else 2.2
+        slack = 1.5 if state.host.kind in ANIMALS else 2.2
         if not frame.radius / slack < item.frame.radius * scale < frame.radius * slack:
             return None
         return pose_of(turn * scale, np.array(item.frame.centre), np.array(frame.centre)), direction
@@ -123,12 +125,12 @@ def _jointed(scene: Scene, old: Solid, frame: Frame, item: Item, solid: Solid) -
     return pose_of(turn * scale, solid.centre, target), np.eye(3)[axis] * np.sign(direction[axis])
 
 
-def _wheel(scene: Scene, slot: str, item: Item, solid: Solid) -> tuple[np.ndarray, np.ndarray] | None:
-    old = scene.slots[slot].solid
+def _wheel(state: Assembly, slot: str, item: Item, solid: Solid) -> tuple[np.ndarray, np.ndarray] | None:
+    old = state.slots[slot].solid
     (axis, error), (own, own_error) = _axle(old), _axle(solid)
     if max(error, own_error) > 0.2:
         return None
-    outward = np.eye(3)[axis] * (np.sign(old.centre - scene.slots[scene.anchor].solid.centre)[axis] or 1)
+    outward = np.eye(3)[axis] * (np.sign(old.centre - state.slots[state.anchor].solid.centre)[axis] or 1)
     # A loose wheel shows its hub on the side that has more detail.
     lean = item.outward[own] if item.outward else solid.triangles[:, :, own].mean() - solid.centre[own]
     turn = max(YAWS, key=lambda yaw: float(yaw[:, own] @ outward) * (np.sign(lean) or 1))
@@ -139,9 +141,9 @@ def _wheel(scene: Scene, slot: str, item: Item, solid: Solid) -> tuple[np.ndarra
     return pose_of(scales[:, None] * turn, solid.centre, target), outward * (not pair)
 
 
-def _panel(scene: Scene, slot: str, item: Item, solid: Solid) -> tuple[np.ndarray, np.ndarray] | None:
-    old = scene.slots[slot].solid
-    outward = _panel_normal(old, old.centre - scene.slots[scene.anchor].solid.centre, scene.front, item.label.noun)
+def _panel(state: Assembly, slot: str, item: Item, solid: Solid) -> tuple[np.ndarray, np.ndarray] | None:
+    old = state.slots[slot].solid
+    outward = _panel_normal(old, old.centre - state.slots[state.anchor].solid.centre, state.front, item.label.noun)
     own = _panel_normal(solid, np.array(item.outward or item.front or (1e-9, 0, 1)), item.front, item.label.noun)
     turn = max(YAWS, key=lambda yaw: float(yaw @ own @ outward))
     size, axis = np.abs(turn) @ solid.size, int(np.abs(outward).argmax())
@@ -167,20 +169,20 @@ def _axle(wheel: Solid) -> tuple[int, float]:
     return 2 * int(errors.argmin()), float(errors.min())
 
 
-def _settled(scene: Scene, slot: str, solid: Solid, pose: np.ndarray, outward: np.ndarray) -> np.ndarray:
+def _settled(state: Assembly, slot: str, solid: Solid, pose: np.ndarray, outward: np.ndarray) -> np.ndarray:
     """Slide a part along a line until it touches its holders without sinking into them, or give up near the start."""
-    holders, joints, step = scene.solids(scene.holders(slot)), scene.neighbours(slot), 0.006 * scene.diagonal
+    holders, joints, step = state.solids(state.holders(slot)), state.neighbours(slot), 0.006 * state.diagonal
     offset = 0.0
     for _ in range(8 if outward.any() else 0):
         posed = solid.posed(similarity(1, outward * offset) @ pose)
-        near = offset > 0 or any(gap(posed, holder, 0.6 * scene.tolerance) < np.inf for holder in holders)
+        near = offset > 0 or any(gap(posed, holder, 0.6 * state.tolerance) < np.inf for holder in holders)
         if not near:
-            space = min(gap(posed, holder, SNAP * scene.diagonal) for holder in holders)
-            if np.isinf(space) or offset <= -SNAP * scene.diagonal:
+            space = min(gap(posed, holder, SNAP * state.diagonal) for holder in holders)
+            if np.isinf(space) or offset <= -SNAP * state.diagonal:
                 break
-            offset = max(offset - space, -SNAP * scene.diagonal)
+            offset = max(offset - space, -SNAP * state.diagonal)
         elif (
-            interpenetration(scene, slot, replace(scene.slots[slot], pose=pose, solid=posed), joints) > INTERPENETRATION
+            interpenetration(state, slot, replace(state.slots[slot], pose=pose, solid=posed), joints) > INTERPENETRATION
         ):
             offset = min(offset + step, 0.15 * posed.diagonal)
         else:
@@ -192,6 +194,6 @@ def _misfit(turn: np.ndarray, solid: Solid, old: Solid) -> float:
     return float(np.abs(np.abs(turn) @ solid.size / solid.diagonal - old.size / old.diagonal).sum())
 
 
-def _misfacing(turn: np.ndarray, front: Sequence[float] | None, scene: Scene) -> float:
+def _misfacing(turn: np.ndarray, front: Sequence[float] | None, state: Assembly) -> float:
     """From 0, if the part would face as the host does or either facing is unknown, to 2."""
-    return 0.0 if front is None or scene.front is None else float(1 - turn @ np.array(front, float) @ scene.front)
+    return 0.0 if front is None or state.front is None else float(1 - turn @ np.array(front, float) @ state.front)

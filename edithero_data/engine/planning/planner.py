@@ -10,16 +10,16 @@ import numpy as np
 
 from edithero_data.dataset.chain import as_pose
 from edithero_data.engine.assembly import checks
-from edithero_data.engine.assembly.scene import Scene
 from edithero_data.engine.assembly.solids import Solid, union_box
+from edithero_data.engine.assembly.state import Assembly
 from edithero_data.engine.ingest.library import Item
 from edithero_data.engine.language.colors import visible_colors
 from edithero_data.engine.language.instructions import instruction
 from edithero_data.engine.language.references import Slots, positions, references, twin_groups
 from edithero_data.engine.materials import FINISHES, Finish
-from edithero_data.engine.plan import Choice, Plan, Step
+from edithero_data.engine.plan import Choice, Operation, Plan, Step
 from edithero_data.engine.planning.placement import drop, fit_replacement
-from edithero_data.engine.planning.replay import Replay, Workshop, apply, conclude, opening, tidy
+from edithero_data.engine.planning.replay import PartStore, Replay, apply, conclude, opening, tidy
 from edithero_data.engine.planning.retrieval import Catalogue
 from edithero_data.engine.planning.supports import fit_addition, open_supports, takes
 from edithero_data.engine.vision import Vision
@@ -54,7 +54,7 @@ SCREENED = "refused by the vision model"
 @dataclass(frozen=True)
 class Tools:
     catalogue: Catalogue
-    workshop: Workshop
+    store: PartStore
     finishes: Sequence[Finish]
     vision: Vision | None = None
 
@@ -65,19 +65,19 @@ class Planner:
         self.rng = random.Random(plan.id)
         self.rejections: Counter[str] = Counter()
         self.steps: list[Step] = []
-        self.scenes = [opening(plan, tools.workshop)]
+        self.states = [opening(plan, tools.store)]
         self._failures: Counter[tuple[str, Slots]] = Counter()
         self._origins: dict[str, str] = {}  # retextured parts, and the library parts under them
         self._used = {part for slot in plan.start for part in slot.parts}
         self._ahead = 0.0 if plan.front is None else math.degrees(math.atan2(-plan.front[2], plan.front[0]))
         self.azimuth = (self._ahead + self.rng.choice((35, -35) if plan.front else (35, 125, 215, 305))) % 360
-        rig = Rig.around([self.scene.mesh], self.azimuth)
+        rig = Rig.around([self.state.mesh], self.azimuth)
         self._camera = replace(rig, frame_diag=rig.frame_diag * 1.15).cameras()[0]
-        self._box = self.scene.box
+        self._box = self.state.box
 
     @property
-    def scene(self) -> Scene:
-        return self.scenes[-1]
+    def state(self) -> Assembly:
+        return self.states[-1]
 
     def run(self, shortest: int) -> Replay | None:
         """The chain, or None if it would have under `shortest` turns or lack an operation that its family needs."""
@@ -87,11 +87,11 @@ class Planner:
             self._edit()
         while len(self.steps) >= shortest and self._true_to_family():
             plan = replace(self.plan, steps=tuple(self.steps))
-            searched = search_camera([scene.mesh for scene in self.scenes], [step.slots for step in self.steps])
+            searched = search_camera([state.mesh for state in self.states], [step.slots for step in self.steps])
             # The search may find the host's back. That is the last resort, since instructions speak of its front.
             behind = self.plan.front is not None and abs((searched.start_az - self._ahead + 180) % 360 - 180) > 80
             for azimuth in (self.azimuth, searched.start_az)[:: 1 if behind else -1]:
-                result = conclude(replace(plan, azimuth=azimuth), self.scenes, self.tools.workshop)
+                result = conclude(replace(plan, azimuth=azimuth), self.states, self.tools.store)
                 if not any(result.problems):
                     return result
             turn = next(turn for turn, faults in enumerate(result.problems) if faults)
@@ -102,7 +102,7 @@ class Planner:
     def _true_to_family(self) -> bool:
         ops = {step.op for step in self.steps}
         mixed = len(ops) > 1
-        needs = {"G": mixed, "X": mixed and "retexture" in ops, "A-assembly": not self.scene.absent}
+        needs = {"G": mixed, "X": mixed and "retexture" in ops, "A-assembly": not self.state.absent}
         return needs.get(self.recipe, True)
 
     def _edit(self) -> None:
@@ -127,41 +127,41 @@ class Planner:
 
     def _targets(self, op: str) -> dict[Slots, float]:
         """What the operation might be tried on, weighted towards what has waited longest."""
-        scene = self.scene
+        state = self.state
         found: dict[Slots, float]
         if op == "add":
-            cluttered = sum(name not in self.scenes[0].slots for name in scene.slots) >= MOST_ADDED
-            found = {} if cluttered else {(name,): math.sqrt(cells) for name, cells in open_supports(scene).items()}
+            cluttered = sum(name not in self.states[0].slots for name in state.slots) >= MOST_ADDED
+            found = {} if cluttered else {(name,): math.sqrt(cells) for name, cells in open_supports(state).items()}
         elif op == "restore":  # each at most once, and not straight after its removal
             removals = Counter(step.slots for step in self.steps if step.op == "remove")
             gone = [slots for slots, count in removals.items() if count == 1 and slots != self.steps[-1].slots]
-            found = {slots: 1.0 for slots in gone if all(name in scene.absent for name in slots)}
+            found = {slots: 1.0 for slots in gone if all(name in state.absent for name in slots)}
         else:
             found = {}
-            for slots in references(scene):
-                waited = scene.turn + 1 - max(scene.slots[name].edited for name in slots)
+            for slots in references(state):
+                waited = state.turn + 1 - max(state.slots[name].edited for name in slots)
                 edits = sum(step.op == op and not set(step.slots).isdisjoint(slots) for step in self.steps)
-                rested = (waited > 1 or not scene.turn) and edits < 2 + self.length // 10
+                rested = (waited > 1 or not state.turn) and edits < 2 + self.length // 10
                 if rested and len(slots) <= MOST_SLOTS and (op != "remove" or self._can_spare(slots)):
                     found[slots] = waited / 4**edits
         return {slots: odds for slots, odds in found.items() if self._failures[op, slots] < PATIENCE + (op == "add")}
 
     def _can_spare(self, slots: Slots) -> bool:
         """A removal chain leaves enough for its later turns. Any other leaves enough to recognise the host."""
-        nouns = {self.scene.slots[name].label.noun for name in slots}
+        nouns = {self.state.slots[name].label.noun for name in slots}
         if nouns & {"base", "frame"}:
             return False
         if self.recipe == "R":
-            return len(slots) <= max(len(self.scene.slots) - 4 + len(self.steps), 1)
+            return len(slots) <= max(len(self.state.slots) - 4 + len(self.steps), 1)
         own = {slot.name for slot in self.plan.start}
-        lost = len(own & {*self.scene.absent, *slots})
+        lost = len(own & {*self.state.absent, *slots})
         return own.isdisjoint(slots) or (lost <= max(0.4 * len(own), 1) and "head" not in nouns)
 
-    def _step(self, op: str, slots: Slots, choice: Choice | None = None) -> Step:
+    def _step(self, op: Operation, slots: Slots, choice: Choice | None = None) -> Step:
         return Step(len(self.steps) + 1, op, slots, choice)
 
-    def _fault(self, step: Step, after: Scene) -> str | None:
-        before = self.scene
+    def _fault(self, step: Step, after: Assembly) -> str | None:
+        before = self.state
         text = instruction(before, after, step, self.plan.id)
         if text is None:
             return checks.AMBIGUOUS
@@ -176,18 +176,18 @@ class Planner:
 
     def _try(self, step: Step) -> bool:
         """Take the step if it passes every check."""
-        after = apply(self.scene, step, self.tools.workshop)
+        after = apply(self.state, step, self.tools.store)
         if fault := self._fault(step, after):
             self.rejections[fault] += 1
             return False
         self.steps.append(step)
-        self.scenes.append(after)
+        self.states.append(after)
         return True
 
     def _rewind(self, turns: int) -> None:
-        del self.steps[turns:], self.scenes[turns + 1 :]
+        del self.steps[turns:], self.states[turns + 1 :]
 
-    def _choose(self, op: str, items: list[Item], propose: Callable[[Item], Step | str]) -> bool:
+    def _choose(self, items: list[Item], propose: Callable[[Item], Step | str]) -> bool:
         """Take the first candidate that passes. Later ones that can be posed are kept, unchecked, for a reviewer."""
         self.rejections[NO_CANDIDATE] += not items
         for number, item in enumerate(items):
@@ -195,11 +195,11 @@ class Planner:
             if isinstance(step, str):
                 self.rejections[step] += 1
             elif self._try(step):
-                after, _ = self.scenes.pop(), self.steps.pop()  # the others are posed in the state before it
+                after, _ = self.states.pop(), self.steps.pop()  # the others are posed in the state before it
                 others = [propose(other) for other in items[number + 1 :][:ALTERNATIVES]]
                 alternatives = tuple(o.choice for o in others if isinstance(o, Step) and o.choice is not None)
                 self.steps.append(replace(step, alternatives=alternatives))
-                self.scenes.append(after)
+                self.states.append(after)
                 self._used.add(item.id)
                 return True
         return False
@@ -214,12 +214,12 @@ class Planner:
 
     def _add(self, support: Slots) -> bool:
         def propose(item: Item) -> Step | str:
-            pose = fit_addition(self.scene, support[0], item, Solid(self.tools.workshop.node(item.id)), self.rng)
+            pose = fit_addition(self.state, support[0], item, Solid(self.tools.store.node(item.id)), self.rng)
             slot = f"add{len(self.steps) + 1:02d}_{slug(item.label.noun)}"
             return NO_ROOM if pose is None else self._step("add", (slot,), self._choice(item, [pose]))
 
-        items = self.tools.catalogue.additions(self.scene, takes(self.scene, support[0]), self._used, self.rng)
-        return self._choose("add", items, propose)
+        items = self.tools.catalogue.additions(self.state, takes(self.state, support[0]), self._used, self.rng)
+        return self._choose(items, propose)
 
     def _remove(self, slots: Slots) -> bool:
         return self._try(self._step("remove", slots))
@@ -229,22 +229,22 @@ class Planner:
 
     def _replace(self, slots: Slots) -> bool:
         """What rests on the old part is taken off first and put back afterwards, each in a turn of its own."""
-        old = self.scene.slots[slots[0]]
-        if len({self.scene.slots[name].label.noun for name in slots}) > 1 and old.label.kind != "tree":
+        old = self.state.slots[slots[0]]
+        if len({self.state.slots[name].label.noun for name in slots}) > 1 and old.label.kind != "tree":
             return False
-        held = [name for name in self.scene.slots if set(self.scene.holders(name)) & set(slots)]
-        if any(self.scene.slots[name].label.kind == "detail" and not self.scene.beneath(name) for name in held):
+        held = [name for name in self.state.slots if set(self.state.holders(name)) & set(slots)]
+        if any(self.state.slots[name].label.kind == "detail" and not self.state.beneath(name) for name in held):
             return False  # eyes belong to the head that they were made for
         part = self._origins.get(old.part, old.part)
-        items = self.tools.catalogue.replacements(self.scene, slots[0], part, self._used, self.rng)
-        loads = [name for name in self.scene.slots if name not in slots and set(self.scene.beneath(name)) & set(slots)]
+        items = self.tools.catalogue.replacements(self.state, slots[0], part, self._used, self.rng)
+        loads = [name for name in self.state.slots if name not in slots and set(self.state.beneath(name)) & set(slots)]
         start = len(self.steps)
         if items and loads and (self.recipe == "P" or start + 2 * len(loads) >= self.length):
             return False
 
         def propose(item: Item) -> Step | str:
-            solid = Solid(self.tools.workshop.node(item.id))
-            poses = [pose for name in slots if (pose := fit_replacement(self.scene, name, item, solid)) is not None]
+            solid = Solid(self.tools.store.node(item.id))
+            poses = [pose for name in slots if (pose := fit_replacement(self.state, name, item, solid)) is not None]
             if len(poses) < len(slots):
                 return NO_FIT
             if not 1 / DRIFT < solid.posed(poses[0]).diagonal / self._first_size(slots[0]) < DRIFT:
@@ -258,7 +258,7 @@ class Planner:
 
         done = (
             all(self._remove((name,)) for name in (loads if items else ()))
-            and self._choose("replace", items, propose)
+            and self._choose(items, propose)
             and all(self._reattach(name, slots) for name in loads)
         )
         if not done:
@@ -266,18 +266,18 @@ class Planner:
         return done
 
     def _first_size(self, slot: str) -> float:
-        return next(scene.slots[slot].solid.diagonal for scene in self.scenes if slot in scene.slots)
+        return next(state.slots[slot].solid.diagonal for state in self.states if slot in state.slots)
 
     def _reattach(self, slot: str, supports: Slots) -> bool:
-        load, below = self.scene.absent[slot], self.scene.solids(supports)
-        lift = similarity(1, (0, max(union_box(below)[1, 1] - load.solid.box[0, 1], 0) + self.scene.tolerance, 0))
-        fall = drop(load.solid.posed(lift), below, self.scene.diagonal)
+        load, below = self.state.absent[slot], self.state.solids(supports)
+        lift = similarity(1, (0, max(union_box(below)[1, 1] - load.solid.box[0, 1], 0) + self.state.tolerance, 0))
+        fall = drop(load.solid.posed(lift), below, self.state.diagonal)
         return fall is not None and self._try(
             self._step("add", (slot,), Choice(load.label, (), (as_pose(fall @ lift),)))
         )
 
     def _retexture(self, slots: Slots) -> bool:
-        occupant = self.scene.slots[slots[0]]
+        occupant = self.state.slots[slots[0]]
         color = visible_colors(occupant.solid)[0]
         worn = {step.choice.finish for step in self.steps if step.choice is not None}
         fresh = [f for f in self.tools.finishes if f.name not in worn] or list(self.tools.finishes)
@@ -286,7 +286,7 @@ class Planner:
         if not unlike:
             return False
         finish, *others = self.rng.sample(unlike, min(len(unlike), 1 + ALTERNATIVES))
-        choice = self.tools.workshop.covered(self.scene, slots, finish, self.rng.randrange(4))
+        choice = self.tools.store.covered(self.state, slots, finish, self.rng.randrange(4))
         self._origins |= {part: self._origins.get(base, base) for part, base in zip(choice.parts, choice.bases)}
         alternatives = tuple(
             Choice(replace(choice.label, modifier=f.adjective), finish=f.name)
@@ -297,32 +297,32 @@ class Planner:
 
     def _assemble(self) -> None:
         """Take the host apart from the outside in, then play that backwards. What cannot come off is the core."""
-        scene = whole = self.scene
+        state = whole = self.state
         sets = [slots for twins in twin_groups(whole) for slots in _assembly_sets(whole, twins)]
         self.rng.shuffle(sets)
         sets.sort(key=lambda slots: -max(whole.depths[name] for name in slots))
         order: list[Slots] = []
         while len(order) < self.length:
-            slots = next((slots for slots in sets if not scene.stranded_in(scene.without(slots))), None)
+            slots = next((slots for slots in sets if not state.stranded_in(state.without(slots))), None)
             if slots is None:
                 break
             sets.remove(slots)
-            self.scenes = [scene.without(slots)]
+            self.states = [state.without(slots)]
             if self._restore(slots):
-                scene, order = self.scenes[0], [slots, *order]
-        start = tuple(replace(slot, present=slot.name in scene.slots) for slot in self.plan.start)
+                state, order = self.states[0], [slots, *order]
+        start = tuple(replace(slot, present=slot.name in state.slots) for slot in self.plan.start)
         self.plan, self.steps = replace(self.plan, start=start), []
-        self.scenes = [opening(self.plan, self.tools.workshop)]
+        self.states = [opening(self.plan, self.tools.store)]
         for slots in order:
             if not self._restore(slots):
                 return
 
 
-def _assembly_sets(scene: Scene, twins: Slots) -> list[Slots]:
+def _assembly_sets(state: Assembly, twins: Slots) -> list[Slots]:
     """Mirror pairs stay together, and scattered twins come all at once."""
-    rows = [slots for slots, words in positions(scene, twins).items() if "left" not in words and "right" not in words]
+    rows = [slots for slots, words in positions(state, twins).items() if "left" not in words and "right" not in words]
     sets = rows if sorted(name for row in rows for name in row) == sorted(twins) else [twins]
-    return [slots for slots in sets if scene.anchor not in slots]
+    return [slots for slots in sets if state.anchor not in slots]
 
 
 def _becomes(finish: Finish, part: Label, host: Label) -> bool:

@@ -11,8 +11,8 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.chain import Chain, Change, Turn, as_pose, make_chain
 from edithero_data.dataset.records import Part
 from edithero_data.engine.assembly import checks
-from edithero_data.engine.assembly.scene import Occupant, Scene
 from edithero_data.engine.assembly.solids import Solid, union_box
+from edithero_data.engine.assembly.state import Assembly, Occupant
 from edithero_data.engine.language.instructions import instruction, ordered
 from edithero_data.engine.language.references import noun_phrase, references
 from edithero_data.engine.materials import FINISHES, Finish, retexture
@@ -29,7 +29,7 @@ class Replay:
     problems: tuple[tuple[str, ...], ...]  # for each turn, the checks that it fails
 
 
-class Workshop:
+class PartStore:
     """Loads parts, and keeps the ones that it derives from them."""
 
     def __init__(self, load_part: Callable[[str], Node]) -> None:
@@ -43,12 +43,12 @@ class Workshop:
         self.made[node.digest] = node
         return node.digest
 
-    def covered(self, scene: Scene, slots: tuple[str, ...], finish: Finish, seed: int) -> Choice:
+    def covered(self, state: Assembly, slots: tuple[str, ...], finish: Finish, seed: int) -> Choice:
         """The choice that gives these slots a finish."""
-        bases = tuple(scene.slots[name].part for name in slots)
+        bases = tuple(state.slots[name].part for name in slots)
         parts = tuple(self.keep(retexture(self.node(base), finish, seed)) for base in bases)
         return Choice(
-            replace(scene.slots[slots[0]].label, modifier=finish.adjective, color=""),
+            replace(state.slots[slots[0]].label, modifier=finish.adjective, color=""),
             parts,
             (),
             None,
@@ -57,64 +57,66 @@ class Workshop:
         )
 
 
-def replay(plan: Plan, load_part: Callable[[str], Node] | Workshop) -> Replay:
+def replay(plan: Plan, load_part: Callable[[str], Node] | PartStore) -> Replay:
     """Rebuild and recheck every turn. Raises EditHeroError, naming the turn, if one can no longer be carried out."""
-    workshop = load_part if isinstance(load_part, Workshop) else Workshop(load_part)
-    scenes, steps = [opening(plan, workshop)], []
+    store = load_part if isinstance(load_part, PartStore) else PartStore(load_part)
+    states, steps = [opening(plan, store)], []
     for step in plan.steps:
-        steps.append(_refreshed(scenes[-1], step, workshop))
-        scenes.append(apply(scenes[-1], steps[-1], workshop))
-    return conclude(replace(plan, steps=tuple(steps)), scenes, workshop)
+        steps.append(_refreshed(states[-1], step, store))
+        states.append(apply(states[-1], steps[-1], store))
+    return conclude(replace(plan, steps=tuple(steps)), states, store)
 
 
-def opening(plan: Plan, workshop: Workshop) -> Scene:
+def opening(plan: Plan, store: PartStore) -> Assembly:
     """The state before the first turn."""
     slots = {}
     for slot in sorted(plan.start, key=lambda slot: not slot.anchor):
-        nodes = [workshop.node(id) for id in slot.parts]
+        nodes = [store.node(id) for id in slot.parts]
         node = Node(slot.name, tuple(p for node in nodes for p in node.primitives))
-        part = workshop.keep(node) if len(nodes) > 1 else slot.parts[0]
+        part = store.keep(node) if len(nodes) > 1 else slot.parts[0]
         slots[slot.name] = Occupant(part, None, Solid(node), slot.label, plan.credit)
-    return Scene.of(plan.label, plan.front, slots).without([slot.name for slot in plan.start if not slot.present])
+    return Assembly.of(plan.label, plan.front, slots).without([slot.name for slot in plan.start if not slot.present])
 
 
-def apply(scene: Scene, step: Step, workshop: Workshop) -> Scene:
+def apply(state: Assembly, step: Step, store: PartStore) -> Assembly:
     """The state after a step, which is not checked."""
-    turn, choice = scene.turn + 1, step.choice
-    _check_applies(scene, step)
+    turn, choice = state.turn + 1, step.choice
+    _check_applies(state, step)
     if step.op == "remove":
-        called = references(scene).get(ordered(scene, step.slots), "")
-        return replace(scene.without(step.slots), called=scene.called | dict.fromkeys(step.slots, called), turn=turn)
+        called = references(state).get(ordered(state, step.slots), "")
+        return replace(state.without(step.slots), called=state.called | dict.fromkeys(step.slots, called), turn=turn)
     placed = {}
     for number, name in enumerate(step.slots):
-        old = scene.slots.get(name) or scene.absent.get(name)
+        old = state.slots.get(name) or state.absent.get(name)
         if choice is not None and choice.parts and step.op != "retexture":
             assert choice.credit is not None
             part, pose = choice.parts[number], np.reshape(choice.poses[number], (4, 4))
-            new = Occupant(part, pose, Solid(workshop.node(part)), choice.label, choice.credit, arrival=step.op)
+            new = Occupant(part, pose, Solid(store.node(part)), choice.label, choice.credit, arrival=step.op)
         elif choice is not None and old is not None and step.op == "retexture":
             new = replace(old, part=choice.parts[number], finish=choice.finish)
         else:
             assert old is not None
             new = old if choice is None else _moved(old, np.reshape(choice.poses[number], (4, 4)))
-        new = _posed(new, workshop)
+        new = _posed(new, store)
         for adjustment in step.adjustments:
-            new = _posed(_moved(new, _adjusting(adjustment, new, scene.diagonal)), workshop)
+            new = _posed(_moved(new, _adjusting(adjustment, new, state.diagonal)), store)
         placed[name] = replace(new, edited=turn)
     if step.op == "retexture":
-        return replace(scene, slots=scene.slots | placed, turn=turn)
-    return replace(scene.with_(placed), turn=turn)
+        return replace(state, slots=state.slots | placed, turn=turn)
+    return replace(state.with_(placed), turn=turn)
 
 
-def conclude(plan: Plan, scenes: list[Scene], workshop: Workshop) -> Replay:
+def conclude(plan: Plan, states: list[Assembly], store: PartStore) -> Replay:
     """The chain for a plan whose states are known."""
-    rig = Rig.around([scene.mesh for scene in scenes], plan.azimuth)
-    box = union_box([occupant.solid for scene in scenes for occupant in scene.slots.values()])
-    log = [_change(0, "add", name, occupant) for name, occupant in scenes[0].slots.items()]
+    rig = Rig.around([state.mesh for state in states], plan.azimuth)
+    box = union_box([occupant.solid for state in states for occupant in state.slots.values()])
+    log = [_change(0, "add", name, occupant) for name, occupant in states[0].slots.items()]
     turns, problems = [], []
-    for step, before, after in zip(plan.steps, scenes, scenes[1:]):
+    for step, before, after in zip(plan.steps, states, states[1:]):
         text = step.wording or instruction(before, after, step, plan.id)
-        faults = [*checks.physical_faults(before, after, step), *[checks.AMBIGUOUS] * (text is None)]
+        faults = list(checks.physical_faults(before, after, step))
+        if text is None:
+            faults.append(checks.AMBIGUOUS)
         problems.append(
             tuple(dict.fromkeys([*faults, *checks.seen_faults(before, after, step, rig.cameras()[0], box)]))
         )
@@ -122,7 +124,7 @@ def conclude(plan: Plan, scenes: list[Scene], workshop: Workshop) -> Replay:
         turns.append(Turn(step.op, text or f"{step.op.capitalize()} the {named}.", step.slots))
         record = json.dumps({"key": step.key, "candidates": len(step.alternatives) + (step.choice is not None)})
         log += [_change(after.turn, step.op, name, after.slots.get(name), record) for name in step.slots]
-    occupants = {occupant.part: occupant for scene in scenes for occupant in scene.slots.values()}
+    occupants = {occupant.part: occupant for state in states for occupant in state.slots.values()}
     licences = sorted({occupant.credit.license or "unknown" for occupant in occupants.values()})
     chain = make_chain(
         id=plan.id,
@@ -132,38 +134,38 @@ def conclude(plan: Plan, scenes: list[Scene], workshop: Workshop) -> Replay:
         turns=turns,
         log=log,
         camera=rig,
-        load_part=workshop.node,
+        load_part=store.node,
         category=plan.credit.category,
         license=None if licences == ["unknown"] else " AND ".join(licences),
         sources=(plan.credit.source,),
         details=plan.to_json(),
     )
-    parts = [_derived(workshop.made[id], occupant) for id, occupant in occupants.items() if id in workshop.made]
+    parts = [_derived(store.made[id], occupant) for id, occupant in occupants.items() if id in store.made]
     return Replay(chain, parts, tuple(problems))
 
 
-def _check_applies(scene: Scene, step: Step) -> None:
+def _check_applies(state: Assembly, step: Step) -> None:
     fresh = step.choice is not None and bool(step.choice.parts)
     for name in step.slots:
-        if step.op == "add" and name in scene.slots:
-            raise EditHeroError(f"Turn {scene.turn + 1} adds {name}, which is already there. Drop that turn first.")
-        if name not in (scene.slots if step.op != "add" else (name,) if fresh else scene.absent):
-            raise EditHeroError(f"Turn {scene.turn + 1} needs {name}, which would not be there. Drop that turn first.")
+        if step.op == "add" and name in state.slots:
+            raise EditHeroError(f"Turn {state.turn + 1} adds {name}, which is already there. Drop that turn first.")
+        if name not in (state.slots if step.op != "add" else (name,) if fresh else state.absent):
+            raise EditHeroError(f"Turn {state.turn + 1} needs {name}, which would not be there. Drop that turn first.")
 
 
-def _refreshed(scene: Scene, step: Step, workshop: Workshop) -> Step:
+def _refreshed(state: Assembly, step: Step, store: PartStore) -> Step:
     """After a repair, a retexture may meet another part than it was made for. It keeps its stored picture."""
     choice = step.choice
     if step.op != "retexture" or choice is None:
         return step
-    _check_applies(scene, step)
+    _check_applies(state, step)
     try:
-        stored = [workshop.node(id) for id in choice.parts]
+        stored = [store.node(id) for id in choice.parts]
     except EditHeroError:
         if choice.finish not in FINISHES:
             raise
         stored = []  # a dataset drops a derived part that no chain uses, and an undo can need it again
-    if stored and choice.bases == tuple(scene.slots[name].part for name in step.slots):
+    if stored and choice.bases == tuple(state.slots[name].part for name in step.slots):
         return step
     if stored:
         material = stored[0].primitives[0].material
@@ -173,7 +175,7 @@ def _refreshed(scene: Scene, step: Step, workshop: Workshop) -> Step:
         )
     else:
         finish = FINISHES[choice.finish]
-    return replace(step, choice=workshop.covered(scene, step.slots, finish, step.key))
+    return replace(step, choice=store.covered(state, step.slots, finish, step.key))
 
 
 def _moved(occupant: Occupant, matrix: np.ndarray) -> Occupant:
@@ -189,8 +191,8 @@ def tidy(pose: np.ndarray) -> np.ndarray:
     return pose.astype(np.float32).astype(np.float64)
 
 
-def _posed(occupant: Occupant, workshop: Workshop) -> Occupant:
-    node = workshop.node(occupant.part)
+def _posed(occupant: Occupant, store: PartStore) -> Occupant:
+    node = store.node(occupant.part)
     return replace(occupant, solid=Solid(node if occupant.pose is None else node.transformed(occupant.pose)))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from edithero_data.dataset.splits import KnownShapes
-from edithero_data.engine.assembly.scene import Occupant, Scene
+from edithero_data.engine.assembly.state import Assembly, Occupant
 from edithero_data.engine.ingest.library import Item
 from edithero_data.engine.language.references import head_noun
 from edithero_data.engine.vocabulary import Label, is_plural, singular
@@ -32,10 +32,10 @@ class Catalogue:
                 self.by_kind[items[row].label.kind].append(row)
 
     def replacements(
-        self, scene: Scene, slot: str, part: str, tried: Collection[str], rng: random.Random
+        self, state: Assembly, slot: str, part: str, tried: Collection[str], rng: random.Random
     ) -> list[Item]:
         """`part` is the library part that the slot holds, before any retexture."""
-        old, source = scene.slots[slot], scene.slots[scene.anchor].credit.source
+        old, source = state.slots[slot], state.slots[state.anchor].credit.source
         traits, query = old.label.traits, self.vectors[self.rows[part]]
         if traits.mount == "fixed":
             return []
@@ -45,9 +45,9 @@ class Catalogue:
             row for kind in (traits.swaps if traits.swaps is not None else [traits.name]) for row in self.by_kind[kind]
         ):
             item = self.items[row]
-            if item.id in tried or item.credit.source == source or not _suits(item, old.label, scene.host):
+            if item.id in tried or item.credit.source == source or not _suits(item, old.label, state.host):
                 continue
-            if item.shape in same or not _true_to_size(item, old, scene):
+            if item.shape in same or not _true_to_size(item, old, state):
                 continue
             similarity = round(float(self.vectors[row] @ query), 3)
             named = singular(item.label.noun) == singular(old.label.noun)
@@ -59,10 +59,12 @@ class Catalogue:
                 scores[row] = 4 * min(similarity, 0.5) - symmetry - 2 * shape
         return self._varied(scores, rng)
 
-    def additions(self, scene: Scene, kinds: Sequence[str], tried: Collection[str], rng: random.Random) -> list[Item]:
+    def additions(
+        self, state: Assembly, kinds: Sequence[str], tried: Collection[str], rng: random.Random
+    ) -> list[Item]:
         """Whole things of these kinds, of which the host has had none, favouring those that go with it."""
-        source = scene.slots[scene.anchor].credit.source
-        present = {head_noun(occupant.label.noun) for occupant in (scene.slots | scene.absent).values()}
+        source = state.slots[state.anchor].credit.source
+        present = {head_noun(occupant.label.noun) for occupant in (state.slots | state.absent).values()}
         scores = {}
         for kind in kinds:
             for row in self.by_kind[kind]:
@@ -100,9 +102,9 @@ def _suits(item: Item, old: Label, host: Label) -> bool:
     return _realm(owner) == _realm(host)
 
 
-def _true_to_size(item: Item, old: Occupant, scene: Scene) -> bool:
+def _true_to_size(item: Item, old: Occupant, state: Assembly) -> bool:
     """Whether another sort of thing would be about this big. A tent cannot take the place of a pebble."""
-    room = scene.metres(float(old.solid.size.max()))
+    room = state.metres(float(old.solid.size.max()))
     if head_noun(item.label.noun) == head_noun(old.label.noun) or not room or not item.label.metres:
         return True
     return 1 / SIZE_RATIO < item.label.metres / room < SIZE_RATIO or old.label.kind in (

@@ -16,7 +16,18 @@ TEST_CHAINS = 24
 
 
 def write_starter(folder: PathLike, workers: int | None = None) -> Dataset:
-    """Build the starter set in a folder that is new, empty or holds an earlier starter set. Nothing is downloaded."""
+    """Build the starter set in a folder that is new, empty or holds an earlier starter set. Nothing is downloaded.
+
+    Args:
+        folder: Where the dataset goes.
+        workers: How many processes; one per core by default.
+
+    Returns:
+        The dataset.
+
+    Example:
+        >>> write_starter("edithero")["G/wagon_s0"]
+    """
     with tempfile.TemporaryDirectory() as models:
         write_models(models)
         summary = build(

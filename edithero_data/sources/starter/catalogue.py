@@ -12,7 +12,7 @@ Maker = TypeVar("Maker", bound=Callable)
 
 
 @dataclass(frozen=True)
-class Model:
+class StarterModel:
     """One file of the starter library."""
 
     name: str  # of its file, and so of a host's chains
@@ -22,7 +22,7 @@ class Model:
     make: Callable[[], Mesh]
 
 
-MODELS: list[Model] = []
+MODELS: list[StarterModel] = []
 
 
 def prop(caption: str, split: str = "test") -> Callable[[Callable[[], Part]], Callable[[], Part]]:
@@ -31,7 +31,7 @@ def prop(caption: str, split: str = "test") -> Callable[[Callable[[], Part]], Ca
     def register(function: Callable[[], Part]) -> Callable[[], Part]:
         made = cache(function)  # hosts are furnished with props
         name = caption.replace(" ", "_")
-        MODELS.append(Model(name.replace("'", ""), caption, "prop", split, lambda: _mesh({name: made()})))
+        MODELS.append(StarterModel(name.replace("'", ""), caption, "prop", split, lambda: _mesh({name: made()})))
         return made
 
     return register
@@ -41,7 +41,7 @@ def host(caption: str, split: str = "test") -> Callable[[Maker], Maker]:
     """Register a function that makes a host's parts by name. It may only use props of its own split."""
 
     def register(function: Maker) -> Maker:
-        MODELS.append(Model(function.__name__, caption, "host", split, lambda: _mesh(function())))
+        MODELS.append(StarterModel(function.__name__, caption, "host", split, lambda: _mesh(function())))
         return function
 
     return register

@@ -31,7 +31,7 @@ class Occupant:
 
 
 @dataclass(frozen=True)
-class Frame:
+class Joint:
     """Where a part meets what holds it."""
 
     centre: Vector
@@ -40,7 +40,7 @@ class Frame:
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Assembly:
     host: Label
     front: Vector | None
     diagonal: float  # of the whole host
@@ -54,19 +54,19 @@ class Scene:
     memo: dict[Any, Any] = field(default_factory=dict, init=False)  # work that depends only on this state
 
     @classmethod
-    def of(cls, host: Label, front: Vector | None, slots: dict[str, Occupant]) -> "Scene":
+    def of(cls, host: Label, front: Vector | None, slots: dict[str, Occupant]) -> "Assembly":
         """The whole host. The first slot is its anchor."""
         solids = {name: occupant.solid for name, occupant in slots.items()}
         diagonal = float(np.linalg.norm(np.diff(union_box(list(solids.values())), axis=0)))
         links = {
             Link((a, b)) for a, b in combinations(slots, 2) if gap(solids[a], solids[b], TOUCH * diagonal) < np.inf
         }
-        scene = cls(host, front, diagonal, next(iter(slots)), slots, frozenset(links), frozenset())
-        while loose := [name for name in slots if name not in scene.depths]:
-            pairs = sorted((box_gap(solids[a], solids[b]), a, b) for a in loose for b in scene.depths)[:4]
+        state = cls(host, front, diagonal, next(iter(slots)), slots, frozenset(links), frozenset())
+        while loose := [name for name in slots if name not in state.depths]:
+            pairs = sorted((box_gap(solids[a], solids[b]), a, b) for a in loose for b in state.depths)[:4]
             _, a, b = min(pairs, key=lambda pair: gap(solids[pair[1]], solids[pair[2]], diagonal))
-            scene = replace(scene, bridges=scene.bridges | {Link((a, b))})
-        return scene
+            state = replace(state, bridges=state.bridges | {Link((a, b))})
+        return state
 
     @property
     def tolerance(self) -> float:
@@ -121,7 +121,7 @@ class Scene:
         over = (np.abs(upper.centre - lower.centre) < lower.size / 2)[[0, 2]].all()
         return bool(low and over)
 
-    def frame(self, slot: str) -> Frame | None:
+    def frame(self, slot: str) -> Joint | None:
         """None if nothing holds the slot. A floating piece meets its holder where it comes nearest."""
         solid = self.slots[slot].solid
         for reach in (1, 3, 6):
@@ -131,14 +131,14 @@ class Scene:
                 centre = (points.min(0) + points.max(0) + 2 * points.mean(0)) / 4
                 direction = unit((solid.samples.mean(0) - centre)[None])[0]
                 radius = np.percentile(np.linalg.norm(np.cross(points - centre, direction), axis=1), 90)
-                return Frame(tuple(centre.tolist()), tuple(direction.tolist()), float(radius))
+                return Joint(tuple(centre.tolist()), tuple(direction.tolist()), float(radius))
         return None
 
     def metres(self, length: float) -> float:
         """What a length here would be on the real thing; 0 if the host's usual size is not known."""
         return length * self.host.metres / float(self.slots[self.anchor].solid.size.max())
 
-    def without(self, names: Collection[str]) -> "Scene":
+    def without(self, names: Collection[str]) -> "Assembly":
         return replace(
             self,
             slots={name: occupant for name, occupant in self.slots.items() if name not in names},
@@ -147,7 +147,7 @@ class Scene:
             absent=self.absent | {name: self.slots[name] for name in names},
         )
 
-    def with_(self, placed: dict[str, Occupant]) -> "Scene":
+    def with_(self, placed: dict[str, Occupant]) -> "Assembly":
         """Fill or refill slots, and find their contacts afresh."""
         slots = self.slots | placed
         links = {link for link in self.links if link.isdisjoint(placed)}
@@ -159,7 +159,7 @@ class Scene:
         absent = {name: occupant for name, occupant in self.absent.items() if name not in placed}
         return replace(self, slots=slots, links=frozenset(links), bridges=bridges, absent=absent)
 
-    def stranded_in(self, after: "Scene") -> list[str]:
+    def stranded_in(self, after: "Assembly") -> list[str]:
         """The slots that were attached or resting on something here, and no longer are."""
         changed = {name for name in self.slots if name not in after.slots or after.slots[name] is not self.slots[name]}
         kept = [name for name in self.depths if name not in changed]
