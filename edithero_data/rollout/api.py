@@ -2,9 +2,8 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike, claim_folder
@@ -15,9 +14,10 @@ from edithero_data.rollout.functions import Function
 from edithero_data.rollout.gpus import share_gpus
 from edithero_data.rollout.ledger import Ledger, Progress, Run
 from edithero_data.rollout.method import Method, Noop, Oracle
-from edithero_data.rollout.request import Request
+from edithero_data.rollout.request import Editor
 from edithero_data.rollout.runner import WORK, Rules, check_outputs
 from edithero_data.rollout.worker import Job, locked
+from edithero_data.scoring.submission.run_record import RunRecord
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ FRAMES = ("chain", "unit-cube")
 
 
 def run(
-    method: str | Method | Callable[[Request], Any],
+    method: str | Method | Editor,
     *,
     out: PathLike,
     data: PathLike | Dataset = "edithero",
@@ -45,10 +45,30 @@ def run(
 ) -> Run:
     """Write a submission to `out`, or carry on with the one that is there.
 
-    `method` is "noop", "oracle", "match", "module:function", a callable that takes a Request, or a Command,
-    Regenerate, Match or Agent. `give` adds "mask" or "operation" to its inputs. `reset` starts each turn from the true
-    previous state. `timeout` is in seconds per turn, and `retries` counts the further attempts after a fault of the
-    infrastructure. `gpus` is the number for each worker.
+    Args:
+        method: "noop", "oracle", "match", "module:function", a callable that takes a Request, or a Command,
+            Regenerate, Match or Agent.
+        out: The folder of the submission.
+        data: The dataset: a folder, a Hub id or a Dataset.
+        chains: Only these chain ids.
+        family: Only these families.
+        split: Which chains, unless `chains` names them.
+        name: The method's name in results.
+        give: Privileged inputs to add: "mask", "operation" or both.
+        method_frame: "unit-cube" normalises each input, and maps the output back.
+        reset: Start each turn from the true previous state.
+        timeout: Seconds per turn.
+        retries: Further attempts after a fault of the infrastructure.
+        workers: Chains at a time.
+        gpus: GPUs for each worker.
+        ray: The address of a Ray cluster to spread the chains over.
+
+    Returns:
+        The run, which `score` accepts.
+
+    Example:
+        >>> run(lambda request: request.mesh, out="runs/copy").failures
+        {}
     """
     extras = sorted({give} if isinstance(give, str) else set(give))
     for extra in extras:
@@ -62,7 +82,7 @@ def run(
     editor = _resolve(method, hosted=not alone).prepared(dataset)
     _check_fit(editor, extras, method_frame, timeout)
     inputs = editor.inputs.union(extras)
-    header = {
+    header: RunRecord = {
         "format": 1,
         "method": name or editor.name,
         "settings": {**editor.settings(), "timeout": timeout, "method_frame": method_frame},
@@ -73,19 +93,28 @@ def run(
         "split": dataset[ids[0]].split,
     }
     count = worker_count(workers if workers is not None or editor.built_in else 1)
-    seats = [] if ray else [{}] * count if editor.built_in else share_gpus(count, gpus)
+    environments = [] if ray else _environments(editor, count, gpus)
     folder = claim_folder(Path(out).expanduser(), "run")
     with locked(folder / ".edithero-run.lock", 0, f"Another run is writing {folder}."):
         ledger = Ledger(folder, header, {id: dataset.listing(id).hash for id in ids})
         left = _unfinished(dataset, folder, ids)
         ledger.update()
         rules = Rules(inputs, reset, method_frame == "unit-cube", editor.aligned, retries)
-        job = Job(dataset, editor, folder.resolve(), rules, timeout, seats)
+        job = Job(dataset, editor, folder.resolve(), rules, timeout, environments)
         (folder / WORK).mkdir(exist_ok=True)
         try:
             # Copying meshes is over sooner than a process starts.
-            options: dict[str, Any] = {"workers": count, "processes": "image" in inputs, "ray": ray, "gpus": gpus or 0}
-            for index, _ in map_jobs(job, left, label=f"Running {header['method']}", on_crash=_stay_pending, **options):
+            processes, label = "image" in inputs, f"Running {header['method']}"
+            for index, _ in map_jobs(
+                job,
+                left,
+                workers=count,
+                processes=processes,
+                ray=ray,
+                gpus=gpus or 0,
+                label=label,
+                on_crash=_stay_pending,
+            ):
                 _announce(folder, left[index])
         finally:
             job.close()
@@ -95,7 +124,7 @@ def run(
     return result
 
 
-def _resolve(method: str | Method | Callable[[Request], Any], hosted: bool) -> Method:
+def _resolve(method: str | Method | Editor, hosted: bool) -> Method:
     if isinstance(method, Method):
         return method
     if callable(method) or (isinstance(method, str) and ":" in method):
@@ -112,6 +141,10 @@ def _resolve(method: str | Method | Callable[[Request], Any], hosted: bool) -> M
         f"Unknown method {method!r}. Choose from: noop, oracle, match, agent, regenerate, module:function, "
         "file.py:function, or give --command."
     )
+
+
+def _environments(method: Method, workers: int, gpus: int | None) -> list[dict[str, str]]:
+    return [{}] * workers if method.built_in else share_gpus(workers, gpus)
 
 
 def _check_fit(method: Method, extras: list[str], frame: str, timeout: float | None) -> None:

@@ -8,7 +8,6 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.chain import is_plain_path
@@ -46,7 +45,7 @@ class Command(Method):
         self.name = Path([*scripts, self.arguments[0]][0]).stem
         self._check()
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, object]:
         scripts = {a: file_hash(a) for a in self.arguments if a.endswith(_SCRIPTS) and os.path.isfile(a)}
         return {"command": self.arguments, "keep_alive": self.keep_alive, "output": self.output, "scripts": scripts}
 
@@ -75,7 +74,7 @@ class Command(Method):
         with closing(Server(self.arguments, limits)) as server:
             yield edit
 
-    def given(self, request: Request) -> dict[str, Any]:
+    def given(self, request: Request) -> dict[str, object]:
         """The part of the request that the command may see."""
         return request.to_json()
 
@@ -110,7 +109,7 @@ class Regenerate(Command):
         super().__init__(command, keep_alive=keep_alive, output=output)
         self.name = "regenerate"
 
-    def given(self, request: Request) -> dict[str, Any]:
+    def given(self, request: Request) -> dict[str, object]:
         return {"folder": str(request.folder), "image": str(request.image)}
 
 

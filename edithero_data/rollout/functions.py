@@ -8,7 +8,7 @@ import os
 import sys
 import tempfile
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from edithero_data.rollout.commands import file_hash
 from edithero_data.rollout.method import Edit, Limits, Method
 from edithero_data.rollout.process.exchange import Server, write_request
 from edithero_data.rollout.process.host import deliver
-from edithero_data.rollout.request import LOG, Request
+from edithero_data.rollout.request import LOG, Editor, Request
 
 
 class Function(Method):
@@ -30,7 +30,7 @@ class Function(Method):
     hosted, so the runner never imports it.
     """
 
-    def __init__(self, target: Callable[[Request], Any] | str, hosted: bool) -> None:
+    def __init__(self, target: Editor | str, hosted: bool) -> None:
         self.target, self.hosted = target, hosted or isinstance(target, str)
         self.path = [os.getcwd(), *map(os.path.abspath, sys.path)]
         if isinstance(target, str):

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from edithero_data.dataset.reader import Dataset
 from edithero_data.rollout.request import Request
@@ -30,7 +29,7 @@ class Method:
     aligned = False  # its outputs are fitted to the true state
     built_in = False  # quick, and run in the worker itself: one worker per core, and no time limit
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, object]:
         """Everything that decides its outputs, as JSON. A run resumes only under equal settings."""
         return {}
 

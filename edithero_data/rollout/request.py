@@ -1,5 +1,6 @@
 """Everything that a method is given for one turn."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,12 @@ class Usage:
 
 @dataclass(frozen=True)
 class Request:
-    """One turn's inputs. It names neither the chain nor the dataset, and all its paths are absolute."""
+    """One turn's inputs. It names neither the chain nor the dataset, and all its paths are absolute.
+
+    Example:
+        >>> def edit(request: Request) -> Mesh:
+        ...     return my_model(read_mesh(request.mesh), request.instruction, request.image)
+    """
 
     folder: Path  # new for this turn, and deleted afterwards
     turn: int  # from 1
@@ -53,7 +59,7 @@ class Request:
         """A folder holding whatever the method left in it on this chain's previous turn, such as latents."""
         return self.folder / "memory"
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, object]:
         return {
             **{name: (path := getattr(self, name)) and str(path) for name in PATHS},
             **{name: getattr(self, name) for name in ("turn", "instruction", "history", "operation")},
@@ -64,3 +70,7 @@ class Request:
     def from_json(cls, fields: dict[str, Any]) -> "Request":
         given = fields["turn"], fields["instruction"], tuple(fields["history"]), Camera.from_json(fields["camera"])
         return cls(Path(fields["folder"]), *given, fields["operation"], fields["mask"] and Path(fields["mask"]))
+
+
+# It returns a mesh in any usual form, or None after writing `request.output`.
+Editor = Callable[[Request], object]

@@ -19,9 +19,8 @@ from edithero_data.mesh import Mesh, Node, parse_mesh, read_mesh, to_glb
 from edithero_data.mesh.model import Primitive, from_unit_cube, transform_points
 from edithero_data.render.cameras import Camera
 from edithero_data.rollout.faults import MethodError, SetupError, TemporaryError, classify, one_line
-from edithero_data.rollout.ledger import Progress
+from edithero_data.rollout.ledger import Progress, TurnRecord
 from edithero_data.rollout.method import TRUTH, Edit
-from edithero_data.rollout.process.exchange import COUNTS
 from edithero_data.rollout.request import LOG, TRANSCRIPT, Request, Usage
 
 WORK = ".work"
@@ -47,8 +46,8 @@ def work_folder(out: Path, id: str) -> Path:
 def check_outputs(out: Path, id: str, progress: Progress) -> None:
     """Later turns were made from these files, so a run cannot go on without them."""
     for turn in progress.turns:
-        path = out / turn_file(id, turn["turn"])
-        if turn["checksum"] and not (path.is_file() and _checksum(path.read_bytes()) == turn["checksum"]):
+        path = out / turn_file(id, turn.turn)
+        if turn.checksum and not (path.is_file() and _checksum(path.read_bytes()) == turn.checksum):
             raise EditHeroError(f"{path} was changed or deleted. Delete its folder to run the chain anew.")
 
 
@@ -115,12 +114,9 @@ class Rollout:
             _forget(folder)
 
     def _record(self, turn: int, usage: Usage, seconds: float, retries: int, data: bytes | None) -> None:
-        costs = {name: int(getattr(usage, name)) for name in COUNTS}
+        counts = int(usage.calls), int(usage.input_tokens), int(usage.output_tokens)
         seconds = round(seconds if usage.seconds is None else usage.seconds, 4)
-        checksum = data and _checksum(data)
-        self.progress.turns.append(
-            {"turn": turn, "seconds": seconds, **costs, "retries": retries, "checksum": checksum}
-        )
+        self.progress.turns.append(TurnRecord(turn, seconds, *counts, retries, _checksum(data) if data else None))
         self.progress.waiting_for = None
         self.progress.write(self.out, self.chain.id)
 
@@ -170,6 +166,9 @@ class Rollout:
             raise MethodError(f"missing output: the method wrote no {result.name}")
         try:
             mesh, data = read_mesh(result), None
+        except MeshError as error:
+            raise MethodError(f"invalid output: {error.__cause__}") from error  # the cause does not name the file
+        try:
             if self.rules.aligned:
                 from edithero_data.scoring.submission.alignment import align
 
@@ -183,7 +182,7 @@ class Rollout:
                 data = to_glb(mesh)
                 mesh = parse_mesh(data)  # a resumed run reads the file, and must see the very same mesh
         except MeshError as error:
-            raise MethodError(f"invalid output: {str(error).removeprefix(f'{result}: ')}") from error
+            raise MethodError(f"invalid output: {error}") from error
         self._last = mesh
         return data
 

@@ -56,15 +56,15 @@ class Job:
         with _opening:
             if self.key not in _opened:
                 stack = ExitStack()
-                limits = Limits(self.timeout, self._take_seat(stack))
+                limits = Limits(self.timeout, self._free_environment(stack))
                 _opened[self.key] = stack.enter_context(self.method.open(limits)), stack
         yield _opened[self.key][0]
 
-    def _take_seat(self, stack: ExitStack) -> dict[str, str]:
-        """The environment of a seat that no other worker holds. A seat comes free when its process ends."""
-        for seat, environment in enumerate(self.environments):
+    def _free_environment(self, stack: ExitStack) -> dict[str, str]:
+        """An environment that no other worker holds. It comes free when its process ends."""
+        for index, environment in enumerate(self.environments):
             with suppress(filelock.Timeout):
-                path = self.out / WORK / f"seat-{self.key}-{seat}.lock"
+                path = self.out / WORK / f"worker-{self.key}-{index}.lock"
                 stack.enter_context(filelock.FileLock(path, timeout=0, thread_local=False))
                 return environment
         raise EditHeroError("A worker from before a crash is still running. Run the same command again.")

@@ -4,19 +4,17 @@ import os
 import pickle
 import sys
 import traceback
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from edithero_data.core.callables import load_callable
 from edithero_data.core.files import read_json, write_json
 from edithero_data.mesh import Mesh, to_glb
 from edithero_data.rollout.faults import MethodError, classify
 from edithero_data.rollout.process.exchange import COUNTS, FAULTS
-from edithero_data.rollout.request import Request
+from edithero_data.rollout.request import Editor, Request
 
 
-def deliver(result: Any, request: Request) -> Path:
+def deliver(result: object, request: Request) -> Path:
     """The file that holds what a callable returned: nothing, a path, a GLB's bytes, a Mesh or a trimesh object."""
     if result is None:
         return request.output
@@ -32,7 +30,7 @@ def deliver(result: Any, request: Request) -> Path:
     return request.output
 
 
-def serve(function: Callable[[Request], Any]) -> None:
+def serve(function: Editor) -> None:
     # A method that asks a question must get an error, and not the next request.
     requests = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

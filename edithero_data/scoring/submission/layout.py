@@ -11,7 +11,7 @@ from pathlib import Path
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
 from edithero_data.mesh import MESH_SUFFIXES
-from edithero_data.scoring.submission.run_record import Run, parse_run
+from edithero_data.scoring.submission.run_record import RunRecord, parse_run
 from edithero_data.scoring.submission.trees import Folder, Tree, open_tree
 
 _TURN = re.compile(rf"turn[_\- ]?([0-9]{{1,6}})({'|'.join(map(re.escape, MESH_SUFFIXES))})", re.IGNORECASE)
@@ -27,7 +27,7 @@ class ChainFiles:
 class Submission:
     path: str | None  # its root; None if its chains were named one by one and share none
     chains: dict[str, ChainFiles]
-    run: Run | None = None
+    run: RunRecord | None = None
     unmatched: list[str] = field(default_factory=list)  # folders with turn files that are no chain's
     warnings: list[str] = field(default_factory=list)
 
@@ -119,7 +119,7 @@ def _open_folders(folders: Mapping[str, PathLike]) -> Submission:
     return Submission(roots.pop() if len(roots) == 1 else None, chains, runs[0])
 
 
-def _widen(folder: Path, levels: int) -> tuple[Tree, str, Run | None]:
+def _widen(folder: Path, levels: int) -> tuple[Tree, str, RunRecord | None]:
     """The tree, the folder's path in it, and the run. A run.json `levels` up marks the submission's real root."""
     root = folder.parents[levels - 1] if levels else folder
     run = parse_run((root / "run.json").read_bytes(), str(root / "run.json")) if (root / "run.json").is_file() else None
@@ -128,7 +128,7 @@ def _widen(folder: Path, levels: int) -> tuple[Tree, str, Run | None]:
     return Folder(root.resolve()), folder.relative_to(root).as_posix(), run
 
 
-def _find_run(tree: Tree, names: list[str], root: str) -> Run | None:
+def _find_run(tree: Tree, names: list[str], root: str) -> RunRecord | None:
     by_case = {name.lower(): name for name in names if name.lower().endswith("run.json")}
     name = by_case.get(posixpath.join(root, "run.json").lower()) or by_case.get("run.json")
     return None if name is None else parse_run(bytes(tree.read(name)), str(tree.path / name))

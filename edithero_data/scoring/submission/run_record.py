@@ -3,24 +3,58 @@
 import difflib
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Literal, TypedDict, cast
+
+import msgspec
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import parse_json
 from edithero_data.geometry.frames import FRAMES, check_frame
 from edithero_data.scoring.settings import Settings
 
-Run = dict[str, Any]
-_TYPES = {
-    "format": int, "method": str, "mode": str, "privileged": list, "frame": str, "aligned": bool, "split": str,
-    "chains": dict, "pending": list, "failures": dict, "cost": dict,
-}  # fmt: skip
-_CHOICES = {"format": (1,), "mode": ("self-rollout", "reset"), "split": ("test", "train")}
-_COSTS = ("edits", "seconds", "calls", "input_tokens", "output_tokens")
+
+class Failure(TypedDict, total=False):
+    """Where and why a method blocked a chain."""
+
+    turn: int
+    reason: str
+
+
+class Cost(TypedDict, total=False):
+    """Totals over every turn that was tried."""
+
+    edits: float
+    seconds: float
+    calls: float
+    input_tokens: float
+    output_tokens: float
+
+
+class RunRecord(TypedDict, total=False):
+    """run.json. `run` writes every key. A file written by hand may leave out any, or set it to null, and add others."""
+
+    format: Literal[1]
+    method: str
+    settings: dict[str, object]  # the method's own, and the options that limit it
+    mode: str  # self-rollout or reset
+    privileged: list[str]  # of mask, operation and truth
+    frame: str  # that the meshes are in
+    aligned: bool  # they were fitted to the true states
+    split: str
+    package_version: str
+    target_images: list[str]  # "stored: <renderer>" or "drawn: <renderer>"
+    cost: Cost
+    pending: list[str]  # chains that are unfinished through no fault of the method
+    failures: dict[str, Failure]
+    chains: dict[str, str]  # id to hash
+
+
+_ONLY_COPIED = ("settings", "package_version", "target_images")  # users' own files may use these in any way
+_CHOICES = {"mode": ("self-rollout", "reset"), "split": ("test", "train")}
 _DECISIVE = ("mode", "privileged", "frame", "aligned")  # these change scores or ranks
 
 
-def parse_run(data: bytes, name: str) -> Run:
+def parse_run(data: bytes, name: str) -> RunRecord:
     """Check the keys that scoring obeys. A misspelt one is refused, since ignoring it would change the scores."""
     run = parse_json(data, name)
     if not isinstance(run, dict):
@@ -29,24 +63,28 @@ def parse_run(data: bytes, name: str) -> Run:
         json.dumps(run, allow_nan=False, ensure_ascii=False).encode()
     except ValueError as error:
         raise EditHeroError(f"{name} holds NaN, Infinity or broken text, which JSON does not allow.") from error
+    try:
+        msgspec.convert(_without_nulls({key: run[key] for key in run if key not in _ONLY_COPIED}), RunRecord)
+    except msgspec.ValidationError as error:
+        raise EditHeroError(f"{name}: {error}. See docs/scoring.md.") from error
     for key, value in run.items():
-        if key not in _TYPES:
-            close = ["mode"] if key.lower() == "reset" else difflib.get_close_matches(key.lower(), _DECISIVE, 1, 0.9)
-            if close:
-                raise EditHeroError(f'{name} has the key "{key}". Scoring reads "{close[0]}"; see docs/scoring.md.')
-        elif value is not None and type(value) is not _TYPES[key]:
-            raise EditHeroError(f'{name}: "{key}" must be of type {_TYPES[key].__name__}, not {str(value)[:40]!r}.')
-        elif value is not None and value not in _CHOICES.get(key, [value]):
-            raise EditHeroError(f'{name}: "{key}" must be {" or ".join(map(str, _CHOICES[key]))}, not {value!r}.')
-    for key in _COSTS:
-        if type(value := (run.get("cost") or {}).get(key)) not in (int, float, type(None)):
-            raise EditHeroError(f'{name}: the cost "{key}" must be a number, not {str(value)[:40]!r}.')
+        close = ["mode"] if key.lower() == "reset" else difflib.get_close_matches(key.lower(), _DECISIVE, 1, 0.9)
+        if close and key not in RunRecord.__annotations__:
+            raise EditHeroError(f'{name} has the key "{key}". Scoring reads "{close[0]}"; see docs/scoring.md.')
+        if key in _CHOICES and value not in (None, *_CHOICES[key]):
+            raise EditHeroError(f'{name}: "{key}" must be {" or ".join(_CHOICES[key])}, not {value!r}.')
     if run.get("frame") is not None:
         check_frame(run["frame"])
-    return run
+    return cast(RunRecord, run)
 
 
-def check_run_matches(run: Run, hashes: Mapping[str, str]) -> None:
+def _without_nulls(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return value
+
+
+def check_run_matches(run: RunRecord, hashes: Mapping[str, str]) -> None:
     """Refuse a run that was made on other chains than these, or that is unfinished on them."""
     for id, made_on in (run.get("chains") or {}).items():
         if hashes.get(id, made_on) != made_on:
@@ -54,20 +92,20 @@ def check_run_matches(run: Run, hashes: Mapping[str, str]) -> None:
                 f"run.json says that {id} was run on a different version of that chain. "
                 "Name the dataset that it was run on with --data, or run it again."
             )
-    if pending := [id for id in run.get("pending") or () if isinstance(id, str) and id in hashes]:
+    if pending := [id for id in run.get("pending") or () if id in hashes]:
         raise EditHeroError(
             f"{len(pending)} of these chains, such as {pending[0]}, are still pending through no fault of the method. "
             "Repeat the `edithero run` command to finish them, or select finished chains with --chain."
         )
 
 
-def recorded_failure(run: Run, id: str) -> tuple[int, str] | None:
+def recorded_failure(run: RunRecord, id: str) -> tuple[int, str] | None:
     """The turn at which the runner saw this chain fail, and why."""
     failure = (run.get("failures") or {}).get(id)
-    return (failure.get("turn"), str(failure.get("reason"))) if isinstance(failure, dict) else None  # type: ignore
+    return (failure.get("turn", 0), str(failure.get("reason"))) if failure else None
 
 
-def track(run: Run, settings: Settings) -> str:
+def track(run: RunRecord, settings: Settings) -> str:
     """Which leaderboard a result belongs on. Only naming the operation gives a method no real advantage."""
     marks = {
         "reset": settings.reset,
