@@ -13,7 +13,7 @@ from edithero_data.rollout.commands import Command
 from edithero_data.rollout.functions import Function
 from edithero_data.rollout.gpus import share_gpus
 from edithero_data.rollout.ledger import Ledger, Progress, Run
-from edithero_data.rollout.method import Method, Noop, Oracle
+from edithero_data.rollout.method import Method, NoopMethod, OracleMethod
 from edithero_data.rollout.request import Editor
 from edithero_data.rollout.runner import WORK, Rules, check_outputs
 from edithero_data.rollout.worker import Job, locked
@@ -93,7 +93,9 @@ def run(
         "split": dataset[ids[0]].split,
     }
     count = worker_count(workers if workers is not None or editor.built_in else 1)
-    environments = [] if ray else _environments(editor, count, gpus)
+    environments: list[dict[str, str]] = []
+    if not ray:
+        environments = [{}] * count if editor.built_in else share_gpus(count, gpus)
     folder = claim_folder(Path(out).expanduser(), "run")
     with locked(folder / ".edithero-run.lock", 0, f"Another run is writing {folder}."):
         ledger = Ledger(folder, header, {id: dataset.listing(id).hash for id in ids})
@@ -134,17 +136,13 @@ def _resolve(method: str | Method | Editor, hosted: bool) -> Method:
 
         return Match()
     if method in ("noop", "oracle"):
-        return Noop() if method == "noop" else Oracle()
+        return NoopMethod() if method == "noop" else OracleMethod()
     if method in ("agent", "regenerate"):
         raise EditHeroError(f"{method} needs settings. Pass edithero_data.rollout.{method.title()}(...) as the method.")
     raise EditHeroError(
         f"Unknown method {method!r}. Choose from: noop, oracle, match, agent, regenerate, module:function, "
         "file.py:function, or give --command."
     )
-
-
-def _environments(method: Method, workers: int, gpus: int | None) -> list[dict[str, str]]:
-    return [{}] * workers if method.built_in else share_gpus(workers, gpus)
 
 
 def _check_fit(method: Method, extras: list[str], frame: str, timeout: float | None) -> None:

@@ -8,7 +8,7 @@ from typing import TypedDict
 import msgspec
 
 from edithero_data.core.errors import EditHeroError
-from edithero_data.core.files import read_json, write_json
+from edithero_data.core.files import read_record, write_json
 from edithero_data.core.version import __version__
 from edithero_data.dataset.chain import check_chain_id, turn_file
 from edithero_data.scoring.submission.run_record import Cost, Failure, RunRecord, parse_run
@@ -49,10 +49,7 @@ class Progress:
     @classmethod
     def read(cls, out: Path, id: str) -> "Progress":
         path = out / id / "turns.json"
-        try:
-            return msgspec.convert(read_json(path), cls) if path.exists() else cls()
-        except msgspec.ValidationError as error:
-            raise EditHeroError(f"{path} is not a chain's record. Delete its folder to run the chain anew.") from error
+        return read_record(cls, path) if path.exists() else cls()
 
     def write(self, out: Path, id: str) -> None:
         write_json(out / id / "turns.json", msgspec.to_builtins(self))

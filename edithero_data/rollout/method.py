@@ -47,7 +47,7 @@ class Method:
         raise NotImplementedError
 
 
-class Noop(Method):
+class NoopMethod(Method):
     """Returns its input."""
 
     name, inputs, built_in = "noop", frozenset({"mesh"}), True
@@ -56,7 +56,7 @@ class Noop(Method):
         return request.mesh
 
 
-class Oracle(Method):
+class OracleMethod(Method):
     """Returns the true state."""
 
     name, inputs, built_in = "oracle", frozenset({"truth"}), True
