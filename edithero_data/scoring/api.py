@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from edithero_data.core.cache import Cache
 from edithero_data.core.errors import EditHeroError, check_choice
@@ -16,12 +16,13 @@ from edithero_data.core.parallel import map_jobs
 from edithero_data.core.version import __version__
 from edithero_data.dataset.reader import Dataset, Names, load
 from edithero_data.dataset.storage.schema import STARTER_NOTICE
-from edithero_data.scoring.chain_scores import ChainJob, score_chain
+from edithero_data.scoring.chain_scores import ScoringJob, score_chain
 from edithero_data.scoring.keys import BASELINES
-from edithero_data.scoring.results.result import RESULT_FORMAT, Result
+from edithero_data.scoring.results.result import Result
 from edithero_data.scoring.results.rows import Rows, to_table
+from edithero_data.scoring.results.summary import RESULT_FORMAT, Header, SettingsRecord, Shard, Tools
 from edithero_data.scoring.settings import Settings
-from edithero_data.scoring.submission.findings import layout_warnings
+from edithero_data.scoring.submission.findings import FrameWarning, layout_warnings
 from edithero_data.scoring.submission.layout import Submission, open_submission
 from edithero_data.scoring.submission.run_record import check_run_matches, recorded_failure, track
 
@@ -55,9 +56,33 @@ def score(
 ) -> Result:
     """Score a folder or zip of `<chain id>/turnNN.glb`, or a mapping from chain id to its folder.
 
-    Absent chains count against coverage unless `chains` or `family` deselect them. `frame` and `split` default to what
-    run.json says, else to the chain's own frame and the test split. `shard` is "i/n"; `ray` is a cluster's address,
-    where each chain reserves `gpus`. docs/scoring.md describes every option.
+    Args:
+        submission: The method's outputs. A chain that is absent counts as undelivered, unless it is deselected.
+        data: The dataset: a folder, a Hub id or an open Dataset.
+        metrics: "geometry"; "image", which adds the scores that need pictures; or "all", which adds LPIPS and DINOv2.
+        chains: Score only these chain ids.
+        family: Score only these families, such as "G".
+        split: Which chains. By default run.json's, else "test".
+        out: A folder for turns.parquet and summary.json.
+        name: The method's name in tables. By default run.json's, else the folder's.
+        frame: The frame that the outputs are in, such as "z-up". By default run.json's, else the chain's own.
+        align: Fit each output to the true state first. Such a result is not ranked with those that were not fitted.
+        renderer: "raster", "pyrender" or "cycles".
+        hdri: The environment light, for Cycles.
+        lpips: The LPIPS backbone, "alex" or "vgg".
+        dino: The DINOv2 model: a Hub id or a folder.
+        workers: Chains at a time. By default one for each core. It has no effect on the scores.
+        shard: "i/n" scores one of n parts of the chains, which `merge` joins.
+        ray: The address of a Ray cluster to spread the chains over.
+        gpus: The GPUs that each chain reserves on Ray.
+        cache: Reuse the scores of turns whose inputs have not changed.
+
+    Returns:
+        A row for every turn, and a summary with the means and how they were made.
+
+    Example:
+        >>> result = edithero_data.score("runs/mine", out="results/mine")
+        >>> result.summary["strict"]["IF"], result.summary["coverage"]
     """
     dataset = load(data)
     found, ids = select_submission(submission, dataset, chains, family, split)
@@ -66,7 +91,7 @@ def score(
         found, frame, metrics=metrics, renderer=renderer, hdri=light, lpips=lpips, dino=dino, align=align
     )
     run = found.run or {}
-    jobs = [ChainJob(id, found.chains.get(id), recorded_failure(run, id)) for id in ids]
+    jobs = [ScoringJob(id, found.chains.get(id), recorded_failure(run, id)) for id in ids]
     method = name or run.get("method") or Path(found.path or "method").name.removesuffix(".zip")
     return _score_jobs(dataset, jobs, settings, found, method, out, shard, cache, workers=workers, ray=ray, gpus=gpus)
 
@@ -83,10 +108,29 @@ def score_baseline(
     cache: bool = True,
     **settings: Any,
 ) -> Result:
-    """Score "noop" or "oracle" straight from the true states, with no files. `settings` are fields of Settings."""
+    """Score a baseline straight from the true states, with no files.
+
+    Args:
+        name: "noop", which changes nothing, or "oracle", which returns the true states.
+        data: The dataset: a folder, a Hub id or an open Dataset.
+        chains: Score only these chain ids.
+        family: Score only these families, such as "G".
+        split: Which chains.
+        out: A folder for turns.parquet and summary.json.
+        workers: Chains at a time. By default one for each core.
+        cache: Reuse scores from an earlier call.
+        **settings: `metrics`, `renderer`, `hdri`, `lpips` and `dino` as in `score`; and `reset=True` to start each
+            turn from the true previous state.
+
+    Returns:
+        The same kind of result as `score` gives.
+
+    Example:
+        >>> edithero_data.score_baseline("noop", metrics="geometry").summary["means"]["iou"]
+    """
     check_choice("baseline", name, BASELINES)
     dataset = load(data)
-    jobs = [ChainJob(id, baseline=name) for id in dataset.select(chains, family, split)]
+    jobs = [ScoringJob(id, baseline=name) for id in dataset.select(chains, family, split)]
     made = Submission(None, {}, {"method": name, "privileged": ["truth"] if name == "oracle" else []})
     return _score_jobs(dataset, jobs, Settings(**settings), made, name, out, None, cache, workers=workers)
 
@@ -115,7 +159,7 @@ def run_settings(submission: Submission, frame: str | None, **options: Any) -> S
 
 def _score_jobs(
     dataset: Dataset,
-    jobs: list[ChainJob],
+    jobs: list[ScoringJob],
     settings: Settings,
     submission: Submission,
     method: str,
@@ -130,14 +174,14 @@ def _score_jobs(
     part = None
     if shard is not None:
         index, count = _parse_shard(shard)
-        jobs, part = jobs[index::count], {"index": index, "count": count, "selection": fingerprint(hashes)}
+        jobs, part = jobs[index::count], Shard(index=index, count=count, selection=fingerprint(hashes))
     tools = _describe_tools(settings)
     if out is not None:
         claim_folder(out, "result")
     cache = Cache() if use_cache else Cache(None)
     function = partial(score_chain, dataset, settings, tools, cache)
 
-    def crashed(job: ChainJob) -> Rows:
+    def crashed(job: ScoringJob) -> Rows:
         log.warning("Scoring %s crashed its process, perhaps out of memory. It counts as undelivered.", job.id)
         return function(replace(job, files=None, failure=(1, "scoring this chain crashed its process")))
 
@@ -146,7 +190,7 @@ def _score_jobs(
     done = map_jobs(function, jobs, processes=many, label="Scoring", on_crash=crashed, **spread)
     rows = {jobs[index].id: chain_rows for index, chain_rows in done}
     cache.trim()
-    header = {
+    header: Header = {
         "format": RESULT_FORMAT,
         "method": method,
         "track": track(submission.run or {}, settings),
@@ -159,7 +203,7 @@ def _score_jobs(
             "notice": STARTER_NOTICE if dataset.origin == "starter" else None,
         },
         "submission": submission.path,
-        "settings": {key: value for key, value in asdict(settings).items() if key != "protocol"},
+        "settings": cast(SettingsRecord, {key: value for key, value in vars(settings).items() if key != "protocol"}),
         **tools,
         "run": submission.run,
         "shard": part,
@@ -170,26 +214,27 @@ def _score_jobs(
     result = Result.of(to_table([rows.pop(id) for id in sorted(rows)], settings.metrics), header)
     if out is not None:
         result.save(out)
-    log_findings(result.summary, result.turns["warning"].drop_null().to_pylist())
+    file_warnings = result.turns["warning"].drop_null().to_pylist()
+    log_findings(submission.unmatched, header["warnings"], file_warnings, result.summary["frame_warning"])
     return result
 
 
-def log_findings(summary: Mapping[str, Any], file_warnings: list[str]) -> None:
+def log_findings(unmatched: list[str], layout: list[str], files: list[str], frame: FrameWarning | None) -> None:
     """Tell the user, in Python as on the command line, what may make the scores meaningless."""
-    if unmatched := summary["unmatched_folders"]:
+    if unmatched:
         log.warning("These folders match no chain and were ignored: %s", _few(unmatched, ", "))
-    for warnings in (summary["warnings"], file_warnings):
+    for warnings in (layout, files):
         if warnings:
             log.warning("%s", _few(warnings, "\n  "))
-    if summary["frame_warning"]:
-        log.warning("WRONG FRAME? %s", summary["frame_warning"]["message"])
+    if frame:
+        log.warning("WRONG FRAME? %s", frame["message"])
 
 
 def _few(items: list[str], separator: str) -> str:
-    return separator.join(items[:8] + [f"and {len(items) - 8:,} more"] * (len(items) > 8))
+    return separator.join(items if len(items) <= 8 else [*items[:8], f"and {len(items) - 8:,} more"])
 
 
-def _describe_tools(settings: Settings) -> dict[str, Any]:
+def _describe_tools(settings: Settings) -> Tools:
     if settings.metrics == "geometry":
         return {"renderer": None, "models": {}}
     from edithero_data.scoring.metrics.images import describe

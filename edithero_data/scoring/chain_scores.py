@@ -1,17 +1,17 @@
 """The one function from (chain, its files, protocol) to rows. Threads, processes, shards and Ray all call it."""
 
-import json
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from edithero_data.core.cache import Cache
 from edithero_data.core.errors import MeshError
+from edithero_data.dataset.chain import Chain
 from edithero_data.dataset.reader import Dataset
 from edithero_data.scoring.keys import STRICT_KEYS, VOXEL_KEYS, Scores
 from edithero_data.scoring.memo import Memo
 from edithero_data.scoring.metrics.truth import Truth
 from edithero_data.scoring.results.rows import Rows
+from edithero_data.scoring.results.summary import Tools
 from edithero_data.scoring.settings import Settings
 from edithero_data.scoring.submission.delivery import (
     Output,
@@ -25,14 +25,14 @@ from edithero_data.scoring.turn_scores import TurnScorer
 
 
 @dataclass(frozen=True)
-class ChainJob:
+class ScoringJob:
     id: str
     files: ChainFiles | None = None
     failure: tuple[int, str] | None = None  # a turn, and why it has no file
     baseline: str | None = None  # "noop" or "oracle", scored in place of files
 
 
-def score_chain(dataset: Dataset, settings: Settings, tools: dict[str, Any], cache: Cache, job: ChainJob) -> Rows:
+def score_chain(dataset: Dataset, settings: Settings, tools: Tools, cache: Cache, job: ScoringJob) -> Rows:
     """`tools` identifies the renderer and models. Only turns whose inputs the cache has not seen are computed."""
     chain = dataset[job.id]
     scorer = TurnScorer(Truth(chain, settings.protocol, cache), settings, cache)
@@ -44,7 +44,7 @@ def score_chain(dataset: Dataset, settings: Settings, tools: dict[str, Any], cac
     rows = []
     previous: Output = TrueOutput(scorer.truth, 0)
     for turn, output in enumerate(outputs, 1):
-        row = chain_columns(chain, turn) | delivery_columns(output)
+        row = _chain_columns(chain, turn) | _delivery_columns(output)
         scores: Scores = {}
         if isinstance(output, Output):
             previous = TrueOutput(scorer.truth, turn - 1) if settings.reset else previous
@@ -53,7 +53,7 @@ def score_chain(dataset: Dataset, settings: Settings, tools: dict[str, Any], cac
                 scores = memo.get(compute, "scores", turn, output.identity, previous.identity)
             except MeshError as error:
                 output.refused = True
-                row |= delivery_columns(Undelivered("invalid", str(error)))
+                row |= _delivery_columns(Undelivered("invalid", str(error)))
             previous = output
         elif job.failure is not None and job.failure[0] == turn and output.status == "missing":
             row["reason"] = job.failure[1]
@@ -66,14 +66,13 @@ def score_chain(dataset: Dataset, settings: Settings, tools: dict[str, Any], cac
     return Rows.of(rows, settings.metrics)
 
 
-def chain_columns(chain: Any, turn: int) -> dict[str, Any]:
+def _chain_columns(chain: Chain, turn: int) -> dict[str, object]:
     edit = chain.turns[turn - 1]
     labels = {"host": chain.host, "family": chain.family, "length": len(chain), "instruction": edit.instruction}
     return {"chain": chain.id, "turn": turn, "op": edit.op, **labels}
 
 
-def delivery_columns(output: Output | Undelivered) -> dict[str, Any]:
+def _delivery_columns(output: Output | Undelivered) -> dict[str, object]:
     if isinstance(output, Undelivered):
         return {"status": output.status, "reason": output.reason}
-    frames = json.dumps(output.frames) if output.frames else None
-    return {"status": "delivered", "warning": output.warning, "digest": output.digest, "better_frames": frames}
+    return {"status": "delivered", "warning": output.warning, "digest": output.digest, "better_frames": output.frames}

@@ -1,13 +1,14 @@
 """Remembers a chain's small results between runs, keyed by the content that they came from."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 
 from edithero_data.core.cache import Cache
 from edithero_data.core.fingerprints import fingerprint
 
+Value = TypeVar("Value")
 _RUNS_KEPT = 16  # about this many different submissions are remembered per chain
 
 
@@ -19,7 +20,7 @@ class Memo:
         self._stored = self._load()
         self._used: dict[str, Any] = {}
 
-    def get(self, compute: Callable[[], Any], *inputs: object) -> Any:
+    def get(self, compute: Callable[[], Value], *inputs: object) -> Value:
         key = fingerprint(*inputs)
         if key not in self._used:
             self._used[key] = self._stored[key] if key in self._stored else compute()

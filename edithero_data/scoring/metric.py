@@ -7,14 +7,29 @@ from typing import Any
 from edithero_data.core.errors import EditHeroError
 from edithero_data.scoring.api import score
 
-_INPUTS = """
+_CITATION = """@misc{edithero,
+  title = {{EditHero}},
+  eprint = {2610.02298},
+  archivePrefix = {arXiv},
+  url = {https://arxiv.org/abs/2610.02298},
+}"""
+INPUTS = """
 Args:
-    predictions: a list of folders, each holding one chain's turn01.glb, turn02.glb, ...
-    references: the chain id of each folder, such as "G/wagon_s0".
-    data, metrics, chains, family, ...: as in edithero_data.score. Chains that are not given count against coverage,
-        unless `chains` or `family` deselects them.
+    predictions (list of str or Path): Folders, each holding one chain's turn01.glb, turn02.glb, ...
+    references (list of str): The chain id of each folder, such as "G/wagon_s0".
+    data (str or Path): The dataset, as a folder or a Hub id. By default ./edithero.
+    metrics (str): "geometry", "image" (the default) or "all".
+    chains, family (str or list of str): Score only these. Otherwise a chain that is not given counts as undelivered.
+    Every other option of `edithero_data.score` is accepted too.
+
 Returns:
-    each score's mean (None if undefined), and the keys of the result's summary, such as `strict` and `coverage`.
+    Each score's mean over the delivered turns, or None where no turn defines it; and the keys of the result's summary,
+    such as `strict` (the means with an undelivered turn as 0), `intervals` and `coverage`.
+
+Example:
+    >>> ids = list(datasets.load_dataset("edithero", split="test")["id"])
+    >>> scores = evaluate.load("edithero").compute(predictions=[f"runs/mine/{id}" for id in ids], references=ids)
+    >>> scores["IF"], scores["strict"]["edit_score"], scores["coverage"]
 """
 
 
@@ -24,8 +39,8 @@ def info() -> dict[str, Any]:
 
     return {
         "description": "Scores long-horizon, part-level 3D edits against the exact targets of EditHero chains.",
-        "citation": "EditHero, arXiv:2610.02298",
-        "inputs_description": _INPUTS,
+        "citation": _CITATION,
+        "inputs_description": INPUTS,
         "features": datasets.Features({name: datasets.Value("string") for name in ("predictions", "references")}),
     }
 
@@ -40,10 +55,8 @@ def as_columns(predictions: Any, references: Any) -> dict[str, list[str]]:
         if not all(isinstance(value, str) for value in columns[name]):
             raise EditHeroError("Each prediction must be a folder's path, and each reference a chain id.")
     if len(columns["predictions"]) != len(columns["references"]) or not columns["references"]:
-        counts = {name: len(values) for name, values in columns.items()}
-        raise EditHeroError(
-            "Got {predictions} predictions for {references} references. Give one per chain.".format(**counts)
-        )
+        given, wanted = map(len, columns.values())
+        raise EditHeroError(f"Got {given} predictions for {wanted} references. Give one per chain.")
     return columns
 
 

@@ -7,6 +7,7 @@ import evaluate
 from edithero_data.scoring import metric
 
 
+@evaluate.utils.file_utils.add_end_docstrings(metric.INPUTS)
 class EditHero(evaluate.Metric):
     """Scores folders of meshes against EditHero chains."""
 

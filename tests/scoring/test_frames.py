@@ -1,12 +1,10 @@
-import json
-
 import numpy as np
 import pytest
 from toys import cli, noop, oracle, sloppy, submit
 
 import edithero_data
 from edithero_data.mesh.model import from_unit_cube, similarity
-from edithero_data.scoring.submission.findings import frame_warning
+from edithero_data.scoring.submission.findings import Evidence, frame_warning
 
 Z_UP = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1.0]])  # glTF's (x, y, z) becomes (x, -z, y)
 QUARTER_Y = np.array([[0, 0, -1, 0], [0, 1, 0, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])
@@ -54,6 +52,5 @@ def test_the_right_frame_raises_no_alarm(growing, tmp_path, method):
 
 @pytest.mark.parametrize(("ious", "warned"), [([0.6], False), ([0.95], True), ([0.6, 0.5, 0.6], True)])
 def test_one_modest_gain_in_a_chain_is_taken_for_chance(ious, warned):
-    hints = [json.dumps({"y180": iou}) for iou in ious] + [None] * (6 - len(ious))
-    rows = [{"chain": "a", "status": "delivered", "iou": 0.2, "better_frames": hint} for hint in hints]
+    rows = [Evidence("a", 0.2, {"y180": iou}) for iou in ious] + [Evidence("a", 0.2, {})] * (6 - len(ious))
     assert (frame_warning(rows) is not None) == warned

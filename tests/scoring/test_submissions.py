@@ -192,6 +192,13 @@ def test_results_never_overwrite_other_folders(toys, run, tmp_path):
     assert (loaded.turns, loaded.summary) == (result.turns, result.summary)
 
 
+def test_a_damaged_summary_is_refused_by_name(toys, run, tmp_path):
+    path = score(run, toys).save(tmp_path / "result") / "summary.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"strict": {"IF": "high"}}))
+    with pytest.raises(EditHeroError, match="summary.json.*strict"):
+        edithero_data.load_result(tmp_path / "result")
+
+
 def test_a_run_that_delivered_nothing_scores_zero(toys, tmp_path):
     def broken(request):
         raise RuntimeError("out of ideas")

@@ -4,34 +4,48 @@ import hashlib
 import html
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from edithero_data.core.errors import EditHeroError
-from edithero_data.core.files import PathLike, claim_folder, read_json, write_bytes, write_json
+from edithero_data.core.files import PathLike, as_record, claim_folder, read_json, write_bytes, write_json
 from edithero_data.scoring.keys import score_keys
 from edithero_data.scoring.results.aggregate import aggregate
+from edithero_data.scoring.results.rows import frame_evidence
+from edithero_data.scoring.results.summary import RESULT_FORMAT, Header, Summary
 from edithero_data.scoring.results.terminal import result_text
 from edithero_data.scoring.submission.findings import frame_warning
-
-RESULT_FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    turns: Any  # a pyarrow Table, so that undefined stays null; `.to_pandas()` and `.to_pylist()` convert it
-    summary: dict[str, Any]
+    """The scores of one submission.
+
+    Attributes:
+        turns: A pyarrow Table with a row for every turn, and null where a score is undefined. Its `to_pandas()` and
+            `to_pylist()` convert it.
+        summary: The means, strict means, intervals and coverage, and a record of how they were made.
+
+    Example:
+        >>> result = edithero_data.score("runs/mine")
+        >>> result.summary["strict"]["IF"], result.summary["coverage"]["turns_delivered"]
+        >>> result.turns.to_pandas().groupby("op")["IF"].mean()
+    """
+
+    turns: pa.Table
+    summary: Summary
 
     @classmethod
-    def of(cls, turns: Any, header: dict[str, Any]) -> "Result":
+    def of(cls, turns: pa.Table, header: Header) -> "Result":
         """Work out everything that follows from the rows. `header` says how they were made."""
-        rows = turns.select(["chain", "status", "iou", "better_frames"]).to_pylist()
-        derived = aggregate(turns, score_keys(header["settings"]["metrics"]))
-        derived["frame_warning"] = frame_warning(rows)
-        derived["turns_with_warnings"] = len(turns) - turns["warning"].null_count
-        return cls(turns, header | derived)
+        summary: Summary = {
+            **header,
+            **aggregate(turns, score_keys(header["settings"]["metrics"])),
+            "frame_warning": frame_warning(frame_evidence(turns)),
+            "turns_with_warnings": len(turns) - turns["warning"].null_count,
+        }
+        return cls(turns, summary)
 
     def __repr__(self) -> str:
         coverage = self.summary["coverage"]
@@ -42,7 +56,8 @@ class Result:
 
     @property
     def name(self) -> str:
-        return str(self.summary["method"])
+        """The method's name in tables."""
+        return self.summary["method"]
 
     def save(self, folder: PathLike) -> Path:
         """Write turns.parquet and summary.json to a new folder, or over an earlier result."""
@@ -51,12 +66,22 @@ class Result:
         pq.write_table(self.turns, sink, compression="zstd")
         data = sink.getvalue().to_pybytes()
         write_bytes(folder / "turns.parquet", data)
-        write_json(folder / "summary.json", self.summary | {"turns_sha256": hashlib.sha256(data).hexdigest()})
+        write_json(folder / "summary.json", {**self.summary, "turns_sha256": hashlib.sha256(data).hexdigest()})
         return folder
 
 
 def load_result(source: PathLike | Result) -> Result:
-    """Open a folder written by `edithero score --out`. A Result is returned as it is."""
+    """Open a stored result.
+
+    Args:
+        source: A folder written by `edithero score --out`. A Result is returned as it is.
+
+    Returns:
+        Its rows and its summary, once both have been checked.
+
+    Example:
+        >>> edithero_data.load_result("results/mine").summary["strict"]["IF"]
+    """
     if isinstance(source, Result):
         return source
     folder = Path(source)
@@ -68,4 +93,5 @@ def load_result(source: PathLike | Result) -> Result:
         raise EditHeroError(f"{folder} has result format {version}, not {RESULT_FORMAT}. Upgrade edithero.")
     if summary.pop("turns_sha256", None) != hashlib.sha256(data).hexdigest():
         raise EditHeroError(f"{folder}: turns.parquet is not the one that summary.json describes. Score it again.")
+    as_record(Summary, summary, folder / "summary.json")  # only checks: its copy would lose the keys' order
     return Result(pq.ParquetFile(pa.BufferReader(data)).read(), summary)

@@ -1,13 +1,15 @@
 """Walks one chain of a submission: which turns are delivered, and their meshes in the chain's frame."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
+from typing import TypedDict, TypeVar
 
 import numpy as np
 
 from edithero_data.core.cache import Cache
+from edithero_data.core.once import once, remember
+from edithero_data.dataset.chain import State
 from edithero_data.geometry.frames import Boxes
 from edithero_data.mesh import Mesh
 from edithero_data.mesh.model import transform_points
@@ -18,6 +20,8 @@ from edithero_data.scoring.settings import Settings
 from edithero_data.scoring.submission.files import OutputFile, with_readable_textures
 from edithero_data.scoring.submission.frames import better_frames
 from edithero_data.scoring.submission.layout import ChainFiles
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,17 @@ class Output:
         self.warning: str | None = None
         self.refused = False  # set by the scorer if it proves to be past a limit
         self.frames: dict[str, float] = {}  # frames that would raise its IoU a lot, and to what
+        self._derived: dict[object, object] = {}
 
-    @cached_property
+    def derived(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Something made from this mesh, such as its pictures: computed once, and freed with the output."""
+        return remember(self._derived, key, compute)
+
+    @once
     def mesh(self) -> Mesh:
         return self._load()
 
-    @cached_property
+    @once
     def cells(self) -> np.ndarray:
         return self.truth.voxelize(self.mesh)
 
@@ -52,7 +61,7 @@ class TrueOutput(Output):
         super().__init__(truth, lambda: truth.chain.state(turn).mesh, truth.chain.state_hashes[turn])
         self.turn = turn
 
-    @cached_property
+    @once
     def cells(self) -> np.ndarray:
         return self.truth["cells"][self.turn]
 
@@ -119,14 +128,22 @@ def until_blocked(outputs: Iterator[Output | Undelivered], turns: int) -> Iterat
             return
 
 
-def _facts(file: OutputFile, textures: bool) -> dict[str, Any]:
+class _Facts(TypedDict):
+    """What the cache keeps of a file, so that a rerun need not parse it."""
+
+    problem: str | None
+    warnings: list[str]
+    box: list[list[float]]
+
+
+def _facts(file: OutputFile, textures: bool) -> _Facts:
     if file.problem:
-        return {"problem": file.problem}
+        return _Facts(problem=file.problem, warnings=[], box=[])
     mesh = with_readable_textures(file.mesh) if textures else file.mesh
-    return {"problem": None, "warnings": mesh.warnings, "box": file.mesh.bounds.tolist()}
+    return _Facts(problem=None, warnings=list(mesh.warnings), box=file.mesh.bounds.tolist())
 
 
-def _placed(file: OutputFile, matrix: np.ndarray, textures: bool, target: Any) -> Mesh:
+def _placed(file: OutputFile, matrix: np.ndarray, textures: bool, target: State | None) -> Mesh:
     mesh = with_readable_textures(file.mesh) if textures else file.mesh
     mesh = mesh.transformed(matrix)
     if target is not None and target.slots:
@@ -136,7 +153,9 @@ def _placed(file: OutputFile, matrix: np.ndarray, textures: bool, target: Any) -
     return mesh
 
 
-def _find_frames(output: Output, turn: int, file: OutputFile, boxes: Boxes, suspects: Any) -> dict[str, float]:
+def _find_frames(
+    output: Output, turn: int, file: OutputFile, boxes: Boxes, suspects: Collection[str]
+) -> dict[str, float]:
     current = iou(output.cells, output.truth["cells"][turn]) or 0
     with np.errstate(all="ignore"):  # absurd coordinates simply match no frame
         return better_frames(output.truth, turn, file.mesh, boxes, current, suspects)

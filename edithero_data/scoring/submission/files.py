@@ -3,11 +3,11 @@
 import errno
 import posixpath
 from dataclasses import replace
-from functools import cached_property
 
 import xxhash
 
 from edithero_data.core.errors import MeshError
+from edithero_data.core.once import once
 from edithero_data.mesh import Image, Mesh, limits, parse_mesh
 from edithero_data.mesh.gltf.buffers import Data
 from edithero_data.scoring.submission.trees import Tree
@@ -26,7 +26,7 @@ class OutputFile:
         except MeshError as error:
             self._parsed = error
 
-    @cached_property
+    @once
     def digest(self) -> str:
         """Covers the file and every side file that it names."""
         if not _self_contained(self._data):
@@ -45,7 +45,7 @@ class OutputFile:
             raise MeshError(f"{self.name}: {self._parsed}")
         return self._parsed
 
-    @cached_property
+    @once
     def _parsed(self) -> Mesh | MeshError:
         folder = posixpath.dirname(self.name)
         try:

@@ -1,9 +1,8 @@
 """What a user must be told about a submission, gathered from its rows."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import NamedTuple, TypedDict
 
 from edithero_data.geometry.frames import FRAMES, describe_frame
 from edithero_data.scoring.submission.layout import Submission
@@ -11,14 +10,32 @@ from edithero_data.scoring.submission.layout import Submission
 _EXPLAINED = 0.9  # IoU
 
 
-def frame_warning(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any] | None:
-    """The one frame that would help most, from rows with `chain`, `status`, `iou` and `better_frames`."""
+class Evidence(NamedTuple):
+    """One delivered turn."""
+
+    chain: str
+    iou: float
+    frames: Mapping[str, float]  # the frames that would raise its IoU a lot, and to what
+
+
+class FrameWarning(TypedDict):
+    frame: str
+    flag: str
+    turns: int
+    chains: list[str]
+    iou: float
+    iou_if_applied: float
+    message: str
+
+
+def frame_warning(evidence: Iterable[Evidence]) -> FrameWarning | None:
+    """The one frame that would help most."""
     by_chain = defaultdict(list)
     delivered: Counter[str] = Counter()
-    for row in rows:
-        delivered[row["chain"]] += row["status"] == "delivered"
-        for frame, iou in json.loads(row["better_frames"] or "{}").items():
-            by_chain[frame, row["chain"]].append((row["chain"], row["iou"] or 0, iou))
+    for row in evidence:
+        delivered[row.chain] += 1
+        for frame, iou in row.frames.items():
+            by_chain[frame, row.chain].append((row.chain, row.iou, iou))
     helped: dict[str, list[tuple[str, float, float]]] = defaultdict(list)
     for (frame, chain), turns in by_chain.items():
         # Turning a symmetric model can cancel its drift by chance. A real frame error lasts, or explains everything.
