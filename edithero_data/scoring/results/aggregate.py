@@ -8,6 +8,7 @@ import numpy as np
 from edithero_data.core.statistics import cluster_interval
 from edithero_data.scoring.keys import BASELINES, STRICT_KEYS, VOXEL_KEYS
 from edithero_data.scoring.protocol import PROTOCOL
+from edithero_data.scoring.results.summary import Aggregates, Averages, Group
 
 
 def column(turns: Any, name: str) -> np.ndarray:
@@ -15,7 +16,7 @@ def column(turns: Any, name: str) -> np.ndarray:
     return np.asarray(turns[name].cast("float64").to_numpy(), np.float64)
 
 
-def aggregate(turns: Any, keys: Sequence[str]) -> dict[str, Any]:
+def aggregate(turns: Any, keys: Sequence[str]) -> Aggregates:
     """The numeric part of a summary, from a table of turns sorted by chain and turn."""
     scores = {key: column(turns, key) for key in keys}
     strict = {key: column(turns, f"strict_{key}") for key in STRICT_KEYS if key in scores}
@@ -24,12 +25,12 @@ def aggregate(turns: Any, keys: Sequence[str]) -> dict[str, Any]:
     last = groups["turn"] == groups["length"]
     hosts = np.unique(np.array(turns["host"].to_pylist()), return_inverse=True)[1]
 
-    def over(rows: np.ndarray) -> dict[str, Any]:
+    def over(rows: np.ndarray) -> Averages:
         means, counts = _means(scores, rows)
         strict_means, strict_counts = _means(strict, rows)
         return {"means": means, "counts": counts, "strict": strict_means, "strict_counts": strict_counts}
 
-    def group(mask: np.ndarray) -> dict[str, Any]:
+    def group(mask: np.ndarray) -> Group:
         rows = np.flatnonzero(mask)
         return {"turns": len(rows), "turns_delivered": int(delivered[rows].sum()), **over(rows)}
 
