@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from edithero_data.core.tables import Estimate, one_line
 from edithero_data.scoring.keys import BASELINES, VOXEL_KEYS
 from edithero_data.scoring.results.aggregate import aggregate, column
 from edithero_data.scoring.results.result import Result, load_result
+from edithero_data.scoring.results.summary import Summary
 
 Results = PathLike | Result | Iterable[PathLike | Result]
 
@@ -37,7 +38,7 @@ class BoardEntry:
     reference: str | None = None  # "noop" or "oracle" if it is that baseline; these are shown, never ranked
 
     @property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Mapping[str, Any]:
         return self.result.summary
 
     @property
@@ -105,7 +106,7 @@ def recorded_reference(entry: BoardEntry, baseline: str) -> BoardEntry:
         columns[key] = pa.array(values)
         columns[f"strict_{key}"] = pa.array(np.where(np.isnan(column(turns, f"oracle_{key}")), np.nan, values))
     table = pa.table(columns | {"status": pa.array(["delivered"] * len(turns))})
-    summary = entry.summary | aggregate(table, VOXEL_KEYS) | {"run": None}
+    summary: Summary = {**entry.result.summary, **aggregate(table, VOXEL_KEYS), "run": None}
     return BoardEntry(REFERENCE_NAMES[baseline], Result(table, summary), baseline)
 
 

@@ -1,5 +1,6 @@
 """The tables of a report, by the file name that each gets in a paper's folder."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -206,7 +207,7 @@ def _every_score(contents: Contents) -> Table:
 
 
 def _provenance(contents: Contents) -> Table:
-    def row(name: str, summary: dict[str, Any]) -> list[Cell]:
+    def row(name: str, summary: Mapping[str, Any]) -> list[Cell]:
         tools = ", ".join(filter(None, [summary["renderer"], *summary["models"].values()])) or "none"
         made = summary["protocol"]["id"], summary["dataset"]["origin"], tools, summary["settings"]["frame"]
         return [name, summary["track"], *made, summary["package_version"], summary["turns_with_warnings"]]

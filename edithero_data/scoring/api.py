@@ -168,7 +168,7 @@ def _score_jobs(
     use_cache: bool,
     **spread: Any,
 ) -> Result:
-    lengths = {job.id: len(dataset.listing(job.id).turns) for job in jobs}
+    lengths = {job.id: len(dataset.listing(job.id)) for job in jobs}
     hashes = {job.id: dataset.listing(job.id).hash for job in jobs}
     jobs = sorted(jobs, key=lambda job: -lengths[job.id])  # long chains first, so that workers finish together
     part = None

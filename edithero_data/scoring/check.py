@@ -81,7 +81,7 @@ def check(
     done = sorted(map_jobs(function, jobs, workers=workers, processes=len(found.chains) > 150, label="Checking"))
     turns = [row for _, (rows, _) in done for row in rows]
     warning = frame_warning(row for _, (_, evidence) in done for row in evidence)
-    warnings = layout_warnings(found, {id: len(dataset.column(id, "turns")) for id in ids})
+    warnings = layout_warnings(found, {id: len(dataset.listing(id)) for id in ids})
     log_findings(found.unmatched, warnings, [row["warning"] for row in turns if row["warning"]], warning)
     return Check(turns, warning, found.unmatched, warnings)
 

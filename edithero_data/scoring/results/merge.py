@@ -47,7 +47,8 @@ def merge(shards: Iterable[PathLike | Result], *, out: PathLike | None = None) -
         [("chain", "ascending"), ("turn", "ascending")]
     )
     chains = dict(sorted(item for result in results for item in result.summary["chains"].items()))
-    merged = Result.of(turns, {**results[0].summary, "shard": None, "chains": chains})
+    header: Summary = {**results[0].summary, "shard": None, "chains": chains}
+    merged = Result.of(turns, header)
     if out is not None:
         merged.save(out)
     return merged

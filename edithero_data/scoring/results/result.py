@@ -93,5 +93,6 @@ def load_result(source: PathLike | Result) -> Result:
         raise EditHeroError(f"{folder} has result format {version}, not {RESULT_FORMAT}. Upgrade edithero.")
     if summary.pop("turns_sha256", None) != hashlib.sha256(data).hexdigest():
         raise EditHeroError(f"{folder}: turns.parquet is not the one that summary.json describes. Score it again.")
-    as_record(Summary, summary, folder / "summary.json")  # only checks: its copy would lose the keys' order
+    # The checked copy is not used, since it would drop what users added to their run.json.
+    as_record(Summary, summary | {"run": None}, folder / "summary.json")
     return Result(pq.ParquetFile(pa.BufferReader(data)).read(), summary)

@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from edithero_data.scoring.submission.findings import FrameWarning
+from edithero_data.scoring.submission.run_record import RunRecord
 
 RESULT_FORMAT = 1
 
@@ -54,7 +55,7 @@ class Header(Tools):
     dataset: DatasetRecord
     submission: str | None
     settings: SettingsRecord
-    run: dict[str, object] | None  # run.json, whole
+    run: RunRecord | None  # run.json, whole
     shard: Shard | None
     chains: dict[str, str]  # each scored chain's hash
     unmatched_folders: list[str]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from edithero_data.core.tables import aligned
+from edithero_data.scoring.results.summary import Summary
 
 _SHOWN = (
     "edit_score", "IF", "IF_add", "IF_remove", "edit_precision", "CC_prev", "CC_0", "iou", "AF", "AC_prev", "AC_0",
@@ -12,7 +13,7 @@ _SHOWN = (
 )  # fmt: skip
 
 
-def result_text(summary: dict[str, Any]) -> str:
+def result_text(summary: Summary) -> str:
     """One method's scores, with the no-op's and the oracle's voxel scores beside them."""
     rows = [["score", "mean", "95% interval", "turns", "strict", "no-op", "oracle"]]
     for key in (key for key in _SHOWN if key in summary["means"]):
@@ -46,7 +47,7 @@ def result_text(summary: dict[str, Any]) -> str:
     return "\n".join(line for line in lines if isinstance(line, str))
 
 
-def comparison_text(summaries: Sequence[dict[str, Any]]) -> str:
+def comparison_text(summaries: Sequence[Summary]) -> str:
     """Several methods' strict headline scores, one row each."""
     keys = [
         key for key in ("edit_score", "IF", "CC_prev", "CC_0", "iou", "AF", "AC_0") if key in summaries[0]["strict"]
