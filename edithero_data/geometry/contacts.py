@@ -1,11 +1,25 @@
-"""How surfaces meet: exact distances to triangles, rays along the axes, and which points lie inside a surface.
+"""How surfaces meet: exact distances, rays, which points lie inside a surface, and the frames of contacts.
 
 Points are (N, 3) float64 and triangles (F, 3, 3) float64, both C-contiguous and writable.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from edithero_data.core.jit import helper, kernel
+
+TOUCH = 0.01  # surfaces this close, in host diagonals, are in contact
+SINK = 0.002  # how far a placed part is set into what holds it, in host diagonals
+
+
+@dataclass(frozen=True)
+class ContactFrame:
+    """Where a part meets what holds it, or a place where one could."""
+
+    centre: tuple[float, ...]
+    direction: tuple[float, ...]  # from the contact into the part, at length 1
+    radius: float  # of the contact, about that direction
 
 
 def distances(points: np.ndarray, triangles: np.ndarray, limit: float) -> np.ndarray:
@@ -37,6 +51,61 @@ def cast(points: np.ndarray, triangles: np.ndarray, axis: int) -> tuple[np.ndarr
 def inside(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
     """(N,) whether most of six rays first meet the back of a face. Open seams and missing undersides do not matter."""
     return np.sum([(cast(points, triangles, axis)[1] < 0).sum(1) for axis in range(3)], axis=0) >= 4
+
+
+def cast_along(points: np.ndarray, triangles: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """(N,) how far each point travels along a unit direction before it meets a triangle; infinite for a miss."""
+    basis = facing(direction)
+    return cast(points @ basis, triangles @ basis, 2)[0][:, 1]
+
+
+def facing(direction: np.ndarray) -> np.ndarray:
+    """The (3, 3) rotation that turns +Z to a unit direction, and keeps +Y as upright as it can."""
+    across = np.cross((0.0, 1, 0), direction)
+    length = np.linalg.norm(across)
+    across = across / length if length > 1e-6 else np.array([1.0, 0, 0])
+    return np.column_stack([across, np.cross(direction, across), direction])
+
+
+def travel(
+    points: np.ndarray, triangles: np.ndarray, fixed_points: np.ndarray, fixed: np.ndarray, direction: np.ndarray
+) -> float:
+    """How far a part can move along a unit direction before it touches a fixed surface; infinite if it never does.
+
+    Each surface is given as points on it and as triangles, since a tip of either may meet a face of the other.
+    """
+    ahead = cast_along(points, fixed, direction).min(initial=np.inf)
+    return float(min(ahead, cast_along(fixed_points, triangles, -direction).min(initial=np.inf)))
+
+
+def contact_frame(contact: np.ndarray, middle: np.ndarray) -> ContactFrame:
+    """The frame of a joint, from (N, 3) points where a part touches its holder, and the (3,) middle of the part."""
+    centre = (contact.min(0) + contact.max(0) + 2 * contact.mean(0)) / 4
+    direction = (middle - centre) / (np.linalg.norm(middle - centre) or 1)
+    radius = np.percentile(np.linalg.norm(np.cross(contact - centre, direction), axis=1), 90)
+    return ContactFrame(tuple(centre.tolist()), tuple(direction.tolist()), float(radius))
+
+
+def surface_frame(
+    triangles: np.ndarray, origin: np.ndarray, direction: np.ndarray, radius: float, roughness: float = 0.25
+) -> ContactFrame | None:
+    """Where a part of this radius would sit if it came from `origin` along a unit direction, on any slope or curve.
+
+    A disc of rays finds the surface. The frame is the middle ray's hit, and the normal of the plane that best fits
+    all hits. None if a ray misses, or a hit is further from that plane than `roughness` times the radius.
+    """
+    angles = np.arange(8) * np.pi / 4
+    ring = np.column_stack([np.cos(angles), np.sin(angles)])
+    disc = radius * np.concatenate([np.zeros((1, 2)), ring / 2, ring])
+    basis = facing(direction)
+    depths = cast_along(origin + disc @ basis[:, :2].T, triangles, direction)
+    if np.isinf(depths).any():
+        return None
+    slopes = depths @ disc / (disc**2).sum(0)  # least squares, since the disc is symmetric
+    if np.abs(depths - depths.mean() - disc @ slopes).max() > roughness * radius:
+        return None
+    normal = basis @ (*slopes, -1) / np.sqrt(1 + slopes @ slopes)
+    return ContactFrame(tuple((origin + depths[0] * direction).tolist()), tuple(normal.tolist()), float(radius))
 
 
 @helper

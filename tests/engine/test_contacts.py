@@ -1,10 +1,12 @@
 import numpy as np
+import pytest
 import trimesh
 from hypothesis import given, strategies as st
 
-from edithero_data.geometry.contacts import cast, distances, inside
+from edithero_data.geometry.contacts import cast, distances, inside, surface_frame, travel
 
 CUBE = np.array(trimesh.creation.box((2, 2, 2)).triangles)
+BALL = np.array(trimesh.creation.icosphere(3).triangles)
 
 
 @given(st.integers(0, 10_000), st.floats(0.05, 3))
@@ -37,3 +39,28 @@ def test_inside_survives_a_missing_underside(seed, closed):
 
 def test_nothing_is_inside_a_double_sided_box_of_sheets():
     assert not inside(np.zeros((1, 3)), np.concatenate([CUBE, CUBE[:, ::-1]])).any()
+
+
+@given(st.integers(0, 10_000))
+def test_a_frame_on_a_ball_points_away_from_its_middle(seed):
+    rng = np.random.default_rng(seed)
+    way = rng.normal(size=3)
+    way /= np.linalg.norm(way)
+    frame = surface_frame(BALL, -3 * way + rng.uniform(-0.25, 0.25, 3), way, 0.2)
+    assert np.linalg.norm(frame.centre) == pytest.approx(1, abs=0.01)
+    assert np.dot(frame.centre, frame.direction) > 0.98
+
+
+def test_there_is_no_frame_over_an_edge_or_a_step():
+    down = np.array([0.0, -1, 0])
+    assert surface_frame(CUBE, np.array([0.0, 5, 0]), down, 0.5).direction == pytest.approx((0, 1, 0))
+    assert surface_frame(CUBE, np.array([0.8, 5, 0]), down, 0.5) is None
+    assert surface_frame(np.concatenate([CUBE, CUBE + (2, 1, 0)]), np.array([0.8, 5, 0]), down, 0.5) is None
+
+
+def test_travel_ends_at_a_tip_of_either_surface():
+    spike, left = BALL * 0.1 + (4, 0, 0), np.array([-1.0, 0, 0])
+    points, corners = spike.reshape(-1, 3), CUBE.reshape(-1, 3)
+    assert travel(points, spike, corners, CUBE, left) == pytest.approx(2.9)
+    assert travel(corners, CUBE, points, spike, -left) == pytest.approx(2.9)
+    assert travel(points, spike, corners, CUBE, -left) == np.inf

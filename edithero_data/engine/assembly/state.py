@@ -11,10 +11,9 @@ import numpy as np
 from edithero_data.engine.assembly.solids import Solid, box_gap, contact, gap, union_box
 from edithero_data.engine.plan import Credit, Vector
 from edithero_data.engine.vocabulary import Label
+from edithero_data.geometry.contacts import TOUCH, ContactFrame, contact_frame
 from edithero_data.mesh import Mesh, Node
-from edithero_data.mesh.model import unit
 
-TOUCH = 0.01  # surfaces this close, in host diagonals, are in contact
 Link = frozenset[str]
 
 
@@ -28,15 +27,6 @@ class Occupant:
     finish: str = ""
     arrival: str = ""  # "add" or "replace" if an edit chose this part
     edited: int = 0  # the last turn that named its slot
-
-
-@dataclass(frozen=True)
-class Joint:
-    """Where a part meets what holds it."""
-
-    centre: Vector
-    direction: Vector  # from the contact into the part, at length 1
-    radius: float  # of the contact, about that direction
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,17 +111,14 @@ class Assembly:
         over = (np.abs(upper.centre - lower.centre) < lower.size / 2)[[0, 2]].all()
         return bool(low and over)
 
-    def frame(self, slot: str) -> Joint | None:
+    def frame(self, slot: str) -> ContactFrame | None:
         """None if nothing holds the slot. A floating piece meets its holder where it comes nearest."""
         solid = self.slots[slot].solid
         for reach in (1, 3, 6):
             found = [contact(solid, other, reach * self.tolerance) for other in self.solids(self.holders(slot))]
             points = np.concatenate([np.zeros((0, 3)), *found])
             if len(points) >= 3:
-                centre = (points.min(0) + points.max(0) + 2 * points.mean(0)) / 4
-                direction = unit((solid.samples.mean(0) - centre)[None])[0]
-                radius = np.percentile(np.linalg.norm(np.cross(points - centre, direction), axis=1), 90)
-                return Joint(tuple(centre.tolist()), tuple(direction.tolist()), float(radius))
+                return contact_frame(points, solid.samples.mean(0))
         return None
 
     def metres(self, length: float) -> float:

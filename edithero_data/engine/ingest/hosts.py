@@ -9,7 +9,6 @@ import numpy as np
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.words import words
 from edithero_data.engine.assembly.solids import Solid, box_gap, gap, joined, union_box
-from edithero_data.engine.assembly.state import TOUCH
 from edithero_data.engine.ingest.cutting import component_labels, groups, pick_faces, side_words, split_by_joints
 from edithero_data.engine.language.colors import distinct_colors, main_color, visible_colors
 from edithero_data.engine.vision import Vision
@@ -23,6 +22,7 @@ from edithero_data.engine.vocabulary import (
     read_name,
     singular,
 )
+from edithero_data.geometry.contacts import TOUCH
 from edithero_data.mesh import Mesh, Node
 from edithero_data.render import thumbnail
 

@@ -13,7 +13,7 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.records import Part
 from edithero_data.dataset.splits import SHAPE_TOLERANCE, Shape
 from edithero_data.engine.assembly.solids import Solid
-from edithero_data.engine.assembly.state import Assembly, Joint, Occupant
+from edithero_data.engine.assembly.state import Assembly, Occupant
 from edithero_data.engine.ingest.cutting import component_labels, groups
 from edithero_data.engine.ingest.hosts import Host, Unsplittable, split_host
 from edithero_data.engine.ingest.index import IndexRow
@@ -22,6 +22,7 @@ from edithero_data.engine.language.references import positions, twin_groups
 from edithero_data.engine.plan import Credit, Slot, Vector
 from edithero_data.engine.vision import Vision, VisionError
 from edithero_data.engine.vocabulary import Label, indefinite, read_caption, read_name, slug
+from edithero_data.geometry.contacts import ContactFrame
 from edithero_data.mesh import Mesh, parse_mesh
 from edithero_data.mesh.files import read_limited
 from edithero_data.render import thumbnail
@@ -44,7 +45,7 @@ class Item:
     usable: bool = True  # anchors and scattered props are stored, but never placed
     front: Vector | None = None
     owner: Label | None = None  # the host that it was cut from, with the three fields below
-    frame: Joint | None = None
+    frame: ContactFrame | None = None
     outward: Vector | None = None  # from the middle of the host's anchor to its own
     stands: bool = True
 

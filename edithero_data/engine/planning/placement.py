@@ -7,13 +7,12 @@ import numpy as np
 
 from edithero_data.engine.assembly.checks import INTERPENETRATION, interpenetration
 from edithero_data.engine.assembly.solids import Solid, gap, joined
-from edithero_data.engine.assembly.state import Assembly, Joint
+from edithero_data.engine.assembly.state import Assembly
 from edithero_data.engine.ingest.library import Item
 from edithero_data.engine.vocabulary import ANIMALS, is_plural
-from edithero_data.geometry.contacts import cast
+from edithero_data.geometry.contacts import SINK, ContactFrame, travel
 from edithero_data.mesh.model import similarity
 
-SINK = 0.002  # how far a standing part is set into its support, in host diagonals
 SNAP = 0.05  # the furthest that a part is drawn in to close a gap
 STRETCH = 1.45  # the most that a door or a wheel is distorted to suit its opening
 _QUARTER = np.array([[0.0, 0, 1], [0, 1, 0], [-1, 0, 0]])
@@ -54,8 +53,7 @@ def foot(solid: Solid) -> np.ndarray:
 def drop(solid: Solid, supports: Sequence[Solid], diagonal: float) -> np.ndarray | None:
     """The move that lowers a solid until it rests on the supports. None if it would miss them."""
     below = joined(list(supports))
-    fall = cast(solid.probes, below.triangles, 1)[0][:, 0].min()
-    fall = min(fall, cast(np.concatenate([s.probes for s in supports]), solid.triangles, 1)[0][:, 1].min())
+    fall = travel(solid.probes, solid.triangles, np.concatenate([s.probes for s in supports]), below.triangles, -_UP)
     return None if np.isinf(fall) else similarity(1, (0, -fall - SINK * diagonal, 0))
 
 
@@ -93,7 +91,7 @@ def _standing(state: Assembly, slot: str, item: Item, solid: Solid) -> np.ndarra
 
 
 def _jointed(
-    state: Assembly, old: Solid, frame: Joint, item: Item, solid: Solid
+    state: Assembly, old: Solid, frame: ContactFrame, item: Item, solid: Solid
 ) -> tuple[np.ndarray, np.ndarray] | None:
     direction = np.array(frame.direction)
     front = item.front if item.owner else item.front or (0, 0, 1)
