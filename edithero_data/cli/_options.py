@@ -5,6 +5,9 @@ import click
 data = click.option("--data", default="edithero", help="The dataset: a folder or a Hub id.")
 chains = click.option("--chain", "chains", multiple=True, metavar="ID", help="Only this chain. Repeatable.")
 family = click.option("--family", multiple=True, help="Only this family: A, M, R, P, G or X. Repeatable.")
+subset = click.option(
+    "--subset", metavar="mini|FILE", help="Only `mini`, a fixed choice of up to 55 chains, or the chain ids in a file."
+)
 split = click.option("--split", type=click.Choice(["test", "train"]), default="test", help="Which chains.")
 workers = click.option("--workers", type=click.IntRange(1), help="Chains at a time.  [default: one per core]")
 ray = click.option("--ray", metavar="ADDRESS", help="Spread the chains over this Ray cluster.")

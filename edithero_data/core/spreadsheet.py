@@ -75,8 +75,13 @@ def read_text(path: Path) -> str:
         raise EditHeroError(f"{path} is not UTF-8 text. Save it as CSV UTF-8 or as xlsx.") from error
 
 
+def read_cells(path: Path) -> tuple[list[list[str]], str]:
+    """Every row's cells as text, and the delimiter if the file is a CSV."""
+    return (_read_xlsx(path), "") if path.suffix.lower() in (".xlsx", ".xlsm") else _read_csv(path)
+
+
 def read_sheet(path: Path) -> Sheet:
-    cells, delimiter = (_read_xlsx(path), "") if path.suffix.lower() in (".xlsx", ".xlsm") else _read_csv(path)
+    cells, delimiter = read_cells(path)
     rows = [(number, [cell.strip() for cell in row]) for number, row in enumerate(cells, 1)]
     rows = [(number, row) for number, row in rows if any(row)]
     # Titles above the header fill fewer cells than the rows of data do.
