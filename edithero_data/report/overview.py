@@ -57,7 +57,7 @@ def info(data: PathLike | Dataset = "edithero") -> list[Table]:
 def chain_list(data: PathLike | Dataset = "edithero") -> Table:
     """Every chain's id, split, host and length."""
     dataset = load(data)
-    rows = [
+    rows: list[list[Cell]] = [
         [id, split, dataset.listing(id).host, len(dataset.listing(id).turns)]
         for split in SPLITS
         for id in dataset.ids(split)
