@@ -8,7 +8,7 @@ from edithero_data.cli import _options
 @click.command()
 @click.option("--out", required=True, metavar="DIR", help="Gets <object>/<part>.glb and index.jsonl.")
 @_options.data
-@click.option("--split", type=click.Choice(["train", "test"]), default="train", help="Test parts answer the benchmark.")
+@click.option("--split", type=click.Choice(_options.SPLITS), default="train", help="Test parts answer the benchmark.")
 @click.option("--license", multiple=True, help="Only this licence, or 'commercial'. Repeatable.")
 @click.option("--category", multiple=True, metavar="WORDS", help="Only categories with these words. Repeatable.")
 @click.option("--caption", multiple=True, metavar="WORDS", help="Only captions with these words. Repeatable.")

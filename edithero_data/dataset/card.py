@@ -39,6 +39,7 @@ def dataset_card(dataset: Dataset, repository: str | None = None, pictures: Sequ
     chain_licenses = tally(dataset, dataset.ids(None)).licenses
     part_licenses = Counter(part["license"] or UNKNOWN for part in parts)
     authors = Counter((part["author"], part["license"] or UNKNOWN) for part in parts if part["author"])
+    splits = [split for split in SPLITS if split != "validation" or dataset.ids(split)]
     body = render_card(
         "cards/dataset.md",
         title=header["pretty_name"],
@@ -47,7 +48,8 @@ def dataset_card(dataset: Dataset, repository: str | None = None, pictures: Sequ
         repository=repository,
         configs=dataset.manifest["files"],
         starter_notice=STARTER_NOTICE,
-        statistics=_statistics(dataset, parts),
+        splits=splits,
+        statistics=_statistics(dataset, parts, splits),
         pictures=[(file, dataset[id]) for file, id in pictures],
         licenses=[(n, chain_licenses[n], part_licenses[n]) for n in sorted(chain_licenses | part_licenses)],
         non_commercial=[
@@ -77,10 +79,10 @@ def _as_text(value: Any) -> str:
     return re.sub(special, lambda match: f"&#{ord(match[0])};", " ".join(str(value).split()))
 
 
-def _statistics(dataset: Dataset, parts: list[dict[str, Any]]) -> dict[str, list[int]]:
-    """Each figure that is not zero throughout, for test and train."""
+def _statistics(dataset: Dataset, parts: list[dict[str, Any]], splits: list[str]) -> dict[str, list[int]]:
+    """Each figure that is not zero throughout, by split."""
     columns = []
-    for split in SPLITS:
+    for split in splits:
         counts = tally(dataset, dataset.ids(split))
         kinds = Counter(part["kind"] for part in parts if part["split"] == split)
         columns.append(

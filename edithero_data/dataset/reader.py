@@ -100,7 +100,7 @@ class Dataset:
         return Path(self.location.name) if self.location.revision is None else None
 
     def ids(self, split: str | None = "test") -> list[str]:
-        """Sorted chain ids of a split, or of both with None."""
+        """Sorted chain ids of a split, or of every split with None."""
         if split is not None:
             check_choice("split", split, schema.SPLITS)
         return sorted(id for id, row in self._rows.items() if split in (None, row[0]))

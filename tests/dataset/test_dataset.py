@@ -1,5 +1,6 @@
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from edithero_data.dataset.chain import make_chain
 from edithero_data.dataset.records import Part, Render
 from edithero_data.dataset.splits import KnownShapes, shape_signature
 from edithero_data.dataset.storage import shards
+from edithero_data.dataset.storage.schema import SPLITS
 from edithero_data.dataset.writing import merge
 from edithero_data.dataset.writing.writer import DatasetWriter, dataset_files
 from edithero_data.mesh import read_mesh
@@ -24,6 +26,10 @@ def write(folder, *batches, origin="built", **options):
     for number, batch in enumerate(batches):
         writer.stage(str(number), *batch)
     return writer.commit()
+
+
+def card(data):
+    return (data.folder / "README.md").read_text("utf-8")
 
 
 def contents(folder):
@@ -152,6 +158,32 @@ def test_splits_hold_out_sources_twins_and_unknowns(tmp_path):
     assert splits(write(tmp_path, toy_chain("b", 1))) == set()
     with pytest.raises(EditHeroError, match="would leak test data"):
         write(tmp_path, toy_chain("copy", 1, split="train"))
+
+
+def test_validation_is_held_out_by_host(tmp_path):
+    chains = [toy_chain(split, seed, split=split) for seed, split in enumerate(SPLITS)]
+    data = write(tmp_path, *chains)
+    stored = {row["id"]: row["split"] for row in data.parts.index.to_pylist()}
+    for chain, parts in chains:
+        assert data.ids(chain.split) == [chain.id] and {stored[part.id] for part in parts} == {chain.split}
+    assert "| | test | validation | train |\n|---|--:|--:|--:|\n| Chains | 1 | 1 | 1 |\n" in card(data)
+    assert "5 states" in cli("export", "--data", tmp_path, "--split", "validation", "--out", tmp_path / "out").output
+    for job, (host, seed, split, leaked) in enumerate(
+        [("validation", 7, "train", "validation"), ("test", 7, "validation", "test"), ("x", 0, "validation", "test")]
+    ):
+        with pytest.raises(EditHeroError, match=f"The {split} chain .* would leak {leaked} data"):
+            write(tmp_path, toy_chain(host, seed, split=split, family="G"), job=job)
+
+
+def test_two_writers_with_one_job_take_turns(tmp_path):
+    def work(_):
+        with DatasetWriter(tmp_path / "data", "built") as writer:
+            if fresh := writer.existing() is None:
+                pickle.loads(pickle.dumps(writer)).stage("a", *toy_chain("a", 0))
+            return fresh, writer.commit().ids()
+
+    with ThreadPoolExecutor(3) as pool:
+        assert sorted(pool.map(work, range(3))) == [(False, ["X/a_s0"])] * 2 + [(True, ["X/a_s0"])]
 
 
 @given(st.integers(0, 10_000))

@@ -16,7 +16,7 @@ from edithero_data.mesh import Node
 FORMAT_VERSION = 1
 MANIFEST = "edithero.json"
 ORIGINS = ("starter", "official", "built")
-SPLITS = ("test", "train")
+SPLITS = ("test", "validation", "train")  # the most strictly held out first
 STARTER_NOTICE = "This is the generated starter set, not the EditHero paper's data."
 OFFICIAL_RENDERER = "official-cycles"  # marks the authors' own pictures, which no renderer here reproduces exactly
 CREDITS = ("ATTRIBUTION.csv", "LICENSE-DATA.md")  # the authors' files, kept beside an import

@@ -126,15 +126,38 @@ def _assign_splits(parts: dict[str, Row], chains: dict[str, Chain], test_sources
     used = {part for chain in tests for part in _parts_of(chain)} | linked
     sources = {source for chain in tests for source in chain.sources}
     held = held_out_parts(parts, used, sources.union(test_sources))
-    hosts = {chain.host for chain in tests}
-    for id, chain in chains.items():
-        if chain.split == "train":
-            leaks = [parts[part] for part in _parts_of(chain) if part in held]
-            if leaks or chain.host in hosts:
-                what = f"the part {leaks[0]['name']!r} of {leaks[0]['source']}" if leaks else "its host"
-                raise EditHeroError(f"The train chain {id} would leak test data: {what} belongs to the test split.")
+    _refuse_leaks(parts, chains, held)
+    validation = _validation_parts(parts, chains)
     for id, row in parts.items():
-        row["stored_in"], row["split"] = row.get("split"), "test" if id in held else "train"
+        row["stored_in"] = row.get("split")
+        row["split"] = "test" if id in held else "validation" if id in validation else "train"
+
+
+def _refuse_leaks(parts: dict[str, Row], chains: dict[str, Chain], held: set[str]) -> None:
+    hosts: dict[str, str] = {}  # the most strictly held split that each is in
+    for chain in sorted(chains.values(), key=lambda chain: schema.SPLITS.index(chain.split)):
+        split, what = hosts.setdefault(chain.host, chain.split), "its host"
+        if leaks := [parts[part] for part in _parts_of(chain) if part in held]:
+            split, what = "test", f"the part {leaks[0]['name']!r} of {leaks[0]['source']}"
+        if split != chain.split:
+            raise EditHeroError(
+                f"The {chain.split} chain {chain.id} would leak {split} data: {what} belongs to the {split} split."
+            )
+
+
+def _validation_parts(parts: dict[str, Row], chains: dict[str, Chain]) -> set[str]:
+    """The parts of validation hosts and the copies made for their chains, less any that a train chain uses."""
+    changes = [change for chain in chains.values() if chain.split == "validation" for change in chain.log]
+    used = {change.part for change in changes}
+    hosts = {
+        source for change in changes if change.part and not change.turn for source in parts[change.part]["sources"]
+    }
+    found = {
+        id
+        for id, row in parts.items()
+        if not hosts.isdisjoint(row["sources"]) or (id in used and row["kind"] == "derived")
+    }
+    return found - {part for chain in chains.values() if chain.split == "train" for part in _parts_of(chain)}
 
 
 class _Output:

@@ -32,6 +32,7 @@ class DatasetWriter:
     `job` is any JSON value that identifies the work: a writer with the same job finds what an interrupted one staged.
     An existing dataset of the same origin is extended, and a stored chain is never changed unless `replace` is set.
     Otherwise a starter set is replaced whole, by another starter set or by an import.
+    A command does all its work inside `with DatasetWriter(...)`, so that a second one in that folder waits its turn.
     """
 
     def __init__(self, folder: PathLike, origin: str, job: Any = None, replace: bool = False) -> None:
@@ -40,6 +41,22 @@ class DatasetWriter:
         if self._current() is None:
             claim_folder(self.folder, "dataset")
         self.staging = self.folder / ".staging" / fingerprint(origin, job)
+
+    def __enter__(self) -> "DatasetWriter":
+        """Wait until no other command is at work in the folder. Two with one job would share what they stage."""
+        self._lock = filelock.FileLock(self.folder / ".edithero-work.lock")
+        try:
+            self._lock.acquire(timeout=0)
+        except filelock.Timeout:
+            log.info("Waiting for another command that is writing %s.", self.folder)
+            self._lock.acquire()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
 
     def existing(self) -> Dataset | None:
         """The dataset that the commit will extend."""
@@ -54,6 +71,8 @@ class DatasetWriter:
         self, key: str, chain: Chain | None = None, parts: Iterable[Part] = (), renders: Iterable[Render] = ()
     ) -> None:
         """Save one batch atomically. `renders` belong to `chain`. Batches are merged in the order of their keys."""
+        if chain is not None:
+            check_choice("split", chain.split, schema.SPLITS)
         chosen: dict[tuple[str, str | None], Part] = {}
         for part in parts:
             # A derived copy never hides its original.

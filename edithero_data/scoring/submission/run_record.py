@@ -50,7 +50,7 @@ class RunRecord(TypedDict, total=False):
 
 
 _ONLY_COPIED = ("settings", "package_version", "target_images")  # users' own files may use these in any way
-_CHOICES = {"mode": ("self-rollout", "reset"), "split": ("test", "train")}
+_CHOICES = {"mode": ("self-rollout", "reset"), "split": ("test", "validation", "train")}
 _DECISIVE = ("mode", "privileged", "frame", "aligned")  # these change scores or ranks
 
 
