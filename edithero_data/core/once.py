@@ -1,5 +1,6 @@
 """Values that are worked out on first use, once, whichever threads ask for them."""
 
+import os
 import threading
 from collections.abc import Callable, Hashable, MutableMapping
 from functools import cached_property
@@ -11,7 +12,7 @@ Value = TypeVar("Value")
 def remember(store: MutableMapping[Any, Any], key: Hashable, compute: Callable[[], Value]) -> Value:
     """`store[key]`, computed if it is absent. Only threads that want the same key wait for each other."""
     if key not in store:
-        lock = f"lock of {key!r}"
+        lock = f"lock of {key!r} in {os.getpid()}"  # a forked child must not wait for its parent's threads
         with store.setdefault(lock, threading.RLock()):
             try:
                 if key not in store:

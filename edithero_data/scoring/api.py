@@ -22,7 +22,8 @@ from edithero_data.scoring.results.result import Result
 from edithero_data.scoring.results.rows import Rows, to_table
 from edithero_data.scoring.results.summary import RESULT_FORMAT, Header, SettingsRecord, Shard, Tools
 from edithero_data.scoring.settings import Settings
-from edithero_data.scoring.submission.findings import FrameWarning, layout_warnings
+from edithero_data.scoring.submission.findings import layout_warnings
+from edithero_data.scoring.submission.frame_advice import FrameWarning
 from edithero_data.scoring.submission.layout import Submission, open_submission
 from edithero_data.scoring.submission.run_record import check_run_matches, recorded_failure, track
 

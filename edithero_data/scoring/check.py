@@ -14,7 +14,8 @@ from edithero_data.scoring.metrics.truth import Truth
 from edithero_data.scoring.metrics.voxels import iou
 from edithero_data.scoring.settings import Settings
 from edithero_data.scoring.submission.delivery import Output, submitted_outputs
-from edithero_data.scoring.submission.findings import Evidence, FrameWarning, frame_warning, layout_warnings
+from edithero_data.scoring.submission.findings import layout_warnings
+from edithero_data.scoring.submission.frame_advice import Evidence, FrameWarning, frame_warning
 
 
 class CheckedTurn(TypedDict):
@@ -80,7 +81,7 @@ def check(
     jobs = [ScoringJob(id, found.chains.get(id)) for id in ids]
     done = sorted(map_jobs(function, jobs, workers=workers, processes=len(found.chains) > 150, label="Checking"))
     turns = [row for _, (rows, _) in done for row in rows]
-    warning = frame_warning(row for _, (_, evidence) in done for row in evidence)
+    warning = frame_warning((row for _, (_, evidence) in done for row in evidence), found.run or {})
     warnings = layout_warnings(found, {id: len(dataset.listing(id)) for id in ids})
     log_findings(found.unmatched, warnings, [row["warning"] for row in turns if row["warning"]], warning)
     return Check(turns, warning, found.unmatched, warnings)
@@ -92,7 +93,15 @@ def _check_chain(dataset: Dataset, settings: Settings, job: ScoringJob) -> tuple
     for turn, output in enumerate(submitted_outputs(truth, job.files, settings), 1):
         if isinstance(output, Output):
             rows.append(CheckedTurn(chain=job.id, turn=turn, status="delivered", reason=None, warning=output.warning))
-            evidence.append(Evidence(job.id, iou(output.cells, truth["cells"][turn]) or 0, output.frames))
+            evidence.append(
+                Evidence(
+                    job.id,
+                    turn,
+                    iou(output.cells, truth["cells"][turn]) or 0,
+                    iou(output.cells, truth["cells"][0], ~truth["edited"][turn]) or 0,
+                    output.frames,
+                )
+            )
         else:
             rows.append(CheckedTurn(chain=job.id, turn=turn, status=output.status, reason=output.reason, warning=None))
     return rows, evidence

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from edithero_data.core.errors import check_choice
-from edithero_data.geometry.frames import check_frame
+from edithero_data.geometry.frames import parse_frame
 from edithero_data.scoring.protocol import PROTOCOL, Protocol
 
 METRICS = ("geometry", "image", "all")
@@ -24,4 +24,4 @@ class Settings:
     def __post_init__(self) -> None:
         check_choice("set of metrics", self.metrics, METRICS)
         check_choice("LPIPS backbone", self.lpips, ("alex", "vgg"))
-        check_frame(self.frame)
+        object.__setattr__(self, "frame", str(parse_frame(self.frame)))  # one spelling, for caches and merging

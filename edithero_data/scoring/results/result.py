@@ -15,7 +15,7 @@ from edithero_data.scoring.results.aggregate import aggregate
 from edithero_data.scoring.results.rows import frame_evidence
 from edithero_data.scoring.results.summary import RESULT_FORMAT, Header, Summary
 from edithero_data.scoring.results.terminal import result_text
-from edithero_data.scoring.submission.findings import frame_warning
+from edithero_data.scoring.submission.frame_advice import frame_warning
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,7 +42,7 @@ class Result:
         summary: Summary = {
             **header,
             **aggregate(turns, score_keys(header["settings"]["metrics"])),
-            "frame_warning": frame_warning(frame_evidence(turns)),
+            "frame_warning": frame_warning(frame_evidence(turns), header["run"] or {}),
             "turns_with_warnings": len(turns) - turns["warning"].null_count,
         }
         return cls(turns, summary)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from edithero_data.scoring.keys import BASELINES, COUNT_KEYS, STRICT_KEYS, VOXEL_KEYS, score_keys
-from edithero_data.scoring.submission.findings import Evidence
+from edithero_data.scoring.submission.frame_advice import Evidence
 
 _FIRST = ("chain", "turn", "op", "status", "reason")
 _LAST = ("host", "family", "length", "instruction", "warning", "digest", "better_frames")
@@ -53,6 +53,7 @@ def to_table(chains: Sequence[Rows], metrics: str) -> pa.Table:
 
 def frame_evidence(turns: pa.Table) -> Iterator[Evidence]:
     """What the delivered rows say about frames."""
-    for row in turns.select(["chain", "status", "iou", "better_frames"]).to_pylist():
+    for row in turns.select(["chain", "turn", "status", "iou", "CC_0", "better_frames"]).to_pylist():
         if row["status"] == "delivered":
-            yield Evidence(row["chain"], row["iou"] or 0, json.loads(row["better_frames"] or "{}"))
+            hints = json.loads(row["better_frames"] or "{}")
+            yield Evidence(row["chain"], row["turn"], row["iou"] or 0, row["CC_0"] or 0, hints)

@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from edithero_data.scoring.submission.findings import FrameWarning
+from edithero_data.scoring.submission.frame_advice import FrameWarning
 from edithero_data.scoring.submission.run_record import RunRecord
 
 RESULT_FORMAT = 1

@@ -1,6 +1,6 @@
 """Walks one chain of a submission: which turns are delivered, and their meshes in the chain's frame."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import TypedDict, TypeVar
@@ -10,15 +10,14 @@ import numpy as np
 from edithero_data.core.cache import Cache
 from edithero_data.core.once import once, remember
 from edithero_data.dataset.chain import State
-from edithero_data.geometry.frames import Boxes
+from edithero_data.geometry.frames import Boxes, parse_frame
 from edithero_data.mesh import Mesh
 from edithero_data.mesh.model import transform_points
 from edithero_data.scoring.memo import Memo
 from edithero_data.scoring.metrics.truth import Truth
-from edithero_data.scoring.metrics.voxels import iou
 from edithero_data.scoring.settings import Settings
 from edithero_data.scoring.submission.files import OutputFile, with_readable_textures
-from edithero_data.scoring.submission.frames import better_frames
+from edithero_data.scoring.submission.frames import find_hints
 from edithero_data.scoring.submission.layout import ChainFiles
 
 Value = TypeVar("Value")
@@ -89,7 +88,7 @@ def _read_outputs(
 ) -> Iterator[Output | Undelivered]:
     textures = settings.metrics != "geometry"
     earlier: list[np.ndarray] = []
-    suspects: dict[str, float] = {}
+    followed: dict[str, float] = {}
     for turn in range(1, len(truth.chain) + 1):
         if files is None or turn not in files.names:
             absent = files is None or not files.names
@@ -105,7 +104,7 @@ def _read_outputs(
         since = (true[turn - 1], ()) if settings.reset else (true[0], tuple(earlier))
         boxes = Boxes(true[0], true[turn], box, *since)
         earlier.append(box)
-        matrix = boxes.matrix(settings.frame)
+        matrix = boxes.matrix(parse_frame(settings.frame))
         if not np.abs(transform_points(matrix, box)).max() <= np.finfo(np.float32).max:
             yield Undelivered("invalid", f"{file.name}: its coordinates overflow in the frame {settings.frame}")
             break
@@ -113,9 +112,9 @@ def _read_outputs(
         output = Output(truth, load, file.digest, [matrix.tolist(), turn if settings.align else None])
         output.warning = "; ".join(f"{file.name}: {warning}" for warning in facts["warnings"]) or None
         if not settings.align:
-            find = partial(_find_frames, output, turn, file, boxes, suspects)
-            inputs = output.identity, [box.tolist() for box in boxes.earlier], sorted(suspects)
-            suspects = output.frames = memo.get(find, "frames", turn, *inputs)
+            find = partial(_find_hints, output, turn, file, boxes, followed, settings.reset)
+            inputs = output.identity, [box.tolist() for box in boxes.earlier], followed
+            output.frames, followed = memo.get(find, "frames", turn, *inputs)
         yield output
 
 
@@ -153,9 +152,8 @@ def _placed(file: OutputFile, matrix: np.ndarray, textures: bool, target: State 
     return mesh
 
 
-def _find_frames(
-    output: Output, turn: int, file: OutputFile, boxes: Boxes, suspects: Collection[str]
-) -> dict[str, float]:
-    current = iou(output.cells, output.truth["cells"][turn]) or 0
+def _find_hints(
+    output: Output, turn: int, file: OutputFile, boxes: Boxes, followed: dict[str, float], reset: bool
+) -> tuple[dict[str, float], dict[str, float]]:
     with np.errstate(all="ignore"):  # absurd coordinates simply match no frame
-        return better_frames(output.truth, turn, file.mesh, boxes, current, suspects)
+        return find_hints(output.truth, turn, file.mesh, boxes, output.cells, followed, reset)

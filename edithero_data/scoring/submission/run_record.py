@@ -9,7 +9,7 @@ import msgspec
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import parse_json
-from edithero_data.geometry.frames import FRAMES, check_frame
+from edithero_data.geometry.frames import parse_frame
 from edithero_data.scoring.settings import Settings
 
 
@@ -74,7 +74,7 @@ def parse_run(data: bytes, name: str) -> RunRecord:
         if key in _CHOICES and value not in (None, *_CHOICES[key]):
             raise EditHeroError(f'{name}: "{key}" must be {" or ".join(_CHOICES[key])}, not {value!r}.')
     if run.get("frame") is not None:
-        check_frame(run["frame"])
+        parse_frame(run["frame"])
     return cast(RunRecord, run)
 
 
@@ -110,6 +110,6 @@ def track(run: RunRecord, settings: Settings) -> str:
     marks = {
         "reset": settings.reset,
         "privileged": any(given != "operation" for given in run.get("privileged") or ()),
-        "aligned": settings.align or run.get("aligned") or FRAMES[settings.frame][1] == "fit-box",
+        "aligned": settings.align or run.get("aligned") or parse_frame(settings.frame).rescaling == "fit-box",
     }
     return "+".join(name for name, applies in marks.items() if applies) or "self-rollout"
