@@ -124,9 +124,7 @@ def parse_frame(text: str) -> Frame:
     if not (frame.scale > 0 and all(map(math.isfinite, (frame.scale, *frame.offset)))):
         raise EditHeroError(f"The frame {text!r} needs a scale above 0, and finite numbers.")
     if match["margin"] and not (frame.rescaling in ("start-cube", "unit-cube") and 0 <= frame.margin < 0.5):
-        raise EditHeroError(
-            f"In the frame {text!r}, a margin must follow unit-cube or start-cube, from 0 to under 0.5."
-        )
+        raise EditHeroError(f"In the frame {text!r}, a margin must be under 0.5 and follow unit-cube or start-cube.")
     if frame.rescaling == "fit-box" and frame != Frame(frame.axes, rescaling="fit-box"):
         raise EditHeroError(f"In the frame {text!r}, fit-box finds the scale and the offset itself. Leave them out.")
     return frame

@@ -155,7 +155,7 @@ def cautions(entry: BoardEntry) -> list[str]:
     """What a reader must know before trusting this result's scores."""
     summary, found = entry.summary, []
     if summary["frame_warning"]:
-        found.append(f"{entry.name} may be in the wrong frame; try scoring it with {summary['frame_warning']['flag']}.")
+        found.append(f"{entry.name} may be in the wrong frame. {summary['frame_warning']['message']}")
     if summary["shard"]:
         found.append(f"{entry.name} is one of {summary['shard']['count']} shards; join them with edithero merge.")
     return found

@@ -93,15 +93,8 @@ def _check_chain(dataset: Dataset, settings: Settings, job: ScoringJob) -> tuple
     for turn, output in enumerate(submitted_outputs(truth, job.files, settings), 1):
         if isinstance(output, Output):
             rows.append(CheckedTurn(chain=job.id, turn=turn, status="delivered", reason=None, warning=output.warning))
-            evidence.append(
-                Evidence(
-                    job.id,
-                    turn,
-                    iou(output.cells, truth["cells"][turn]) or 0,
-                    iou(output.cells, truth["cells"][0], ~truth["edited"][turn]) or 0,
-                    output.frames,
-                )
-            )
+            kept = iou(output.cells, truth["cells"][0], ~truth["edited"][turn]) or 0
+            evidence.append(Evidence(job.id, turn, iou(output.cells, truth["cells"][turn]) or 0, kept, output.frames))
         else:
             rows.append(CheckedTurn(chain=job.id, turn=turn, status=output.status, reason=output.reason, warning=None))
     return rows, evidence

@@ -41,8 +41,8 @@ def result_text(summary: Summary) -> str:
         frame != "chain" and f"Outputs were mapped from the frame {frame}.",
         shard and f"This is one of {shard['count']} shards; join them with `edithero merge`.",
         summary["dataset"]["notice"],
-        summary["frame_warning"] and f"Likely in the wrong frame, so these scores may be meaningless: see "
-        f"{summary['frame_warning']['flag']}.",
+        summary["frame_warning"] and "These scores may be meaningless: see "
+        f"{summary['frame_warning']['flag'] or 'the warning about frames'}.",
     ]  # fmt: skip
     return "\n".join(line for line in lines if isinstance(line, str))
 

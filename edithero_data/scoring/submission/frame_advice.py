@@ -88,7 +88,8 @@ def frame_warning(evidence: Iterable[Evidence], run: Mapping[str, object]) -> Fr
 def _late(chains: Mapping[str, list[Evidence]]) -> FrameWarning | None:
     late = [row for rows in chains.values() for row in rows if ONE_TURN_LATE in row.hints]
     ids = sorted({row.chain for row in late})
-    if not late or 3 * len(ids) < len(chains):  # chains of retextures show nothing, so a majority is too much to ask
+    # A method may now and then catch up with an edit that it missed. Retextures show nothing, so most is too many.
+    if len(late) < 2 or 3 * len(ids) < len(chains) or 4 * len(late) < sum(len(rows) - 1 for rows in chains.values()):
         return None
     return FrameWarning(
         frame=None,

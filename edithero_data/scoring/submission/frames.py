@@ -111,9 +111,8 @@ def _resized(truth: Truth, turn: int, boxes: Boxes, current: float, has_hints: b
                 yield Frame(axes, offset=tuple(offset.round(decimals).tolist()))
             filled = round(own_side / _side(true) * _side(boxes.start), 2)  # the host's side in the method's frame
             if 0.3 <= filled <= 2.1 and abs(filled - 1) >= 0.02:
-                cube = (
-                    Frame(axes, margin=round((1 - filled) / 2, 3)) if filled < 1 else Frame(axes, round(1 / filled, 3))
-                )
+                margin, scale = (round((1 - filled) / 2, 3), 1.0) if filled < 1 else (0.0, round(1 / filled, 3))
+                cube = Frame(axes, scale, margin=margin)
                 yield from (replace(cube, rescaling=rescaling) for rescaling in ("start-cube", "unit-cube"))
 
 
