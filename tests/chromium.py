@@ -13,7 +13,8 @@ def open_page(url, **options):
     program = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("needs chromium on PATH")
     with api.sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=program).new_page(**options)
-        errors, page.requests = [], []
+        page.errors = errors = []
+        page.requests = []
         page.on("console", lambda message: message.type in ("error", "warning") and errors.append(message.text))
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("request", lambda request: page.requests.append(request.url))

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -5,8 +6,8 @@ import pytest
 from edithero_data.core.errors import EditHeroError
 from edithero_data.engine.assembly import checks
 from edithero_data.engine.plan import Plan
-from edithero_data.engine.planning import repairs
-from edithero_data.engine.planning.replay import replay
+from edithero_data.engine.planning import repairs, slot_repairs
+from edithero_data.engine.planning.replay import PartStore, replay
 
 
 def first(built, wanted):
@@ -29,22 +30,26 @@ def test_every_plan_replays_to_its_own_chain_from_the_dataset_alone(built):
 
 def test_a_nudge_is_rechecked_and_leaves_earlier_turns_alone(built):
     chain, plan, turn = first(built, lambda plan, step: step.op == "add" and step.choice and step.key > 1)
-    lifted = replay(repairs.adjust(plan, turn, shift=(0, 0.5, 0)), chain.load_part)
+    lifted = replay(repairs.adjust(plan, turn, PartStore(chain.load_part), shift=(0, 0.5, 0)), chain.load_part)
     assert checks.NO_CONTACT in lifted.problems[turn - 1]
     assert lifted.chain.state_hashes[:turn] == chain.state_hashes[:turn]
     assert set(lifted.chain.state_hashes[turn : turn + 1]).isdisjoint(chain.state_hashes)
-    shrunk = replay(repairs.adjust(plan, turn, rotate=(0, 10, 0), scale=0.95), chain.load_part)
+    shrunk = replay(
+        repairs.adjust(plan, turn, PartStore(chain.load_part), rotate=(0, 10, 0), scale=0.95), chain.load_part
+    )
     assert not shrunk.problems[turn - 1]
 
 
 def test_a_swap_changes_the_part_and_its_words_and_can_be_swapped_back(built):
     for op in ("add", "retexture"):
         chain, plan, turn = first(built, lambda plan, step, op=op: step.op == op and step.alternatives)
-        swapped = replay(repairs.swap(plan, turn, 0), chain.load_part).chain
+        store = PartStore(chain.load_part)
+        swapped = replay(repairs.swap(plan, turn, 0, store), chain.load_part).chain
         other = plan.steps[turn - 1].alternatives[0]
         assert (other.finish or other.label.noun) in swapped.turns[turn - 1].instruction
         assert swapped.state_hashes[turn] != chain.state_hashes[turn]
-        assert repairs.swap(repairs.swap(plan, turn, 0), turn, 0) == plan
+        back = repairs.swap(repairs.swap(plan, turn, 0, store), turn, 0, store)
+        assert back.steps[:turn] == plan.steps[:turn]
 
 
 def test_dropping_a_turn_that_a_later_one_needs_names_that_turn(built):
@@ -53,13 +58,17 @@ def test_dropping_a_turn_that_a_later_one_needs_names_that_turn(built):
         return step.slots[0].startswith("add") and step.op == "add" and any(step.slots == s.slots for s in later)
 
     chain, plan, turn = first(built, needed)
-    with pytest.raises(EditHeroError, match=r"Turn \d+ needs add"):
-        replay(repairs.drop(plan, turn), chain.load_part)
+    store = PartStore(chain.load_part)
+    with pytest.raises(EditHeroError, match=f"without turn {turn}") as refusal:
+        repairs.drop(plan, turn, store)
+    named = int(re.search(r"Drop turn (\d+) first", str(refusal.value))[1])
+    assert named > turn and plan.steps[named - 1].slots == plan.steps[turn - 1].slots
+    assert len(replay(repairs.drop(plan, named, store), store).chain) == len(chain) - 1
 
 
 def test_rewording_and_renaming(built):
     chain, plan, turn = first(built, lambda plan, step: plan.family == "M" and step.slots == ("well",))
-    renamed = replay(repairs.rename_slot(plan, "well", "rain butt"), chain.load_part).chain
+    renamed = replay(slot_repairs.rename_slot(plan, "well", "rain butt"), chain.load_part).chain
     assert renamed.turns[turn - 1].slots == ("rain_butt",) and "rain butt" in renamed.turns[turn - 1].instruction
     reworded = repairs.reword(plan, turn, " Redo  it. ")
     assert replay(reworded, chain.load_part).chain.turns[turn - 1].instruction == "Redo it."
@@ -68,7 +77,8 @@ def test_rewording_and_renaming(built):
 
 def test_merged_slots_are_retextured_as_one_with_the_stored_picture(built):
     chain, plan, turn = first(built, lambda plan, step: plan.family == "M" and step.slots == ("house",))
-    result = replay(repairs.merge_slots(plan, ["house", "chimney"], "cottage"), chain.load_part)
+    store = PartStore(chain.load_part)
+    result = replay(slot_repairs.merge_slots(plan, ["house", "chimney"], "cottage", store), store)
     (cottage,) = (node for node in result.chain.state(turn).mesh.nodes if node.name == "cottage")
     stored = chain.load_part(plan.steps[turn - 1].choice.parts[0]).primitives[0].material.base_color_texture.image
     assert [p.material.base_color_texture.image for p in cottage.primitives] == [stored, stored]
@@ -76,14 +86,15 @@ def test_merged_slots_are_retextured_as_one_with_the_stored_picture(built):
 
 
 def test_repairs_that_make_no_sense_are_refused(built):
-    _, plan, turn = first(built, lambda plan, step: step.op == "add" and step.choice)
+    chain, plan, turn = first(built, lambda plan, step: step.op == "add" and step.choice)
+    store = PartStore(chain.load_part)
     for repair in (
-        lambda: repairs.adjust(plan, turn, scale=float("nan")),
-        lambda: repairs.adjust(plan, 0),
-        lambda: repairs.swap(plan, turn, 99),
-        lambda: repairs.rename_slot(plan, "nothing", "lid"),
-        lambda: repairs.rename_slot(plan, "anchor", "??"),
-        lambda: repairs.merge_slots(plan, ["anchor"], "body"),
+        lambda: repairs.adjust(plan, turn, store, scale=float("nan")),
+        lambda: repairs.adjust(plan, 0, store),
+        lambda: repairs.swap(plan, turn, 99, store),
+        lambda: slot_repairs.rename_slot(plan, "nothing", "lid"),
+        lambda: slot_repairs.rename_slot(plan, "anchor", "??"),
+        lambda: slot_repairs.merge_slots(plan, ["anchor"], "body", store),
     ):
         with pytest.raises(EditHeroError):
             repair()

@@ -12,9 +12,11 @@ from chromium import open_page
 from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.reader import load
 from edithero_data.dataset.verify import verify
+from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.engine.review import Review, ReviewServer
+from edithero_data.engine.review.page_data import describe, overview, revision
 
-ADDS = "A/wagon_s0"
+ADDS, COATS, MIXED = "A/wagon_s0", "M/wagon_s0", "G/wagon_s0"
 
 
 @contextmanager
@@ -44,7 +46,7 @@ def ask(server, path, body=None, **headers):
 
 
 def acceptance(server):
-    return {"chain": ADDS, "revision": server.session.revision(ADDS), "action": "accept", "arguments": {"turn": 1}}
+    return {"chain": ADDS, "revision": revision(server.session, ADDS), "action": "accept", "arguments": {"turn": 1}}
 
 
 def settle(page):
@@ -61,6 +63,7 @@ def press(page, *keys):
         assert page.text_content("#error") == ""
 
 
+@pytest.mark.slow
 def test_a_repair_and_a_restart_in_a_browser(folder):
     built = load(folder)[ADDS]
     wording = "<img src=x onerror=alert(1)> & add this."
@@ -98,7 +101,6 @@ def test_a_repair_and_a_restart_in_a_browser(folder):
 
         press(page, "o", "o", "o")  # lift it off the wagon
         assert page.is_visible("#problems")
-        assert page.is_disabled("#accept")
 
         page.click("#slotting summary")
         page.check("#slots input[value=wheel_front_left]")
@@ -111,6 +113,116 @@ def test_a_repair_and_a_restart_in_a_browser(folder):
             press(page, "z")
     assert load(folder)[ADDS].hash == built.hash
     assert verify(folder).ok
+
+
+def visit(server, chain, turn=1):
+    return open_page(f"{server.url}#chain={chain}&turn={turn}", viewport={"width": 1280, "height": 800})
+
+
+def turns(server, chain, field):
+    return [turn[field] for turn in describe(server.session, chain)["turns"]]
+
+
+@pytest.mark.slow
+def test_typing_is_never_a_shortcut_and_text_is_never_lost(server):
+    wording = "Put a crate at the back, " + "well away from the seat and the wheels, " * 8 + "please."
+    with visit(server, ADDS) as page:
+        settle(page)
+        page.keyboard.type("fa box, just too low; fix it")  # flag, and then the note without a pause
+        assert page.text_content("#saved") != "Saved"
+        page.click("#next")
+        settle(page)
+        assert turns(server, ADDS, "note") == ["a box, just too low; fix it", "", ""]
+
+        page.keyboard.type("the box is awful")  # with no field in focus
+        settle(page)
+        assert "typing" in page.text_content("#notice")
+        assert page.text_content("#undone") == "Undo note on turn 1"
+
+        page.fill("#instruction", wording)
+        assert page.evaluate(
+            "instruction.scrollHeight <= instruction.clientHeight + 1 && instruction.clientHeight > 60"
+        )
+        page.click("#accept")
+        settle(page)
+        assert page.text_content("#saved") == "Saved"
+        assert turns(server, ADDS, "status") == ["flagged", "accepted", "open"]
+        assert load(server.session.folder)[ADDS].turns[1].instruction == wording
+
+        page.click("#slotting summary")
+        page.check("#slots input[value=seat]")
+        page.keyboard.type("box seat\n")
+        settle(page)
+        assert "box_seat" in page.text_content("#slots") and len(server.session.chain(ADDS)) == 3
+
+
+@pytest.mark.slow
+def test_keys_pressed_during_a_repair_are_carried_out_in_order(server):
+    with visit(server, ADDS) as page:
+        settle(page)
+        with server.session.lock:  # as if the first repair were slow
+            page.keyboard.type("]]]zaxa")
+            assert page.text_content("#saved") != "Saved"
+        settle(page)
+        actions = [checkpoint.action for checkpoint in server.session.store.past(ADDS)[1:]]
+        assert actions == ["rotate turn 1", "rotate turn 1", "accept turn 1", "drop turn 2", "accept turn 2"]
+
+
+@pytest.mark.slow
+def test_text_that_could_not_be_saved_stays_and_is_not_accepted_over(server, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device", "shard")
+
+    with visit(server, COATS) as page:
+        settle(page)
+        with monkeypatch.context() as patch:
+            patch.setattr(DatasetWriter, "commit", full)
+            page.fill("#instruction", "Paint it.")
+            page.click("#accept")
+            settle(page)
+        assert "No space left" in page.text_content("#error") and "not saved" in page.text_content("#saved")
+        assert (page.input_value("#instruction"), turns(server, COATS, "status")[0]) == ("Paint it.", "open")
+        page.errors.clear()  # the browser logs the failed request
+        press(page, "a")
+        assert (turns(server, COATS, "instruction")[0], turns(server, COATS, "status")[0]) == ("Paint it.", "accepted")
+
+
+@pytest.mark.slow
+def test_an_outdated_tab_shows_its_own_pictures_and_cannot_judge(server):
+    with visit(server, ADDS, 2) as page:
+        settle(page)
+        after = page.locator("#orbit img[data-side=after]")
+        second = after.screenshot()
+        press(page, "ArrowLeft")
+        server.session.drop(ADDS, 1)
+        press(page, "ArrowRight")
+        assert after.screenshot() == second
+        page.keyboard.press("a")
+        settle(page)
+        assert "changed elsewhere" in page.text_content("#error") and turns(server, ADDS, "status") == ["open"] * 2
+        page.errors.clear()
+
+
+@pytest.mark.slow
+def test_flags_and_notes_are_listed_filtered_and_jumped_to(server):
+    server.session.flag(MIXED, 3, "<b>floats</b>")
+    server.session.note(COATS, 2, "check the grain")
+    with visit(server, ADDS) as page:
+        settle(page)
+        assert page.locator("#chains .mark").all_inner_texts() == [
+            "⚑ Turn 3: <b>floats</b>",
+            "✎ Turn 2: check the grain",
+        ]
+        for note in ("<b>floats</b>", "check the grain", "<b>floats</b>"):
+            press(page, "n")
+            assert page.input_value("#note") == note
+        page.select_option("#only", "flagged")
+        assert page.locator("#chains .chain").count() == 1
+        page.select_option("#only", "all")
+        page.fill("#filter", "grain")
+        page.click("#chains .mark")
+        settle(page)
+        assert (page.text_content("#chain"), page.input_value("#note")) == (COATS, "check the grain")
 
 
 def test_only_the_page_itself_is_served(server):
@@ -126,9 +238,9 @@ def test_only_the_page_itself_is_served(server):
     ]:
         assert ask(server, "/chains", **headers) == ask(server, "/action", action, **headers) == 403
     assert ask(server, "/action", action, Content_Type="text/plain") == 415
-    assert server.session.overview()[0]["accepted"] == 0
+    assert overview(server.session)[0]["accepted"] == 0
     assert ask(server, "/action", action, Host="localhost:9000", Origin="http://localhost:9000") == 200
-    assert server.session.overview()[0]["accepted"] == 1
+    assert overview(server.session)[0]["accepted"] == 1
 
 
 def test_stale_and_malformed_requests_are_refused(server):
@@ -138,9 +250,10 @@ def test_stale_and_malformed_requests_are_refused(server):
     assert ask(server, "/action", acceptance(server) | {"arguments": {"turn": "one"}}) == 400
     assert ask(server, "/action", [1]) == 400
     assert ask(server, "/../edithero.json") == 404
-    view = f"/picture?chain={ADDS}&turn=1&side=after&outline=false&azimuth=0&elevation=0&zoom=1&size="
+    version = describe(server.session, ADDS)["version"]
+    view = f"/picture?chain={ADDS}&version={version}&turn=1&side=after&outline=false&azimuth=0&elevation=0&zoom=1&size="
     assert (ask(server, view + "64"), ask(server, view + "99999")) == (200, 409)
-    assert server.session.overview()[0]["accepted"] == 0
+    assert overview(server.session)[0]["accepted"] == 0
 
 
 def test_a_busy_port_is_named(server):

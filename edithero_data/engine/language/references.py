@@ -61,7 +61,9 @@ def noun_phrase(state: Assembly, slots: Slots, colored: bool = False, position: 
         look = FINISHES[finish].adjective if finish in FINISHES else finish
     elif finishes == {""} and len(colors) == 1 and (colored or noun == "piece"):
         look = occupants[0].label.color
-    return " ".join(filter(None, [look, position, plural(noun) if len(slots) > 1 else noun]))
+    # A reviewer's name for a part may hold these words already, as "rear wheels" does.
+    before = [word for word in f"{look} {position}".split() if word not in noun.split()]
+    return " ".join([*before, plural(noun) if len(slots) > 1 else noun])
 
 
 def landmarks(state: Assembly, ignore: Slots) -> dict[str, str]:

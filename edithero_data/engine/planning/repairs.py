@@ -1,20 +1,25 @@
-"""What a reviewer can do to a plan. Each function returns a new plan, for `replay` to rebuild and recheck."""
+"""What a reviewer can do to one turn. Each function returns a new plan, for `replay` to rebuild and recheck."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from edithero_data.core.errors import EditHeroError
-from edithero_data.engine.plan import Adjustment, Plan, Step
-from edithero_data.engine.vocabulary import Label, kind_of, slug
+from edithero_data.dataset.chain import as_pose
+from edithero_data.engine.assembly.state import Occupant
+from edithero_data.engine.plan import Adjustment, Choice, Plan, Step
+from edithero_data.engine.planning.replay import ImpossibleStep, PartStore, apply, opening, tidy
+from edithero_data.mesh.model import IDENTITY, similarity
 
 LONGEST_TEXT = 500
-LONGEST_NAME = 40
 
 
 def adjust(
     plan: Plan,
     turn: int,
+    store: PartStore,
     shift: Sequence[float] = (0, 0, 0),
     rotate: Sequence[float] = (0, 0, 0),
     scale: float = 1.0,
@@ -29,25 +34,41 @@ def adjust(
     if not 0.1 <= scale <= 10 or max(map(abs, shift)) > 2:
         raise EditHeroError("Scale by 0.1 to 10, and shift by at most 2 diagonals.")
     change = Adjustment(tuple(map(float, shift)), tuple(map(float, rotate)), float(scale))
-    return _with_step(plan, turn, replace(step, adjustments=(*step.adjustments, change)))
+    return _readjusted(plan, turn, (*step.adjustments, change), store)
 
 
-def swap(plan: Plan, turn: int, alternative: int) -> Plan:
-    """Use one of a turn's other candidates. The present choice takes its place in the list."""
+def swap(plan: Plan, turn: int, alternative: int, store: PartStore, earlier: Step | None = None) -> Plan:
+    """Use one of a turn's other candidates. The present choice takes its place in the list.
+
+    Adjustments and wording suit one candidate only. `earlier` is the step as it was when it last held the new one.
+    """
     step = _step(plan, turn)
     if step.choice is None or not 0 <= alternative < len(step.alternatives):
         raise EditHeroError(f"Turn {turn} has {len(step.alternatives)} other candidates, numbered from 0.")
     others = list(step.alternatives)
     choice, others[alternative] = others[alternative], step.choice
-    return _with_step(
-        plan, turn, replace(step, choice=choice, alternatives=tuple(others), adjustments=(), wording=None)
+    plain = _readjusted(plan, turn, (), store)
+    wording = None if earlier is None else earlier.wording
+    swapped = _with_step(
+        plain, turn, replace(step, choice=choice, alternatives=tuple(others), adjustments=(), wording=wording)
     )
+    if step.op == "add":  # unlike a replacement's, its candidates need not stand in one place
+        old, new = _placed(plain, turn, store), _placed(swapped, turn, store)
+        swapped = _followed(swapped, turn, {name: similarity(1, _foot(new[name]) - _foot(old[name])) for name in new})
+    return _readjusted(swapped, turn, () if earlier is None else earlier.adjustments, store)
 
 
-def drop(plan: Plan, turn: int) -> Plan:
+def drop(plan: Plan, turn: int, store: PartStore) -> Plan:
+    """Take a turn out. If later ones need it, the error names one that can be dropped now."""
     _step(plan, turn)
     if len(plan.steps) == 1:
         raise EditHeroError("A chain needs at least one turn.")
+    if needing := _dependents(plan, turn, store):
+        first = needing[-1]
+        while more := _dependents(plan, first, store):
+            first = more[-1]
+        raise EditHeroError(f"Turn {needing[0]} cannot be done without turn {turn}. Drop turn {first} first.")
+    plan = _readjusted(plan, turn, (), store)
     return replace(plan, steps=plan.steps[: turn - 1] + plan.steps[turn:])
 
 
@@ -58,60 +79,58 @@ def reword(plan: Plan, turn: int, text: str) -> Plan:
     return _with_step(plan, turn, replace(_step(plan, turn), wording=" ".join(text.split()) or None))
 
 
-def rename_slot(plan: Plan, slot: str, noun: str) -> Plan:
-    """Change what a slot, and the part that it first holds, are called."""
-    noun, anchor = _noun(noun), any(own.anchor and own.name == slot for own in plan.start)
-    _check_slots(plan, [slot], _names(plan))
-    name = slot if anchor else _free_name(plan, noun, {slot})
-    start = tuple(
-        replace(own, name=name, label=_renamed(own.label, noun)) if own.name == slot else own for own in plan.start
-    )
-    steps, named = [], any(own.name == slot for own in plan.start)
-    for step in plan.steps:
-        if not named and slot in step.slots and step.choice is not None:
-            step, named = replace(step, choice=replace(step.choice, label=_renamed(step.choice.label, noun))), True
-        steps.append(replace(step, slots=tuple(name if own == slot else own for own in step.slots)))
-    return replace(plan, start=start, steps=tuple(steps))
+def _readjusted(plan: Plan, turn: int, adjustments: tuple[Adjustment, ...], store: PartStore) -> Plan:
+    step = _step(plan, turn)
+    if adjustments == step.adjustments:
+        return plan
+    changed = _with_step(plan, turn, replace(step, adjustments=adjustments))
+    old, new = _placed(plan, turn, store), _placed(changed, turn, store)
+    return _followed(changed, turn, {name: _pose(new[name]) @ np.linalg.inv(_pose(old[name])) for name in new})
 
 
-def merge_slots(plan: Plan, slots: Sequence[str], noun: str) -> Plan:
-    """Make several of the host's own slots one. A turn that named any of them now names the whole."""
-    _check_slots(plan, slots, {own.name for own in plan.start})
-    members = [own for own in plan.start if own.name in slots]
-    if len(members) < 2:
-        raise EditHeroError("Merging needs at least two of the host's slots.")
-    if len({own.present for own in members}) > 1:
-        raise EditHeroError("Only some of these slots are there at the start, so they cannot be one part.")
-    first = next((own for own in members if own.anchor), members[0])
-    name = first.name if first.anchor else _free_name(plan, _noun(noun), set(slots))
-    color = first.label.color if len({own.label.color for own in members}) == 1 else ""
-    label = replace(_renamed(first.label, _noun(noun)), color=color)
-    merged = replace(first, name=name, parts=tuple(part for own in members for part in own.parts), label=label)
-    start = tuple(merged if own is first else own for own in plan.start if own is first or own not in members)
-    steps = []
-    for turn, step in enumerate(plan.steps, 1):
-        if first.anchor and not set(step.slots).isdisjoint(slots):
-            raise EditHeroError(f"Turn {turn} edits one of these slots, and the anchor is never edited. Drop it first.")
-        steps.append(_with_merged(step, [name if own in slots else own for own in step.slots]))
-    return replace(plan, start=start, steps=tuple(steps))
+def _followed(plan: Plan, turn: int, moves: dict[str, np.ndarray]) -> Plan:
+    """Later replacements were fitted to the parts that a turn placed, so they make the same (4, 4) moves."""
+
+    def moved(choice: Choice, slots: tuple[str, ...]) -> Choice:
+        poses = (moves.get(name, IDENTITY) @ np.reshape(pose, (4, 4)) for name, pose in zip(slots, choice.poses))
+        return replace(choice, poses=tuple(as_pose(tidy(pose)) for pose in poses))
+
+    for later, step in enumerate(plan.steps[turn:], turn + 1):
+        if step.choice is None or moves.keys().isdisjoint(step.slots):
+            continue
+        if step.op == "replace":
+            choice, *others = (moved(choice, step.slots) for choice in (step.choice, *step.alternatives))
+            plan = _with_step(plan, later, replace(step, choice=choice, alternatives=tuple(others)))
+        elif step.op == "add" and step.choice.parts:  # a new part, which owes nothing to the old one's place
+            moves = {name: move for name, move in moves.items() if name not in step.slots}
+    return plan
 
 
-def _with_merged(step: Step, names: list[str]) -> Step:
-    """The step for these names, of which some may now be the same. Each keeps what its first slot was given."""
-    keep = [names.index(name) for name in dict.fromkeys(names)]
-    choices = [
-        choice
-        and replace(
-            choice,
-            parts=tuple(choice.parts[i] for i in keep if choice.parts),
-            poses=tuple(choice.poses[i] for i in keep if choice.poses),
-            bases=tuple(choice.bases[i] for i in keep if choice.bases),
-        )
-        for choice in (step.choice, *step.alternatives)
-    ]
-    return replace(
-        step, slots=tuple(dict.fromkeys(names)), choice=choices[0], alternatives=tuple(filter(None, choices[1:]))
-    )
+def _placed(plan: Plan, turn: int, store: PartStore) -> dict[str, Occupant]:
+    state = opening(plan, store)
+    for step in plan.steps[:turn]:
+        state = apply(state, step, store)
+    return {name: state.slots[name] for name in plan.steps[turn - 1].slots}
+
+
+def _dependents(plan: Plan, turn: int, store: PartStore) -> list[int]:
+    """The turns that could not be carried out without this one, as they are numbered now."""
+    state, found = opening(plan, store), []
+    for number, step in enumerate(plan.steps, 1):
+        try:
+            state = state if number == turn else apply(state, step, store)
+        except ImpossibleStep:
+            found.append(number)
+    return found
+
+
+def _pose(occupant: Occupant) -> np.ndarray:
+    return IDENTITY if occupant.pose is None else occupant.pose
+
+
+def _foot(occupant: Occupant) -> np.ndarray:
+    box = occupant.solid.box
+    return np.array([box[:, 0].mean(), box[0, 1], box[:, 2].mean()])
 
 
 def _step(plan: Plan, turn: int) -> Step:
@@ -122,32 +141,3 @@ def _step(plan: Plan, turn: int) -> Step:
 
 def _with_step(plan: Plan, turn: int, step: Step) -> Plan:
     return replace(plan, steps=(*plan.steps[: turn - 1], step, *plan.steps[turn:]))
-
-
-def _names(plan: Plan) -> set[str]:
-    return {slot.name for slot in plan.start} | {name for step in plan.steps for name in step.slots}
-
-
-def _check_slots(plan: Plan, slots: Sequence[str], known: set[str]) -> None:
-    if unknown := [slot for slot in slots if slot not in known]:
-        raise EditHeroError(
-            f"Chain {plan.id} has no such slot as {unknown[0]!r}. Choose from: {', '.join(sorted(known))}."
-        )
-
-
-def _noun(text: str) -> str:
-    if not slug(text) or len(text) > LONGEST_NAME:
-        raise EditHeroError(f"Name the part in words, with at most {LONGEST_NAME} characters.")
-    return " ".join(text.split())
-
-
-def _renamed(label: Label, noun: str) -> Label:
-    """A new name that the vocabulary lacks does not change how the part is held."""
-    kind = kind_of(noun).name
-    return Label(noun, label.kind if kind == "unknown" else kind, color=label.color)
-
-
-def _free_name(plan: Plan, noun: str, freed: set[str]) -> str:
-    taken = _names(plan) - freed
-    names = (slug(noun) + f"_{number}" * (number > 1) for number in range(1, len(taken) + 2))
-    return next(name for name in names if name not in taken)

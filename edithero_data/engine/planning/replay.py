@@ -22,6 +22,10 @@ from edithero_data.mesh.model import IDENTITY, similarity
 from edithero_data.render import Rig
 
 
+class ImpossibleStep(EditHeroError):
+    """A step edits a slot that is not there, or adds one that is."""
+
+
 @dataclass(frozen=True)
 class Replay:
     chain: Chain
@@ -148,9 +152,9 @@ def _check_applies(state: Assembly, step: Step) -> None:
     fresh = step.choice is not None and bool(step.choice.parts)
     for name in step.slots:
         if step.op == "add" and name in state.slots:
-            raise EditHeroError(f"Turn {state.turn + 1} adds {name}, which is already there. Drop that turn first.")
+            raise ImpossibleStep(f"Turn {state.turn + 1} adds {name}, which is already there. Drop that turn first.")
         if name not in (state.slots if step.op != "add" else (name,) if fresh else state.absent):
-            raise EditHeroError(f"Turn {state.turn + 1} needs {name}, which would not be there. Drop that turn first.")
+            raise ImpossibleStep(f"Turn {state.turn + 1} needs {name}, which would not be there. Drop that turn first.")
 
 
 def _refreshed(state: Assembly, step: Step, store: PartStore) -> Step:

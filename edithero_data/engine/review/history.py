@@ -10,7 +10,7 @@ import orjson
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import as_record, read_json, read_record, write_bytes, write_json
-from edithero_data.dataset.chain import Chain
+from edithero_data.dataset.chain import Chain, Listing
 from edithero_data.dataset.records import Part
 from edithero_data.dataset.storage import schema
 from edithero_data.mesh import Node
@@ -21,7 +21,7 @@ class Verdict:
     """Where one turn stands."""
 
     status: Literal["open", "accepted", "flagged"] = "open"
-    note: str = ""  # why it was flagged
+    note: str = ""  # the reviewer's, whatever the status
     problems: tuple[str, ...] = ()  # the checks that it fails
 
 
@@ -38,8 +38,13 @@ class Checkpoint:
     def passes(self) -> bool:
         return not any(verdict.problems for verdict in self.verdicts)
 
-    def count(self, status: str) -> int:
-        return sum(verdict.status == status for verdict in self.verdicts)
+    @property
+    def accepted(self) -> int:
+        return sum(verdict.status == "accepted" for verdict in self.verdicts)
+
+    @property
+    def reviewed(self) -> bool:
+        return self.accepted == len(self.verdicts)
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class _ChainFile:
     entries: list[Checkpoint]
 
 
-def version_of(chain: Chain) -> str:
+def version_of(chain: Listing) -> str:
     """Names a chain's content and plan, whether or not it is reviewed."""
     return _name(f"{chain.id} {chain.hash} {chain.details}")
 
@@ -68,12 +73,15 @@ class History:
         write_json(self.folder / "chains" / f"{_name(id)}.json", asdict(_ChainFile(id, entries)))
 
     def keep(self, chain: Chain, parts: Iterable[Part]) -> None:
-        """Store a version. The dataset drops derived parts once no chain uses them, so those are stored too."""
+        """Store a version. The dataset drops derived parts that no chain uses, so those are stored too."""
         for part in parts:
             write_bytes(self._part(part.id, "glb"), part.glb)
             write_json(self._part(part.id, "json"), asdict(part) | {"glb": None, "thumbnail": None})
         rows = [schema.chain_row(replace(chain, reviewed=False)), schema.operation_rows(chain), chain.split]
         write_bytes(self._version(version_of(chain)), orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY))
+
+    def has(self, version: str) -> bool:
+        return version.isalnum() and self._version(version).exists()
 
     def chain(self, version: str, load_part: Callable[[str], Node]) -> Chain:
         row, operations, split = read_json(self._version(version))

@@ -1,11 +1,15 @@
 """The page's pictures, drawn by the renderer that scoring uses."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from edithero_data import render
 from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.chain import Chain
-from edithero_data.mesh import Mesh
+from edithero_data.engine.materials import FINISHES
+from edithero_data.engine.plan import Plan
+from edithero_data.mesh import Image, Mesh, Node
 from edithero_data.render.cameras import Camera
 
 OUTLINE = (255, 0, 170, 255)  # a colour that models seldom have
@@ -28,3 +32,13 @@ def draw_turn(
         inner, outer = (render.edit_masks(states[after], Mesh(()), slots, [camera], grown)[0] for grown in (1, 3))
         image[outer & ~inner] = OUTLINE
     return render.to_png(image)
+
+
+def draw_candidate(chain: Chain, turn: int, index: int, load_part: Callable[[str], Node]) -> Image:
+    """One of a turn's other candidates: a part, or a swatch of a finish."""
+    choices = Plan.of(chain).steps[turn - 1].alternatives
+    if not 0 <= index < len(choices):
+        raise EditHeroError(f"Turn {turn} has no candidate {index}.")
+    if not choices[index].parts:
+        return FINISHES[choices[index].finish].image(0)
+    return Image(render.thumbnail(Mesh((load_part(choices[index].parts[0]),))))

@@ -15,13 +15,16 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
 from edithero_data.core.pages import render_page
 from edithero_data.dataset.storage.schema import STARTER_NOTICE
-from edithero_data.engine.review.pictures import draw_turn
+from edithero_data.engine.review.page_data import describe, overview, revision
+from edithero_data.engine.review.pictures import draw_candidate, draw_turn
 from edithero_data.engine.review.session import Review
+from edithero_data.mesh import Image
 
 log = logging.getLogger(__name__)
 
 LARGEST_REQUEST = 64 << 10  # bytes
 _LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")  # any port, so that an SSH tunnel works
+_SCRIPTS = ("review.js", "chains.js", "dom.js", "orbit.js", "saving.js")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; style-src 'unsafe-inline'; "
     "frame-ancestors 'none'",
@@ -103,24 +106,29 @@ class _Handler(BaseHTTPRequestHandler):
             notice = STARTER_NOTICE if session.dataset.origin == "starter" else ""
             page = render_page(__package__, "review.html", name=session.folder.name, notice=notice)
             return HTTPStatus.OK, "text/html; charset=utf-8", page.encode()
-        if url.path in ("/review.js", "/orbit.js"):
+        if url.path[1:] in _SCRIPTS:
             return HTTPStatus.OK, "text/javascript; charset=utf-8", render_page(__package__, url.path[1:]).encode()
-        if url.path == "/chains":
-            return _json(session.overview())
-        if url.path == "/chain":
-            return _json(session.describe(query["chain"]))
-        if url.path == "/candidate":
-            image = session.candidate(query["chain"], int(query["turn"]), int(query["index"]))
-            return HTTPStatus.OK, image.mime, image.data
-        if url.path == "/picture":
-            turn = int(query["turn"])
-            azimuth, elevation, zoom = (float(query[name]) for name in ("azimuth", "elevation", "zoom"))
-            after, outline = query["side"] == "after", query["outline"] == "true"
-            with session.lock:
-                chain = session.chain(query["chain"], turn)
-                picture = draw_turn(chain, turn, after, azimuth, elevation, zoom, outline, int(query["size"]))
-            return HTTPStatus.OK, "image/png", picture
+        with session.lock:
+            if url.path == "/chains":
+                return _json(overview(session))
+            if url.path == "/chain":
+                return _json(describe(session, query["chain"]))
+            if url.path in ("/picture", "/candidate"):
+                image = self._picture(url.path, query)
+                return HTTPStatus.OK, image.mime, image.data
         return _error(HTTPStatus.NOT_FOUND, "There is no such page.")
+
+    def _picture(self, path: str, query: dict[str, str]) -> Image:
+        """Of the version that the page names, so that its pictures go with its words even if it is outdated."""
+        store, turn = self.server.session.store, int(query["turn"])
+        chain = store.chain(query["chain"], query["version"])
+        if not 1 <= turn <= len(chain):
+            raise ValueError(f"there is no turn {turn}")
+        if path == "/candidate":
+            return draw_candidate(chain, turn, int(query["index"]), store.node)
+        azimuth, elevation, zoom = (float(query[name]) for name in ("azimuth", "elevation", "zoom"))
+        after, outline = query["side"] == "after", query["outline"] == "true"
+        return Image(draw_turn(chain, turn, after, azimuth, elevation, zoom, outline, int(query["size"])))
 
     def _post(self) -> tuple[HTTPStatus, str, bytes]:
         if self.path != "/action":
@@ -133,10 +141,10 @@ class _Handler(BaseHTTPRequestHandler):
         request, session = orjson.loads(self.rfile.read(length)), self.server.session
         id = request["chain"]
         with session.lock:
-            if request["revision"] != session.revision(id):
-                raise EditHeroError("This chain was changed in another tab. It has been reloaded: look again.")
-            session.act(id, request["action"], **request["arguments"])
-            return _json(session.describe(id))
+            if request["revision"] != revision(session, id):
+                raise EditHeroError("This chain was changed elsewhere. It has been reloaded: look again.")
+            notice = session.act(id, request["action"], **request["arguments"])
+            return _json(describe(session, id) | {"notice": notice})
 
     def _send(self, status: HTTPStatus, kind: str, body: bytes) -> None:
         self.send_response(status)

@@ -1,30 +1,35 @@
-"""What a person can do to a dataset's chains. Each action is on disk before it returns."""
+"""What a person can do to a dataset's chains. Each action is on disk before it returns, or raises and is not."""
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
-from functools import lru_cache
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import filelock
 
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike
-from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.chain import Chain
-from edithero_data.dataset.reader import load
-from edithero_data.dataset.records import Part, parse_part
-from edithero_data.dataset.rendering import render_chain
-from edithero_data.dataset.writing.writer import DatasetWriter
-from edithero_data.engine.materials import FINISHES
-from edithero_data.engine.plan import Plan
-from edithero_data.engine.planning import repairs
-from edithero_data.engine.planning.replay import replay
-from edithero_data.engine.review.history import Checkpoint, History, Verdict, version_of
-from edithero_data.mesh import Image, Mesh, Node
-from edithero_data.render import thumbnail
+from edithero_data.dataset.reader import Dataset, load
+from edithero_data.dataset.records import Part
+from edithero_data.engine.plan import Plan, Step
+from edithero_data.engine.planning import repairs, slot_repairs
+from edithero_data.engine.planning.replay import PartStore, replay
+from edithero_data.engine.review.history import Checkpoint, Verdict, version_of
+from edithero_data.engine.review.store import ReviewStore
+from edithero_data.mesh import Node
 
-ACTIONS = ("accept", "flag", "reword", "adjust", "swap", "drop", "rename", "merge", "undo")
+ACTIONS = ("accept", "flag", "note", "reword", "adjust", "swap", "drop", "rename", "merge", "undo")
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A turn that is flagged, has a note, or both."""
+
+    chain: str
+    turn: int
+    flagged: bool
+    note: str
 
 
 class Review:
@@ -32,59 +37,82 @@ class Review:
 
     The dataset always holds a chain's latest version that passes every check. A repair that fails one is a draft,
     saved in the history until it is mended or undone.
+
+    Args:
+        data: The folder of a built dataset.
+
+    Example:
+        with Review("mine") as review:
+            review.flag("G/wagon_s0", 2, "the barrel is too large")
+            print(review.marks())
     """
 
     def __init__(self, data: PathLike) -> None:
-        self.dataset = load(data)
-        if self.dataset.folder is None:
+        dataset = load(data)
+        if dataset.folder is None:
             raise EditHeroError(f"{data} is on the Hub. Download it to a folder to review it.")
-        if self.dataset.origin == "official":
-            raise EditHeroError(f"{data} is the authors' release. Only chains from `edithero build` can be reviewed.")
-        self.folder = self.dataset.folder
+        if dataset.origin not in ("built", "starter"):
+            raise EditHeroError(f"{data} was imported. Only chains from `edithero build` can be reviewed.")
+        self.folder = dataset.folder
         self.lock = threading.RLock()
-        self._history = History(self.folder)
-        self._claim = filelock.FileLock(self._history.folder / "lock", timeout=0, thread_local=False)
-        self._version = lru_cache(4)(lambda version: self._history.chain(version, self._load_part))
-        self._entries: dict[str, list[Checkpoint]] = {}
+        self.store = ReviewStore(self.folder)
+        self._claim = filelock.FileLock(self.store.history.folder / "lock", timeout=0, thread_local=False)
 
     def __enter__(self) -> "Review":
         try:
             self._claim.acquire()
         except filelock.Timeout as error:
             raise EditHeroError(f"{self.folder} is already being reviewed. Stop that command first.") from error
-        for id, entries in self._history.read().items():
-            # A chain that was built anew since has no past here. An action that was cut short is finished.
-            if id in self.dataset and version_of(self.dataset[id]) in {entry.version for entry in entries}:
-                self._entries[id] = entries
-                self._publish(id, entries)
+        try:
+            self.store.open()
+        except BaseException:
+            self._claim.release()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
         with self.lock:  # lets an action finish
             self._claim.release()
 
+    @property
+    def dataset(self) -> Dataset:
+        return self.store.dataset
+
     def chain(self, id: str, turn: int = 1) -> Chain:
         """The latest version, which may be a draft. It must have this turn."""
-        with self.lock:
-            chain = self._version(self._entries[id][-1].version) if id in self._entries else self.dataset[id]
+        chain = self.store.chain(id, self.store.past(id)[-1].version)
         if not 1 <= turn <= len(chain):
             raise EditHeroError(f"Chain {id} has turns 1 to {len(chain)}, not {turn}.")
         return chain
 
+    def marks(self, id: str | None = None) -> list[Mark]:
+        """The flags and notes of one chain, or of all."""
+        return [
+            Mark(chain, turn, verdict.status == "flagged", verdict.note)
+            for chain in (self.dataset.ids(None) if id is None else [id])
+            for turn, verdict in enumerate(self.store.past(chain)[-1].verdicts, 1)
+            if verdict.status == "flagged" or verdict.note
+        ]
+
     def accept(self, id: str, turn: int) -> None:
         """Say that a turn is right. The chain becomes `reviewed` when all are."""
-        self.chain(id, turn)
-        if problems := self._past(id)[-1].verdicts[turn - 1].problems:
-            raise EditHeroError(f"Turn {turn} fails a check ({problems[0]}). Repair it, drop it or undo.")
-        self._judge(id, turn, "accept", status="accepted", note="")
+        verdict = self._verdict(id, turn)
+        if verdict.problems:
+            raise EditHeroError(f"Turn {turn} fails a check ({verdict.problems[0]}). Repair it, drop it or undo.")
+        self._judge(id, turn, "accept", replace(verdict, status="accepted"))
 
     def flag(self, id: str, turn: int, note: str = "") -> None:
-        """Say that a turn is wrong, without repairing it."""
-        self.chain(id, turn)
-        self._judge(id, turn, "flag", status="flagged", note=str(note).strip())
+        """Say that a turn is wrong, without repairing it. With no `note`, it keeps the one that it has."""
+        verdict = self._verdict(id, turn)
+        self._judge(id, turn, "flag", replace(verdict, status="flagged", note=str(note).strip() or verdict.note))
+
+    def note(self, id: str, turn: int, text: str) -> None:
+        """Set a turn's note, whatever its status. Empty text deletes it."""
+        self._judge(id, turn, "note on", replace(self._verdict(id, turn), note=str(text).strip()))
 
     def reword(self, id: str, turn: int, text: str) -> None:
-        self._repair(id, turn, f"reword turn {turn}", lambda plan: repairs.reword(plan, turn, str(text)))
+        """Set a turn's instruction. Empty text gives the wording back to the engine."""
+        self._repair(id, turn, f"reword turn {turn}", lambda plan, _: repairs.reword(plan, turn, str(text)))
 
     def adjust(
         self,
@@ -95,164 +123,97 @@ class Review:
         scale: float = 1,
     ) -> None:
         """Move the part that a turn places by `shift` host diagonals, turn it by degrees, and rescale it."""
-        verb = "nudge" if any(shift) else "rotate" if any(rotate) else "rescale"
-        self._repair(id, turn, f"{verb} turn {turn}", lambda plan: repairs.adjust(plan, turn, shift, rotate, scale))
+        action = f"{'nudge' if any(shift) else 'rotate' if any(rotate) else 'rescale'} turn {turn}"
+        self._repair(id, turn, action, lambda plan, parts: repairs.adjust(plan, turn, parts, shift, rotate, scale))
 
-    def swap(self, id: str, turn: int, index: int) -> None:
-        """Place one of the turn's other candidates."""
-        self._repair(id, turn, f"swap turn {turn}", lambda plan: repairs.swap(plan, turn, index))
+    def swap(self, id: str, turn: int, index: int) -> str | None:
+        """Place one of the turn's other candidates, with the moves and wording that it last had.
+
+        Returns a notice if the old candidate had any: they stay with it.
+        """
+        step = Plan.of(self.chain(id, turn)).steps[turn - 1]
+        earlier = self._last_holding(id, step, index)
+        self._repair(id, turn, f"swap turn {turn}", lambda plan, parts: repairs.swap(plan, turn, index, parts, earlier))
+        mends = [name for name, made in (("moves", step.adjustments), ("wording", step.wording)) if made]
+        if not mends or step.choice is None:
+            return None
+        old = step.choice.finish or step.choice.label.phrase
+        return f"Your {' and '.join(mends)} stayed with the other candidate, {old}. Swap back to use them."
 
     def drop(self, id: str, turn: int) -> None:
-        self._repair(id, turn, f"drop turn {turn}", lambda plan: repairs.drop(plan, turn))
+        self._repair(id, turn, f"drop turn {turn}", lambda plan, parts: repairs.drop(plan, turn, parts))
 
     def rename(self, id: str, slot: str, noun: str) -> None:
         """Change what instructions call a slot."""
-        self._repair(id, 1, f"rename {slot}", lambda plan: repairs.rename_slot(plan, slot, str(noun)))
+        self._repair(id, 1, f"rename {slot}", lambda plan, _: slot_repairs.rename_slot(plan, slot, str(noun)))
 
     def merge(self, id: str, slots: Sequence[str], noun: str) -> None:
         """Make several of the host's slots one."""
-        self._repair(id, 1, f"merge {' and '.join(slots)}", lambda plan: repairs.merge_slots(plan, slots, str(noun)))
+        action = f"merge {' and '.join(slots)}"
+        self._repair(id, 1, action, lambda plan, parts: slot_repairs.merge_slots(plan, slots, str(noun), parts))
 
     def undo(self, id: str) -> None:
         """Take back the last action on this chain, even one from before a restart."""
-        if len(past := self._past(id)) < 2:
-            raise EditHeroError(f"There is nothing to undo in chain {id}.")
-        # The dataset goes first: were this cut short, it must still hold a version that the history knows.
-        self._publish(id, past[:-1])
-        self._save(id, past[:-1])
+        self.store.undo(id)
 
-    def act(self, id: str, action: str, **arguments: Any) -> None:
+    def act(self, id: str, action: str, **arguments: Any) -> str | None:
         """Any of the actions above, by name."""
         check_choice("action", action, ACTIONS)
         with self.lock:
-            getattr(self, action)(id, **arguments)
+            notice: str | None = getattr(self, action)(id, **arguments)
+            return notice
 
-    def revision(self, id: str) -> str:
-        """Changes with every action, so that a page cannot judge what it has not shown."""
-        return fingerprint(self._past(id)[-1], len(self._past(id)))
+    def _verdict(self, id: str, turn: int) -> Verdict:
+        self.chain(id, turn)
+        return self.store.past(id)[-1].verdicts[turn - 1]
 
-    def overview(self) -> list[dict[str, Any]]:
-        """Progress on each chain."""
-        with self.lock:
-            return [self._progress(id) for id in self.dataset.ids(None)]
+    def _judge(self, id: str, turn: int, verb: str, verdict: Verdict) -> None:
+        last = self.store.past(id)[-1]
+        if verdict != last.verdicts[turn - 1]:
+            verdicts = (*last.verdicts[: turn - 1], verdict, *last.verdicts[turn:])
+            self.store.record(id, Checkpoint(f"{verb} turn {turn}", turn, last.version, verdicts))
 
-    def describe(self, id: str) -> dict[str, Any]:
-        """What the page shows of a chain."""
-        with self.lock:
-            chain, past = self.chain(id), self._past(id)
-            plan, last = Plan.of(chain), past[-1]
-            nouns = {slot.name: slot.label.noun for slot in plan.start}
-            for step in plan.steps:
-                if step.choice is not None:
-                    nouns.setdefault(step.slots[0], step.choice.label.noun)
-            turns = [
-                {
-                    "op": turn.op,
-                    "instruction": turn.instruction,
-                    "slots": turn.slots,
-                    "movable": turn.op in ("add", "replace"),
-                    "candidates": [choice.finish or choice.label.phrase for choice in step.alternatives],
-                    **asdict(verdict),
-                }
-                for turn, step, verdict in zip(chain.turns, plan.steps, last.verdicts)
-            ]
-            return {
-                "progress": self._progress(id),
-                "revision": self.revision(id),
-                "version": last.version,
-                "host": chain.host,
-                "azimuth": chain.camera.start_az,
-                "elevation": chain.camera.elevation,
-                "undo": {"action": last.action, "turn": last.turn} if len(past) > 1 else None,
-                "slots": [{"name": name, "noun": noun} for name, noun in nouns.items()],
-                "turns": turns,
-            }
+    def _last_holding(self, id: str, step: Step, index: int) -> Step | None:
+        """The step as it was when it last held the candidate that is now at `index`."""
+        wanted = [(choice.parts, choice.finish) for choice in step.alternatives[index : index + 1]]
+        for version in dict.fromkeys(checkpoint.version for checkpoint in reversed(self.store.past(id))):
+            for old in Plan.of(self.store.chain(id, version)).steps:
+                if old.key == step.key and old.choice is not None and (old.choice.parts, old.choice.finish) in wanted:
+                    return old
+        return None
 
-    def candidate(self, id: str, turn: int, index: int) -> Image:
-        """A picture of one of a turn's other candidates: a part, or a swatch of a finish."""
-        with self.lock:
-            choices = Plan.of(self.chain(id, turn)).steps[turn - 1].alternatives
-            if not 0 <= index < len(choices):
-                raise EditHeroError(f"Turn {turn} has no candidate {index}.")
-            choice = choices[index]
-            if not choice.parts:
-                return FINISHES[choice.finish].image(0)
-            return Image(thumbnail(Mesh((self._load_part(choice.parts[0]),))))
-
-    def _progress(self, id: str) -> dict[str, Any]:
-        last = self._past(id)[-1] if id in self._entries else Checkpoint("", 1, "", self._stored_verdicts(id))
-        counts = {status: last.count(status) for status in ("accepted", "flagged")}
-        reviewed = last.passes and self.dataset.listing(id).reviewed
-        return {"id": id, "turns": len(last.verdicts), "draft": not last.passes, "reviewed": reviewed, **counts}
-
-    def _stored_verdicts(self, id: str) -> tuple[Verdict, ...]:
-        verdict = Verdict("accepted" if self.dataset.listing(id).reviewed else "open")
-        return (verdict,) * len(self.dataset.listing(id).turns)
-
-    def _past(self, id: str) -> list[Checkpoint]:
-        return self._entries.get(id) or [
-            Checkpoint("build", 1, version_of(self.dataset[id]), self._stored_verdicts(id))
-        ]
-
-    def _judge(self, id: str, turn: int, verb: str, **changes: Any) -> None:
-        last = self._past(id)[-1]
-        verdicts = tuple(replace(v, **changes) if t == turn else v for t, v in enumerate(last.verdicts, 1))
-        if verdicts != last.verdicts:
-            self._record(id, Checkpoint(f"{verb} turn {turn}", turn, last.version, verdicts))
-
-    def _repair(self, id: str, turn: int, action: str, change: Callable[[Plan], Plan]) -> None:
-        old = self.chain(id, turn)
+    def _repair(self, id: str, turn: int, action: str, change: Callable[[Plan, PartStore], Plan]) -> None:
+        old, parts = self.chain(id, turn), PartStore(self.store.node)
         plan = Plan.of(old)
-        result = replay(change(plan), self._load_part)
-        new, verdicts = result.chain, self._past(id)[-1].verdicts
-        # A flag follows its turn. An acceptance holds only while the turn shows and says exactly what it did.
-        flags = {step.key: verdict for step, verdict in zip(plan.steps, verdicts) if verdict.status == "flagged"}
-        accepted = {seen: verdict for seen, verdict in zip(_seen(old), verdicts) if verdict.status == "accepted"}
-        carried = []
-        for step, seen, problems in zip(Plan.of(new).steps, _seen(new), result.problems):
-            verdict = flags.get(step.key) or (None if problems else accepted.get(seen)) or Verdict()
-            carried.append(replace(verdict, problems=tuple(problems)))
-        self._history.keep(new, result.parts)
-        self._record(id, Checkpoint(action, turn, version_of(new), tuple(carried)))
-
-    def _record(self, id: str, entry: Checkpoint) -> None:
-        if id not in self._entries:
-            built = self.dataset[id]
-            parts = map(self._part, _part_ids(built))
-            self._history.keep(built, [part for part in parts if part.kind == "derived"])
-        self._save(id, [*self._past(id), entry])
-        self._publish(id, self._entries[id])
-
-    def _save(self, id: str, entries: list[Checkpoint]) -> None:
-        self._history.write(id, entries)
-        self._entries[id] = entries
-
-    def _publish(self, id: str, entries: list[Checkpoint]) -> None:
-        """Make the dataset hold the last version that passes every check."""
-        entry = next(entry for entry in reversed(entries) if entry.passes)
-        reviewed = entry.count("accepted") == len(entry.verdicts)
-        stored = self.dataset[id]
-        if (version_of(stored), stored.reviewed) == (entry.version, reviewed):
+        if (changed := change(plan, parts)) == plan:
             return
-        chain = replace(self._version(entry.version), reviewed=reviewed)
-        parts = [self._part(part) for part in _part_ids(chain) if part not in self.dataset.parts]
-        redraw = self.dataset.renderers(id) and not chain.looks_like(stored)
-        writer = DatasetWriter(self.folder, self.dataset.origin, "review", replace=True)
-        writer.discard()
-        writer.stage(id, chain, parts, render_chain(chain) if redraw else ())
-        self.dataset = writer.commit()
-
-    def _part(self, id: str) -> Part:
-        return self.dataset.parts[id] if id in self.dataset.parts else self._history.part(id)
-
-    def _load_part(self, id: str) -> Node:
-        return parse_part(self._part(id).glb)
+        result = replay(changed, parts)
+        # Flags and notes follow their turns. An acceptance holds while the turn shows and says exactly what it did.
+        before = dict(zip((step.key for step in plan.steps), zip(self.store.past(id)[-1].verdicts, _seen(old))))
+        verdicts = []
+        for step, seen, problems in zip(changed.steps, _seen(result.chain), result.problems):
+            verdict, was_seen = before[step.key]
+            reopened = verdict.status == "accepted" and (problems or seen != was_seen)
+            verdicts.append(Verdict("open" if reopened else verdict.status, verdict.note, tuple(problems)))
+        self.store.history.keep(result.chain, [*_made_candidates(changed, parts), *result.parts])
+        self.store.record(id, Checkpoint(action, turn, version_of(result.chain), tuple(verdicts)))
 
 
-def _part_ids(chain: Chain) -> list[str]:
-    return sorted({change.part for change in chain.log if change.part})
+def _made_candidates(plan: Plan, parts: PartStore) -> list[Part]:
+    """The candidates that a merge has joined. No state holds them yet, but a swap may want them."""
+    return [
+        Part.of(parts.made[id], kind="derived", name=choice.label.noun, **asdict(choice.credit))
+        for step in plan.steps
+        for choice in step.alternatives
+        for id in choice.parts
+        if id in parts.made and choice.credit is not None
+    ]
 
 
-def _seen(chain: Chain) -> list[tuple[Any, ...]]:
-    """For each turn, what a person looks at to accept it."""
-    return list(zip(chain.state_hashes, chain.turns))
+def _seen(chain: Chain) -> list[tuple[object, ...]]:
+    """For each turn, what a person looks at to accept it. The slots' names and grouping do not show."""
+    shapes = [
+        sorted(Node("", (piece,)).digest for piece in chain.state(turn).mesh.primitives)
+        for turn in range(len(chain) + 1)
+    ]
+    return [(turn.op, turn.instruction, *states) for turn, states in zip(chain.turns, zip(shapes, shapes[1:]))]

@@ -2,9 +2,12 @@
 
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 
-// Setting the same address again would have the server draw it again.
+// The last picture fades while the next is late, so that it is not taken for it.
 export function load(image, address) {
-  if (image.getAttribute("src") !== address) image.src = address;
+  if (image.getAttribute("src") === address) return; // the server would draw it again
+  image.classList.add("loading");
+  image.onload = () => image.classList.remove("loading");
+  image.src = address;
 }
 
 export class Orbit {
@@ -41,10 +44,6 @@ export class Orbit {
       await Promise.allSettled(this.images.map((image) => image.decode()));
     }
     this.drawing = false;
-  }
-
-  get upToDate() {
-    return !this.wanted && this.images.every((image) => image.complete);
   }
 
   // The model's axes that are nearest to the viewer's right, and to the direction of the viewer.

@@ -1,146 +1,154 @@
+// Keys and clicks act on the turn that is on show. They are saved in order, and the page does not wait for that.
+
+import { ChainList } from "./chains.js";
+import { $, element, say } from "./dom.js";
 import { Orbit, load } from "./orbit.js";
+import { Queue, ask } from "./saving.js";
 
-const $ = (id) => document.getElementById(id);
-const MARKS = { open: "", accepted: " ✓", flagged: " ⚑" };
+const SIGNS = { open: "", accepted: " ✓", flagged: " ⚑" };
+const TEXT_INPUTS = "textarea, select, input";
+const FIELDS = { instruction: "reword", note: "note" }; // each text field, and the action that saves it
 
-let chains = []; // progress on every chain
+const known = new Map(); // each chain that has been opened, as the server last described it
+const typed = new Map(); // text that the server does not have yet, by `address`
 let chain = null; // the one on show
 let turn = 1;
-let busy = false;
+let editing = null; // the field that has been typed in since it got the focus
+let outcome = ""; // of the last action
+let pausedUntil = 0; // shortcuts are off until this time, in ms
 
 const orbit = new Orbit($("orbit"), (side, view) => picture(side, view, 560));
+const list = new ChainList((id, wanted) => moves.add(() => open(id, wanted)));
+const saves = new Queue(showStatus, showFailure);
+// Opening a chain, dropping and undoing change which turn is on show, so later keys wait for them here.
+const moves = new Queue(showStatus, showFailure);
 
-function picture(side, view, size) {
-  const outline = $("outline").ariaPressed;
-  const query = { chain: chain.progress.id, version: chain.version, turn, side, outline, size, ...view };
-  return `picture?${new URLSearchParams(query)}`;
-}
-
+const here = () => ({ id: chain.id, key: chain.turns[turn - 1].key });
+const address = ({ id, key }, field) => JSON.stringify([id, key, field]);
+const numberOf = ({ id, key }) => known.get(id).turns.findIndex((each) => each.key === key) + 1;
 const fixedView = (view) => ({ azimuth: chain.azimuth + 90 * view, elevation: chain.elevation, zoom: 1 });
 
-// Strings among the children become text nodes, so nothing from a dataset is ever read as HTML.
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+function picture(side, view, size) {
+  const query = { chain: chain.id, version: chain.version, turn, side, outline: $("outline").ariaPressed, size };
+  return `picture?${new URLSearchParams({ ...query, ...view })}`;
 }
 
-function say(id, text) {
-  $(id).textContent = text;
-  $(id).hidden = !text;
-}
-
-async function ask(address, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(address, body && post).catch(() => {
-    throw new Error("The review server does not answer. Run edithero review again; your earlier actions are saved.");
-  });
-  const answer = await response.json();
-  if (answer.error) throw new Error(answer.error);
-  return answer;
-}
-
-// Keys pressed meanwhile are ignored, so that nobody accepts a turn that was not yet on show.
-async function work(job) {
-  if (busy) return;
-  document.body.ariaBusy = busy = true;
-  say("error", "");
-  try {
-    await job();
-  } catch (error) {
-    say("error", error.message);
+function learn(described) {
+  const place = chain && here();
+  known.set(described.id, described);
+  list.update(described.progress);
+  if (place?.id === described.id) {
+    chain = described;
+    turn = numberOf(place) || turn;
   }
-  document.body.ariaBusy = busy = false;
+  if (chain) show();
 }
 
-const fetchChain = (id) => ask(`chain?${new URLSearchParams({ chain: id })}`);
+const reload = async (id) => learn(await ask(`chain?${new URLSearchParams({ chain: id })}`));
+
+// Throwing also stops an action that the click on this window asked for, which was meant for what it showed before.
+async function checkUnchanged(id) {
+  const { revision } = known.get(id);
+  await reload(id);
+  if (known.get(id).revision !== revision) throw new Error("This chain was changed elsewhere, and has been reloaded.");
+}
 
 async function open(id, wanted) {
-  chain = await fetchChain(id);
+  await saves.add(() => reload(id));
+  if (!known.has(id)) return;
+  chain = known.get(id);
   turn = wanted || chain.turns.findIndex((each) => each.status !== "accepted") + 1;
   Object.assign(orbit.view, fixedView(0));
-  $("saved").textContent = "";
   show();
 }
 
-function act(action, values = {}, then = () => {}) {
-  return work(async () => {
-    const id = chain.progress.id;
-    $("saved").textContent = "Saving…";
+// `place` is a chain, with a turn's key if the action is on a turn. Resolves to whether it was saved.
+function save(place, action, values = {}) {
+  return saves.add(async () => {
+    const onTurn = "key" in place ? { turn: numberOf(place) } : {};
+    const request = { chain: place.id, revision: known.get(place.id).revision, action };
     try {
-      chain = await ask("action", { chain: id, revision: chain.revision, action, arguments: values });
+      if (onTurn.turn === 0) throw new Error("That turn has been dropped.");
+      const described = await ask("action", { ...request, arguments: { ...onTurn, ...values } });
+      outcome = "Saved";
+      if (described.notice) say("notice", described.notice);
+      learn(described);
     } catch (error) {
-      $("saved").textContent = "Not saved";
-      chain = await fetchChain(id);
-      show();
+      outcome = "Not saved";
+      await reload(place.id).catch(() => {});
+      if (place.id === chain.id && !typing()) goTo(numberOf(place) || turn);
       throw error;
     }
-    $("saved").textContent = "Saved";
-    document.activeElement.blur();
-    then();
-    show();
   });
 }
 
-function goTo(number) {
-  if (busy) return;
-  turn = number;
-  say("error", "");
+// Text stays in `typed`, and so on the page, until the server has it.
+async function saveText(place, field) {
+  const entry = typed.get(address(place, field));
+  if (!entry || entry.sending) return;
+  entry.sending = true;
+  const saved = await save(place, FIELDS[field], { text: entry.text });
+  entry.sending = false;
+  if (saved && typed.get(address(place, field)) === entry) typed.delete(address(place, field));
   show();
 }
 
-const listed = () => chains.filter(({ id }) => id.toLowerCase().includes($("filter").value.trim().toLowerCase()));
-
-function stepChain(by) {
-  const shown = listed();
-  const next = shown[shown.findIndex(({ id }) => id === chain.progress.id) + by];
-  if (next) work(() => open(next.id));
+// Acts on the turn on show, after any text of it that is still unsaved.
+function act(action, values) {
+  for (const field in FIELDS) saveText(here(), field);
+  return save(here(), action, values);
 }
 
-function showChains() {
-  chains = chains.map((each) => (each.id === chain.progress.id ? chain.progress : each));
-  $("total").textContent = `${chains.filter((each) => each.reviewed).length} of ${chains.length} chains reviewed`;
-  const rows = listed().map(({ id, turns, accepted, flagged, draft, reviewed }) => {
-    const mark = draft ? "! " : flagged ? "⚑ " : reviewed ? "✓ " : "";
-    const className = draft || flagged ? "bad" : reviewed ? "good" : "muted";
-    return element(
-      "button",
-      { title: id, ariaPressed: id === chain.progress.id, onclick: () => work(() => open(id)) },
-      element("span", {}, id),
-      element("span", { className }, `${mark}${accepted}/${turns}`),
-    );
-  });
-  $("chains").replaceChildren(...rows);
-  $("chains").querySelector('[aria-pressed="true"]')?.scrollIntoView({ block: "nearest" });
+const typing = () => document.activeElement.matches(TEXT_INPUTS);
+
+function goTo(number) {
+  turn = number;
+  show();
+}
+
+function showFailure(error, skipped) {
+  const later = skipped ? ` The next ${skipped === 1 ? "action was" : `${skipped} actions were`} not carried out.` : "";
+  say("error", error.message + later);
+}
+
+function showStatus() {
+  const busy = saves.pending + moves.pending > 0;
+  const waiting = editing ? "Not saved yet: press Enter or leave the field" : typed.size ? "Some text is not saved" : "";
+  document.body.ariaBusy = busy;
+  $("undo").disabled = !chain?.undo && !busy;
+  $("saved").textContent = busy ? "Working…" : waiting || outcome;
 }
 
 function showTurns() {
-  const buttons = chain.turns.map(({ status, problems, instruction }, index) => {
+  // The buttons are reused, so that a click is not lost to a save that ends between its press and its release.
+  const buttons = $("turns").children;
+  while (buttons.length > chain.turns.length) $("turns").lastChild.remove();
+  chain.turns.forEach(({ status, problems, instruction }, index) => {
+    if (!buttons[index]) $("turns").append(element("button", { onclick: inOrder(() => goTo(index + 1)) }));
     const look = { className: problems.length ? "failing" : status, title: instruction, ariaPressed: index + 1 === turn };
-    const label = `${index + 1}${problems.length ? " !" : MARKS[status]}`;
-    return element("button", { ...look, onclick: () => goTo(index + 1) }, label);
+    Object.assign(buttons[index], look, { textContent: `${index + 1}${problems.length ? " !" : SIGNS[status]}` });
   });
-  $("turns").replaceChildren(...buttons);
 }
 
 function showRepairs({ movable, candidates }) {
   $("placing").disabled = !movable;
   $("swapping").hidden = !candidates.length;
   const buttons = candidates.map((phrase, index) => {
-    const query = new URLSearchParams({ chain: chain.progress.id, version: chain.version, turn, index });
+    const query = new URLSearchParams({ chain: chain.id, version: chain.version, turn, index });
     const image = element("img", { src: `candidate?${query}`, alt: "" });
     const key = String(index + 5); // 0 to 3 are the views
-    const button = element("button", { onclick: () => act("swap", { turn, index }) }, image, `${phrase} `);
-    button.append(element("kbd", {}, key));
+    const button = element("button", { id: `swap${index}` }, image, `${phrase} `, element("kbd", {}, key));
+    button.onclick = inOrder(() => void act("swap", { index }));
     button.dataset.key = key;
     return button;
   });
-  $("candidates").replaceChildren(...buttons);
   const slots = chain.slots.map(({ name, noun }) => {
     const called = element("span", { className: "muted" }, name === noun ? "" : ` ${noun}`);
     return element("label", {}, element("input", { type: "checkbox", value: name }), ` ${name}`, called);
   });
-  $("slots").replaceChildren(...slots);
+  for (const [id, children] of [["candidates", buttons], ["slots", slots]]) {
+    if (children.map((child) => child.outerHTML).join("") !== $(id).innerHTML) $(id).replaceChildren(...children);
+  }
   showNaming();
 }
 
@@ -151,26 +159,32 @@ function showNaming() {
   $("name").disabled = !ticked().length;
 }
 
+function fit(field) {
+  field.style.height = "0";
+  field.style.height = `${field.scrollHeight + 2}px`;
+}
+
 function show() {
   turn = Math.min(Math.max(turn, 1), chain.turns.length);
   const current = chain.turns[turn - 1];
-  const { id, reviewed, draft, accepted, turns } = chain.progress;
-  history.replaceState(null, "", `#${new URLSearchParams({ chain: id, turn })}`);
-  $("chain").textContent = id;
+  const { reviewed, draft, accepted, turns } = chain.progress;
+  history.replaceState(null, "", `#${new URLSearchParams({ chain: chain.id, turn })}`);
+  $("chain").textContent = list.current = chain.id;
   $("standing").textContent = draft
     ? "draft: not in the dataset until every check passes"
     : reviewed ? "reviewed" : `${accepted} of ${turns} turns accepted`;
   $("standing").className = `tag ${draft ? "bad" : reviewed ? "good" : ""}`;
   $("op").textContent = current.op;
-  $("instruction").value = current.instruction;
-  $("reword").hidden = true;
-  $("note").value = current.note;
-  $("noting").hidden = current.status !== "flagged";
+  for (const field in FIELDS) {
+    const text = typed.get(address(here(), field))?.text ?? current[field];
+    if (field !== editing && $(field).value !== text) $(field).value = text;
+    $(field).classList.toggle("unsaved", typed.has(address(here(), field)));
+    fit($(field));
+  }
   say("problems", current.problems.length ? `Fails: ${current.problems.join("; ")}.` : "");
-  $("accept").disabled = current.problems.length > 0;
-  $("undo").disabled = !chain.undo;
   $("undone").textContent = `Undo ${chain.undo?.action ?? ""}`;
-  showChains();
+  list.show();
+  showStatus();
   showTurns();
   showRepairs(current);
   orbit.look();
@@ -179,31 +193,62 @@ function show() {
   }
 }
 
+// A handler that waits its turn. It returns a promise only if later keys must wait for it too.
+function inOrder(handler) {
+  return () => {
+    say("error", "");
+    say("notice", "");
+    return moves.add(handler);
+  };
+}
+
 function adjust(kind, axis, sign) {
   const [shift, rotate, scale] = $("step").value.split(" ").map(Number);
   const value = kind === "scale" ? scale ** sign : orbit.axes[axis].map((x) => x * sign * { shift, rotate }[kind]);
-  act("adjust", { turn, [kind]: value });
+  act("adjust", { [kind]: value });
 }
 
+const openListed = (found) => found && open(found.id ?? found.chain, found.turn);
+
 const clicks = {
-  accept: () => orbit.upToDate && act("accept", { turn }, () => (turn += 1)),
-  flag: () => act("flag", { turn, note: $("note").value }),
-  edit: () => $("instruction").focus(),
-  drop: () => act("drop", { turn }),
-  undo: () => {
-    const undone = chain.undo.turn;
-    act("undo", {}, () => (turn = undone));
+  accept() {
+    act("accept");
+    goTo(turn + 1);
+  },
+  async drop() {
+    const place = here();
+    if (await save(place, "drop")) for (const field in FIELDS) typed.delete(address(place, field));
+  },
+  async undo() {
+    await saves.add(() => {});
+    const undone = chain.undo?.turn;
+    if (await save({ id: chain.id }, "undo")) goTo(undone);
   },
   previous: () => goTo(turn - 1),
   next: () => goTo(turn + 1),
-  above: () => stepChain(-1),
-  below: () => stepChain(1),
-  outline: () => {
+  above: () => openListed(list.neighbour(-1)),
+  below: () => openListed(list.neighbour(1)),
+  async marked() {
+    await saves.add(() => {});
+    await openListed(list.nextMark(turn));
+  },
+  outline() {
     $("outline").ariaPressed = $("outline").ariaPressed !== "true";
     show();
   },
 };
-for (const [id, click] of Object.entries(clicks)) $(id).onclick = click;
+for (const [id, click] of Object.entries(clicks)) $(id).onclick = inOrder(click);
+
+// These take the focus at once, however busy the page is, so that what is typed next is text.
+$("edit").onclick = () => $("instruction").focus();
+$("flag").onclick = () => {
+  inOrder(() => void act("flag"))();
+  $("note").focus();
+};
+$("slots").onchange = () => {
+  showNaming();
+  $("noun").focus();
+};
 
 for (const [less, more, kind, axis] of [
   ["left", "right", "shift", "right"],
@@ -213,52 +258,78 @@ for (const [less, more, kind, axis] of [
   ["tilt-right", "tilt-left", "rotate", "near"],
   ["smaller", "larger", "scale"],
 ]) {
-  $(less).onclick = () => adjust(kind, axis, -1);
-  $(more).onclick = () => adjust(kind, axis, 1);
+  $(less).onclick = inOrder(() => adjust(kind, axis, -1));
+  $(more).onclick = inOrder(() => adjust(kind, axis, 1));
 }
 for (const button of $("views").children) button.onclick = () => orbit.look(fixedView(button.dataset.view));
+$("step").onchange = () => $("step").blur();
 
-const submits = {
-  wording: () => act("reword", { turn, text: $("instruction").value }),
-  noting: clicks.flag,
-  naming: () => {
-    const slots = ticked();
-    const noun = $("noun").value;
-    const clear = () => ($("noun").value = "");
-    slots.length > 1 ? act("merge", { slots, noun }, clear) : act("rename", { slot: slots[0], noun }, clear);
-  },
-};
-for (const [id, submit] of Object.entries(submits)) {
-  $(id).onsubmit = (event) => {
+for (const field in FIELDS) {
+  $(field).oninput = () => {
+    editing = field;
+    fit($(field));
+    showStatus();
+  };
+  $(field).onblur = () => {
+    if (editing !== field) return;
+    const text = $(field).value;
+    editing = null;
+    moves.add(() => {
+      typed.set(address(here(), field), { text });
+      saveText(here(), field);
+    });
+  };
+  $(field).onkeydown = (event) => {
+    if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
     event.preventDefault();
-    submit();
+    if (event.key === "Escape" && field === "instruction") {
+      editing = null;
+      typed.delete(address(here(), field));
+    } else if (typed.has(address(here(), field))) {
+      editing = field; // Enter tries a failed save again
+    }
+    $(field).blur();
   };
 }
-$("instruction").oninput = () => ($("reword").hidden = false);
-$("filter").oninput = showChains;
-$("slots").onchange = showNaming;
-$("step").onchange = () => $("step").blur();
+
+$("naming").onsubmit = (event) => {
+  event.preventDefault();
+  const [slots, noun] = [ticked(), $("noun").value];
+  const [action, values] = slots.length > 1 ? ["merge", { slots, noun }] : ["rename", { slot: slots[0], noun }];
+  document.activeElement.blur();
+  inOrder(() => void save({ id: chain.id }, action, values).then((saved) => saved && $("naming").reset()))();
+};
 
 document.onkeydown = (event) => {
   if (event.key === "Escape") {
     document.activeElement.blur();
     show();
   }
-  const typing = event.target.matches('input:not([type="checkbox"]), select');
   // A held key must not accept or drop a run of turns unseen.
   const held = event.repeat && !event.key.startsWith("Arrow");
-  if (typing || held || event.ctrlKey || event.metaKey || event.altKey) return;
-  const buttons = [...document.querySelectorAll("[data-key]")];
-  const button = buttons.find((each) => each.dataset.key === event.key);
-  if (!button) return;
-  event.preventDefault();
-  button.click();
+  if (event.target.matches(TEXT_INPUTS) || held || event.ctrlKey || event.metaKey || event.altKey) return;
+  const button = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === event.key);
+  // A letter that is no shortcut means that somebody is typing, and believes that a field has the focus.
+  if (event.key.length === 1 && (event.timeStamp < pausedUntil || (!button && /\p{L}/u.test(event.key)))) {
+    pausedUntil = event.timeStamp + 1500;
+    say("notice", "That looks like typing, so the keys do nothing until you pause. Click in a field to write.");
+    event.preventDefault();
+  } else if (button) {
+    event.preventDefault();
+    button.click();
+  }
 };
 
-work(async () => {
-  chains = await ask("chains");
+window.onresize = () => chain && show();
+window.onfocus = () => chain && saves.add(() => checkUnchanged(chain.id));
+window.onbeforeunload = (event) => {
+  if (editing || typed.size || saves.pending || moves.pending) event.preventDefault();
+};
+
+moves.add(async () => {
+  list.chains = await ask("chains");
   const place = new URLSearchParams(location.hash.slice(1));
-  const linked = chains.find(({ id }) => id === place.get("chain"));
-  const first = linked ?? chains.find((each) => !each.reviewed) ?? chains[0];
+  const linked = list.chains.find(({ id }) => id === place.get("chain"));
+  const first = linked ?? list.chains.find((each) => !each.reviewed) ?? list.chains[0];
   await open(first.id, linked && parseInt(place.get("turn")));
 });
