@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.mesh import Mesh
+from edithero_data.mesh.model import IDENTITY, transform_points
 from edithero_data.render.sphere import enclosing_sphere
 
 Vector = tuple[float, float, float]
@@ -77,6 +78,18 @@ class Camera:
     def resized(self, size: int) -> "Camera":
         """The same view at another resolution."""
         return replace(self, focal=self.focal * size / self.size, size=size)
+
+    def transformed(self, matrix: np.ndarray) -> "Camera":
+        """The camera that sees a mesh under a (4, 4) matrix as this one saw the original.
+
+        The matrix may turn, mirror, shift and scale uniformly. After a mirror, the camera's axes are left-handed.
+        """
+        if np.array_equal(matrix, IDENTITY):
+            return self
+        scale = float(np.linalg.norm(matrix[:3, 0]))
+        eye = _vector(transform_points(matrix, np.array([self.eye]))[0])
+        right, up, back = (_vector(matrix[:3, :3] @ axis / scale) for axis in (self.right, self.up, self.back))
+        return replace(self, eye=eye, right=right, up=up, back=back, near=self.near * scale)
 
     def to_json(self) -> dict[str, Any]:
         return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
