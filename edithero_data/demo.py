@@ -1,9 +1,12 @@
 """The demonstration: the starter set, the baselines, their scores and a report."""
 
 import logging
-import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import count
 from pathlib import Path
+from typing import TypeVar
 
 from edithero_data import rollout
 from edithero_data.core.errors import EditHeroError
@@ -19,6 +22,7 @@ from edithero_data.sources.starter import write_starter
 log = logging.getLogger(__name__)
 
 METHODS = ("noop", "match", "oracle")
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,20 @@ def run_demo(*, data: PathLike = "edithero", out: PathLike = "demo", workers: in
     for method in METHODS:
         run = folder / "runs" / method
         log.info("Running and scoring %s in %s.", method, run)
-        shutil.rmtree(run, ignore_errors=True)  # the starter set may have been edited since
-        rollout.run(method, out=run, data=dataset, workers=workers)
-        results.append(score(run, data=dataset, out=folder / "results" / method, workers=workers))
+        _write(partial(rollout.run, method, data=dataset, workers=workers), run)
+        results.append(_write(partial(score, run, data=dataset, workers=workers), folder / "results" / method))
     return Demo(dataset, results, write_report(results, folder / "report.html", dataset, workers=workers))
+
+
+def _write(make: Callable[..., Made], out: Path) -> Made:
+    """If the folder holds other work, as after a review of the starter set, that is set aside and never deleted."""
+    existed = out.exists()
+    try:
+        return make(out=out)
+    except EditHeroError:
+        if not existed:
+            raise
+    aside = next(path for number in count(1) if not (path := out.with_name(f"{out.name}.{number}")).exists())
+    out.rename(aside)
+    log.info("%s held other work, which is now in %s.", out, aside)
+    return make(out=out)
