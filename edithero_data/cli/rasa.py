@@ -4,8 +4,19 @@ import click
 
 # Options that only some modes use. One that would be ignored is refused.
 _UNUSED = {
-    "export": ("editors", "outputs", "pairs", "similarity", "studies", "train", "decoder", "batch_size", "out"),
-    "train": ("editors", "outputs", "pairs", "similarity", "batch_size"),
+    "export": (
+        "editors",
+        "trainers",
+        "outputs",
+        "pairs",
+        "similarity",
+        "studies",
+        "train",
+        "decoder",
+        "batch_size",
+        "out",
+    ),
+    "train": ("editors", "trainers", "outputs", "pairs", "similarity", "batch_size"),
     "pairs": ("targets", "folds"),
 }
 _NEEDS = {"latents": "attributes", "meshes": "attributes", "decoder": "attributes", "outputs": "pairs"}
@@ -29,6 +40,13 @@ def _targets(value: str) -> int | str:
     multiple=True,
     metavar="NAME",
     help="identity, oracle, ridge, mlp, kan, transformer or module:function. Repeatable.  [default: ridge]",
+)
+@click.option(
+    "--trainer",
+    "trainers",
+    multiple=True,
+    metavar="MODULE:FUNCTION",
+    help="From latents and attributes to an editor. It is trained fold by fold, on the other folds. Repeatable.",
 )
 @click.option("--targets", type=_targets, default="5", metavar="K|all", help="Targets per source.")
 @click.option(
@@ -82,7 +100,9 @@ def command(context: click.Context, **options: Any) -> None:
         if "outputs" in given:
             editors = {"outputs": rasa.read_outputs(options["outputs"], len(options["targets"])), **editors}
         outcome = rasa.run(
-            shapes, editors, **pick("targets", "similarity", "folds", "studies", "seed", "batch_size", "out")
+            shapes,
+            editors,
+            **pick("trainers", "targets", "similarity", "folds", "studies", "seed", "batch_size", "out"),
         )
     click.echo(outcome)
     if options["out"]:

@@ -39,10 +39,10 @@ def cache_folder() -> Path:
 
 
 @cache
-def code_digest() -> str:
+def code_digest(layers: tuple[str, ...] = _SCORING_LAYERS) -> str:
     """Identifies the code that can decide a score. Installs from different commits can share a version number."""
     package = Path(__file__).parents[1]
-    files = sorted(file for layer in _SCORING_LAYERS for file in (package / layer).rglob("*.py"))
+    files = sorted(file for layer in layers for file in (package / layer).rglob("*.py"))
     return xxhash.xxh3_128_hexdigest(b"".join(file.read_bytes() for file in files))
 
 

@@ -46,6 +46,13 @@ class HeldOut:
 Subject = Editor | Oracle | Outputs | HeldOut
 
 
+def held_out(editor: Subject) -> str:
+    """Whether an editor is known not to have seen the shapes of its pairs: "yes", "untrained" or "unknown"."""
+    if isinstance(editor, HeldOut):
+        return "yes"
+    return "untrained" if editor is identity or editor is oracle else "unknown"
+
+
 def hold_out(trainer: Trainer, shapes: ShapeSet, folds: np.ndarray, label: str | None = None) -> HeldOut:
     """Train an editor for each fold of `draw_folds`."""
     if shapes.latents is None:
@@ -53,8 +60,15 @@ def hold_out(trainer: Trainer, shapes: ShapeSet, folds: np.ndarray, label: str |
             "This editor is trained on latent codes. Give latents, or --train to learn them from meshes."
         )
     latents, attributes = shapes.latents, shapes.attributes
-    each = track(np.unique(folds).tolist(), label)
-    return HeldOut(folds, {fold: trainer(latents[folds != fold], attributes[folds != fold]) for fold in each})
+    editors: dict[int, Editor] = {}
+    for fold in track(np.unique(folds).tolist(), label):
+        editor = trainer(latents[folds != fold], attributes[folds != fold])
+        if not callable(editor):
+            raise EditHeroError(f"A trainer must return an editor, `editor(latents, changes)`, not {type(editor)}.")
+        if any(editor == earlier for earlier in editors.values()):
+            raise EditHeroError("The trainer returned one editor for two folds, so it has seen both. Make a new one.")
+        editors[fold] = editor
+    return HeldOut(folds, editors)
 
 
 def fit_ridge(latents: np.ndarray, attributes: np.ndarray) -> Editor:

@@ -9,7 +9,7 @@ import numpy as np
 
 from edithero_data.core.statistics import rank_correlation
 from edithero_data.core.tables import Estimate
-from edithero_data.rasa.editors import HeldOut, Subject, identity
+from edithero_data.rasa.editors import HeldOut, Subject, held_out, identity
 from edithero_data.rasa.pairs import Pairs, Targets, draw_pairs
 from edithero_data.rasa.scores import Scores, score_pairs
 from edithero_data.rasa.shapes import ShapeSet
@@ -31,6 +31,7 @@ class Result:
     all_floors: Scores
     distances: np.ndarray  # (P,) L1 attribute distance
     bootstrap: Bootstrap
+    held_out: str  # as `editors.held_out` says it
 
     @property
     def scores(self) -> np.ndarray:
@@ -62,6 +63,7 @@ class Result:
     def summary(self) -> dict[str, Any]:
         return {
             **headline(self.scores, self.floors, self.similarity, self.bootstrap),
+            "held_out": self.held_out,
             "means": {name: float(scores.mean()) for name, scores in self.all_scores.items()},
             "calibration": self.calibration,
         }
@@ -129,7 +131,10 @@ def compare(
     }
     floors = score_pairs(identity, shapes, pairs, similarity, name="identity")
     shared = pairs.distances(shapes), Bootstrap(pairs.sources, seed)
-    return {name: Result(shapes, pairs, similarity, scores.get(name, floors), floors, *shared) for name in editors}
+    return {
+        name: Result(shapes, pairs, similarity, scores.get(name, floors), floors, *shared, held_out(editor))
+        for name, editor in editors.items()
+    }
 
 
 def evaluate(

@@ -71,14 +71,21 @@ class Outcome:
     def table(self) -> Table:
         first = self.first
         note = f"{len(first.pairs):,} pairs of {len(first.shapes):,} shapes ({first.shapes.origin})"
-        note += "" if first.pairs.folds is None else ", drawn within held-out folds"
+        note += "" if first.pairs.folds is None else ", drawn within folds"
         note += ". Intervals are 95%, bootstrapped over sources."
+        if any(result.held_out == "unknown" for result in self.results.values()):
+            note += (
+                ' "unknown": the editor came ready-made, and scores too well if it was fitted on these shapes.'
+                " --trainer fits it fold by fold."
+            )
         title = f"RASA: {LABELS[first.similarity]}" + (", lower is better" if direction(first.similarity) < 0 else "")
         rows = [
-            (name, result.estimate, result.STD, result.gain, result.calibration["spearman"])
+            (name, result.estimate, result.STD, result.gain, result.calibration["spearman"], result.held_out)
             for name, result in self.results.items()
         ]
-        return Table(title, ["Editor", "MS", "STD", "Gain on identity", "Spearman with distance"], rows, note)
+        return Table(
+            title, ["Editor", "MS", "STD", "Gain on identity", "Spearman with distance", "Held out"], rows, note
+        )
 
     def __str__(self) -> str:
         studies = [study.table for study in self.studies.values()]

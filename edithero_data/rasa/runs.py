@@ -12,7 +12,7 @@ from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike, claim_folder
 from edithero_data.rasa.assumption import Assumption, check_assumption
 from edithero_data.rasa.cars import generated_cars
-from edithero_data.rasa.editors import HeldOut, Outputs, Subject, fit_ridge, hold_out, identity, oracle
+from edithero_data.rasa.editors import HeldOut, Outputs, Subject, Trainer, fit_ridge, hold_out, identity, oracle
 from edithero_data.rasa.exchange import save_shapes
 from edithero_data.rasa.metric import compare, default_similarity
 from edithero_data.rasa.outcome import FOLDER_KIND, Outcome
@@ -42,6 +42,7 @@ def run(
     shapes: ShapeSet | None = None,
     editors: Sequence[str] | Mapping[str, Subject | str] = (),
     *,
+    trainers: Sequence[str] | Mapping[str, Trainer | str] = (),
     targets: Targets | Pairs = 5,
     similarity: str | None = None,
     folds: int | None = None,
@@ -56,6 +57,8 @@ def run(
         shapes: By default the generated cars.
         editors: Names, or a mapping from labels to names or editors; by default "ridge". A name is "identity",
             "oracle", one of `TRAINED` or "module:function". The ablation expects the strongest first.
+        trainers: Your own training functions, given as `editors` are. Each takes (N, D) latents and (N, A) scaled
+            attributes, and returns an editor. It is called once for each fold, on the shapes of the other folds.
         targets, similarity, seed, batch_size: As for `evaluate`.
         folds: Pairs are drawn within this many folds; 5 if an editor has to be trained.
         studies: Also run the paper's four studies.
@@ -67,10 +70,12 @@ def run(
     if out is not None:
         claim_folder(out, FOLDER_KIND)
     shapes = generated_cars() if shapes is None else shapes
-    named: dict[str, Subject | str] = (
-        dict(editors) if isinstance(editors, Mapping) else {name: name for name in editors}
-    )
-    if not named and shapes.latents is not None:
+    fitted, named = _by_name(trainers), _by_name(editors)
+    if both := fitted.keys() & {*named, "identity"}:
+        raise EditHeroError(f"The name {min(both)!r} is an editor's. Give your trainer another.")
+    if fitted and not isinstance(targets, Pairs) and folds is None:
+        folds = FOLDS
+    if not named and not fitted and shapes.latents is not None:
         named = {"ridge": "ridge"}
     if named.setdefault("identity", identity) not in (identity, "identity"):
         raise EditHeroError("The name 'identity' is kept for the floor. Give your editor another.")
@@ -79,11 +84,12 @@ def run(
         raise EditHeroError("The studies ask for new edits, which stored outputs cannot give. Use module:function.")
     if any(not isinstance(outputs.items, np.ndarray) for outputs in stored):
         similarity = similarity or "fscore"
-        if not any(editor in TRAINED for editor in named.values()):
+        if not fitted and not any(editor in TRAINED for editor in named.values()):
             shapes = replace(shapes, decoder=None)  # the floor is then the source mesh itself
     similarity = similarity or default_similarity(shapes)
     pairs = _pairs(shapes, list(named.values()), targets, folds, seed, studies)
-    subjects = {name: _resolve(editor, shapes, pairs, seed) for name, editor in named.items()}
+    subjects: dict[str, Subject] = {name: _trained(name, trainer, shapes, pairs) for name, trainer in fitted.items()}
+    subjects |= {name: _resolve(editor, shapes, pairs, seed) for name, editor in named.items()}
     results = compare(subjects, shapes, targets=pairs, similarity=similarity, seed=seed, batch_size=batch_size)
     outcome = Outcome(results, _assumptions(shapes, seed), seed)
     if studies:
@@ -169,14 +175,23 @@ def _resolve(editor: Subject | str, shapes: ShapeSet, pairs: Pairs, seed: int, t
     check_choice("editor", editor, (*FIXED, *TRAINED, "module:function"))
     if editor in FIXED:
         return FIXED[editor]
-    if pairs.folds is None:
-        raise EditHeroError(f"{editor} is scored on held-out folds, and these pairs have none. Export with --folds 5.")
     if editor == "ridge":
-        return hold_out(fit_ridge, shapes, pairs.folds)
+        return _trained(editor, fit_ridge, shapes, pairs)
     from edithero_data.rasa import subjects
 
     trainer = partial(subjects.fit_editor, editor, settings=training or subjects.EditorSettings(), seed=seed)
-    return hold_out(trainer, shapes, pairs.folds, f"Training {editor}")
+    return _trained(editor, trainer, shapes, pairs)
+
+
+def _trained(name: str, trainer: Trainer | str, shapes: ShapeSet, pairs: Pairs) -> HeldOut:
+    if pairs.folds is None:
+        raise EditHeroError(f"{name} is scored on held-out folds, and these pairs have none. Export with --folds 5.")
+    trainer = load_callable(trainer) if isinstance(trainer, str) else trainer
+    return hold_out(trainer, shapes, pairs.folds, f"Training {name}")
+
+
+def _by_name(given: Sequence[str] | Mapping[str, Any]) -> dict[str, Any]:
+    return dict(given) if isinstance(given, Mapping) else {name: name for name in given}
 
 
 def _assumptions(shapes: ShapeSet, seed: int) -> list[Assumption]:

@@ -57,7 +57,7 @@ def test_latent_outputs_for_an_exported_list(cli, data, linear):
     edited = linear[1](np.load("list/latents.npy")[[int(row["source_row"]) for row in rows]], changes)
     np.save("edited.npy", edited)
     text = cli(f"{DATA} --pairs list/pairs.csv --outputs edited.npy --editor ridge")
-    assert re.search(r"outputs +1.000 \[1.000, 1.000\]", text) and "held-out folds" in text
+    assert re.search(r"outputs +1.000 \[1.000, 1.000\]", text) and "unknown" in text and "within folds" in text
 
     Path("each").mkdir()
     for pair, code in enumerate(edited):
@@ -140,3 +140,32 @@ def test_the_evaluate_module_agrees_with_the_package(linear, cars, tmp_path):
     assert found["MS"] == pytest.approx(expected, rel=1e-3)
     with pytest.raises(EditHeroError, match="must be a list"):
         metric.compute(predictions="a.glb", references="b.glb")
+
+
+def test_a_trainer_is_cross_validated_and_each_row_says_whether_it_was(cli, data, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("by_rote.py").write_text(
+        """
+import numpy as np
+from edithero_data import rasa
+
+def train(codes, attributes):
+    def nearest(rows, table):
+        return np.square(rows[:, None] - table).sum(2).argmin(1)
+    return lambda latents, changes: codes[nearest(attributes[nearest(latents, codes)] + changes, attributes)]
+
+def reuse(codes, attributes):
+    return edit
+
+shapes = rasa.load_shapes("data/attributes.csv", latents="data/latents.npy")
+edit = train(shapes.latents, shapes.attributes)
+"""
+    )
+    cli(f"{DATA} --trainer by_rote.py:train --editor by_rote.py:edit --editor ridge --out out")
+    editors = summary()["editors"]
+    assert [editor["held_out"] for editor in editors.values()] == ["yes", "unknown", "yes", "untrained"]
+    assert editors["by_rote.py:edit"]["MS"] == pytest.approx(1) and editors["by_rote.py:train"]["MS"] < 0.99
+    assert "held-out folds" not in Path("out/report.md").read_text()
+    shapes = rasa.load_shapes("data/attributes.csv", latents="data/latents.npy")
+    with pytest.raises(EditHeroError, match="one editor for two folds"):
+        rasa.run(shapes, trainers=["by_rote.py:reuse"])

@@ -1,4 +1,8 @@
 import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,3 +91,27 @@ def test_meshes_to_deepsdf_to_editors_to_studies(tmp_path):
     assert found["studies"]["ablation"]["rows"][0]["Paper"] == 0.682
     assert found["editors"]["ridge"]["gain_interval"][0] > 0
     assert np.load(tmp_path / "deepsdf/latents.npy").shape == (18, 8)
+
+
+@pytest.mark.slow
+def test_cached_weights_are_not_used_after_the_training_code_changes(tmp_path):
+    package = shutil.copytree(Path(rasa.__file__).parents[1], tmp_path / "edithero_data")
+    script = """
+import numpy as np
+from edithero_data.rasa import subjects
+from edithero_data.core.cache import code_digest
+import importlib, pathlib
+
+def trained():
+    codes = np.random.default_rng(0).normal(size=(8, 3))
+    editor = subjects.editors.fit_editor("linear-1", codes, codes[:, :2] / 9, subjects.EditorSettings(steps=5))
+    return editor(codes, codes[:, :2]).tolist()
+
+first, source = trained(), pathlib.Path(subjects.editors.__file__)
+assert trained() == first
+source.write_text(source.read_text().replace("CONTENT_WEIGHT = 8.0", "CONTENT_WEIGHT = 0.001"))
+importlib.reload(subjects.editors)
+code_digest.cache_clear()
+assert trained() != first
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=package.parent, check=True)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 import xxhash
 
-from edithero_data.core.cache import Arrays, Cache
+from edithero_data.core.cache import Arrays, Cache, code_digest
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.fingerprints import fingerprint
 from edithero_data.core.parallel import track
@@ -50,6 +50,7 @@ def train(
                 raise EditHeroError(f"Training {key[0]} diverged. Lower its learning rate.")
             return weights
 
-        weights = Cache().arrays(fingerprint("rasa", torch.__version__, steps, rate, seed, *key), optimise)
+        cache = Cache(code=code_digest(("core", "mesh", "geometry", "rasa")))
+        weights = cache.arrays(fingerprint("rasa", torch.__version__, steps, rate, seed, *key), optimise)
     network.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
     return network.requires_grad_(False).eval()
