@@ -25,19 +25,25 @@ from edithero_data.cli import _options
 @click.option("--textures", type=click.Path(), help="A folder of tiling pictures, to retexture with instead of ours.")
 @click.option("--vision-model", metavar="NAME", help="A vision model that names parts and screens candidates.")
 @click.option("--vision-url", metavar="URL", help="Its OpenAI-compatible endpoint.  [default: $OPENAI_BASE_URL]")
+@click.option("--vision-key-variable", metavar="NAME", help="The variable that holds that endpoint's key.")
 @click.option("--renders/--no-renders", default=True, help="Store four views of every state.")
 @_options.workers
 @_options.ray
 def command(
-    family: tuple[str, ...], textures: str | None, vision_model: str | None, vision_url: str | None, **options: Any
+    family: tuple[str, ...],
+    textures: str | None,
+    vision_model: str | None,
+    vision_url: str | None,
+    vision_key_variable: str | None,
+    **options: Any,
 ) -> None:
     """Build checked edit chains from a folder of models."""
-    if vision_url and not vision_model:
-        raise click.UsageError("--vision-url needs --vision-model.")
+    if (vision_url or vision_key_variable) and not vision_model:
+        raise click.UsageError("--vision-url and --vision-key-variable need --vision-model.")
     from edithero_data.engine.build import build
     from edithero_data.engine.materials import finishes_from_folder
     from edithero_data.engine.vision import Vision
 
     finishes = finishes_from_folder(textures) if textures else None
-    vision = Vision(vision_model, vision_url) if vision_model else None
+    vision = Vision(vision_model, vision_url, vision_key_variable) if vision_model else None
     click.echo(build(families=family, finishes=finishes, vision=vision, **options))

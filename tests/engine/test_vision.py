@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.engine.build import build
 from edithero_data.engine.planning.planner import SCREENED
 from edithero_data.engine.vision import Vision, VisionError
@@ -17,6 +18,7 @@ OPTIONS = {"chains": 1, "families": "A", "turns": (3, 3), "retrieval": "words", 
 class Endpoint(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.keys.append(self.headers["Authorization"])
         question, *pictures = request["messages"][0]["content"]
         assert all(picture["image_url"]["url"].startswith("data:image/png;base64,iVBOR") for picture in pictures)
         if len(pictures) == 2:
@@ -35,11 +37,27 @@ class Endpoint(BaseHTTPRequestHandler):
 
 
 @pytest.fixture(scope="module")
-def url():
+def server():
     with HTTPServer(("127.0.0.1", 0), Endpoint) as server:
+        server.keys = []
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/v1"
+        yield server
         server.shutdown()
+
+
+@pytest.fixture
+def url(server):
+    return f"http://127.0.0.1:{server.server_port}/v1"
+
+
+def test_openais_key_goes_to_another_host_only_when_it_is_named(server, url, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy-key")
+    monkeypatch.setenv("OPENAI_BASE_URL", url)
+    models = Vision("seer", url), Vision("seer"), Vision("seer", url, "OPENAI_API_KEY")
+    for number, model in enumerate(models):
+        model.caption(b"\x89PNG\r\n", f"thing {number}")
+    assert server.keys[-3:] == ["Bearer none", "Bearer none", "Bearer dummy-key"]
+    assert fingerprint(models[2]) == fingerprint({"model": "seer", "url": url})  # as stored builds have it
 
 
 def test_it_names_parts_and_screens_candidates(toy_models, tmp_path, url):
