@@ -15,7 +15,12 @@ from edithero_data.dataset.reader import Dataset
 from edithero_data.dataset.statistics import tally
 from edithero_data.dataset.storage.schema import CREDITS, SPLITS, STARTER_NOTICE
 
-_TITLES = {"starter": "EditHero starter set", "official": "EditHero", "built": "Edit chains in the EditHero format"}
+_TITLES = {
+    "starter": "EditHero starter set",
+    "official": "EditHero",
+    "imported": "Edit chains in the EditHero format",
+    "built": "Edit chains in the EditHero format",
+}
 _MOST_CREDITS = 100
 
 

@@ -15,8 +15,9 @@ from edithero_data.mesh import Node
 
 FORMAT_VERSION = 1
 MANIFEST = "edithero.json"
-ORIGINS = ("starter", "official", "built")
 SPLITS = ("test", "validation", "train")  # the most strictly held out first
+ORIGINS = ("starter", "official", "imported", "built")
+IMPORTS = ("official", "imported")  # the authors' release, and other data in its layout
 STARTER_NOTICE = "This is the generated starter set, not the EditHero paper's data."
 OFFICIAL_RENDERER = "official-cycles"  # marks the authors' own pictures, which no renderer here reproduces exactly
 CREDITS = ("ATTRIBUTION.csv", "LICENSE-DATA.md")  # the authors' files, kept beside an import

@@ -141,7 +141,7 @@ class DatasetWriter:
         if not (self.folder / schema.MANIFEST).exists():
             return None
         current = load(self.folder)
-        if current.origin != self.origin and (current.origin, self.origin) != ("starter", "official"):
+        if current.origin != self.origin and not (current.origin == "starter" and self.origin in schema.IMPORTS):
             raise EditHeroError(
                 f"{self.folder} holds {current.origin} data, which is never mixed with or replaced by "
                 f"{self.origin} data. Choose another folder."
