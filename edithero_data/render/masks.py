@@ -32,11 +32,17 @@ def edit_masks(
         >>> masks = edit_masks(before, after, ["lid"], Rig.around([before, after]).cameras())
     """
     masks = np.stack([_shown(before, slots, camera) | _shown(after, slots, camera) for camera in cameras])
-    for _ in range(dilation):
-        for lines in (masks, masks.swapaxes(1, 2)):
+    return grow(masks, dilation)
+
+
+def grow(masks: np.ndarray, pixels: int = 1) -> np.ndarray:
+    """(..., H, W) bool masks, grown in the 8-neighbourhood."""
+    masks = masks.copy()
+    for _ in range(pixels):
+        for lines in (masks, masks.swapaxes(-1, -2)):
             held = lines.copy(order="K")
-            lines[:, 1:] |= held[:, :-1]
-            lines[:, :-1] |= held[:, 1:]
+            lines[..., 1:] |= held[..., :-1]
+            lines[..., :-1] |= held[..., 1:]
     return masks
 
 
