@@ -8,12 +8,13 @@ import re
 import subprocess
 import sys
 import threading
+import time
 from dataclasses import dataclass, field
+from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 TOKEN = "hf_standin"
-PAGE = 5
 # Runs first in every client. An attempt on another address ends the process before anything is sent.
 _GUARD = """
 import os, sys
@@ -43,7 +44,11 @@ class Repository:
 
 
 class Hub:
-    """Large files redirect to signed links on a second port, as on the Hub."""
+    """As on the Hub, large files redirect to signed links on a second port, and resolves are limited.
+
+    A link that was resolved with a range serves only that range. `latency` delays each answer, and `bandwidth` is the
+    bytes a second that all downloads share.
+    """
 
     def __init__(self, home):
         self.home, self.repositories, self.blobs = home, {}, {}
@@ -51,7 +56,12 @@ class Hub:
         self.requests = []
         self.fault = lambda method, path: None  # may return a status, "drop" or "no ranges"
         self.signature = 0  # raise it to expire the signed links
-        self._servers = [ThreadingHTTPServer(("127.0.0.1", 0), _Handler) for _ in range(2)]
+        self.limit, self.window = 3000, 300  # resolves, in so many seconds
+        self.latency, self.bandwidth = 0, None
+        self.page = 5  # entries of a listing in one answer
+        self._window_ends = self._resolves = self._line_free_at = 0
+        self._lock = threading.Lock()
+        self._servers = [_Server(("127.0.0.1", 0), _Handler) for _ in range(2)]
         for server in self._servers:
             server.hub, server.handle_error = self, lambda *_: None  # clients hang up; a fault here fails the client
             threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
@@ -61,6 +71,24 @@ class Hub:
         for server in self._servers:
             server.shutdown()
             server.server_close()
+
+    @property
+    def resolves(self):
+        return sum("/resolve/" in path for _, path in self.requests)
+
+    def seconds_until_allowed(self):
+        """Count a resolve. None if it is within the limit."""
+        with self._lock:
+            if (now := time.monotonic()) >= self._window_ends:
+                self._window_ends, self._resolves = now + self.window, 0
+            self._resolves += 1
+            return None if self._resolves <= self.limit else int(self._window_ends - now)
+
+    def transfer(self, size):
+        if self.bandwidth:
+            with self._lock:
+                done = self._line_free_at = max(self._line_free_at, time.monotonic()) + size / self.bandwidth
+            time.sleep(max(done - time.monotonic(), 0))
 
     def add(self, name, files, private=False):
         return self.repositories.setdefault(f"datasets/{name}", Repository(private)).commit(files)
@@ -91,21 +119,26 @@ class Hub:
         return self.python(CLI, *arguments, **options)
 
 
+UNHURRIED_CLI = "from edithero_data.cli import main; main()"
 # Clients back off for seconds; a hundredth of that is enough here.
-CLI = """
+CLI = f"""
 import time
 time.sleep = lambda seconds, sleep=time.sleep: sleep(seconds / 100)
-from edithero_data.cli import main
-main()
+{UNHURRIED_CLI}
 """
 
 
+@lru_cache(256)
 def _sha(data):
     return hashlib.sha256(data).hexdigest()
 
 
 def _is_large(path):
     return path.endswith((".tar", ".parquet", ".png", ".glb"))
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -120,7 +153,12 @@ class _Handler(BaseHTTPRequestHandler):
         path, self.query = unquote(url.path), {key: values[0] for key, values in parse_qs(url.query).items()}
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         hub.requests.append((self.command, path))
+        time.sleep(hub.latency)
         self.fault = hub.fault(self.command, path)
+        if "/resolve/" in path and (seconds := hub.seconds_until_allowed()) is not None:
+            policy = f'"fixed window";"resolvers";q={hub.limit};w={hub.window}'
+            limits = {"RateLimit": f'"resolvers";r=0;t={seconds}', "RateLimit-Policy": policy}
+            return self.reply(429, {"error": "rate limited"}, limits)
         if isinstance(self.fault, int):
             return self.reply(self.fault, {"error": "busy"}, {"Retry-After": 0})
         if path.startswith("/blobs/"):
@@ -219,10 +257,10 @@ class _Handler(BaseHTTPRequestHandler):
             ]
         start, headers = int(self.query.get("cursor", 0)), {}
         if action == "tree":
-            if start + PAGE < len(paths):
-                link = f"{hub.url}{urlsplit(self.path).path}?recursive={deep}&cursor={start + PAGE}"
+            if start + hub.page < len(paths):
+                link = f"{hub.url}{urlsplit(self.path).path}?recursive={deep}&cursor={start + hub.page}"
                 headers["Link"] = f'<{link}>; rel="next"'
-            paths = paths[start : start + PAGE]
+            paths = paths[start : start + hub.page]
         entries = [
             {"type": "file" if p in files else "directory", "path": p, "size": len(data), "oid": _sha(data)[:40]}
             for p in paths
@@ -238,6 +276,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self.serve(hub, path, files[path], {"X-Repo-Commit": sha, "ETag": f'"{oid[:40]}"'})
         hub.blobs[oid] = files[path]
         link = f"{hub.storage}/blobs/{oid}?path={path}&signature={hub.signature}"
+        if "Range" in self.headers:
+            link += f"&range={quote(self.headers['Range'])}"
         headers = {"X-Repo-Commit": sha, "X-Linked-Etag": f'"{oid}"', "X-Linked-Size": len(files[path])}
         self.reply(302, headers=headers | {"Location": link})
 
@@ -247,6 +287,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self.reply(200)
         if "Authorization" in self.headers or self.query["signature"] != str(hub.signature):
             return self.error(403, "Forbidden")  # the token must not follow a redirect to another host
+        if "range" in self.query and self.query["range"] != self.headers.get("Range"):
+            return self.reply(403, b"Auth failed: invalid range")
         self.serve(hub, self.query["path"], hub.blobs[oid], {})
 
     def serve(self, hub, path, data, headers):
@@ -256,4 +298,5 @@ class _Handler(BaseHTTPRequestHandler):
             data, headers = data[start:end], headers | {"Content-Range": f"bytes {start}-{end - 1}/{len(data)}"}
         if self.command == "GET":
             hub.sent[path] = hub.sent.get(path, 0) + len(data)
+            hub.transfer(len(data))
         self.reply(206 if wanted else 200, data, headers)
