@@ -12,8 +12,14 @@ from edithero_data.cli import _options
 @_options.chains
 @_options.family
 @click.option("--license", multiple=True, help="Only chains with this licence, or 'commercial'. Repeatable.")
+@click.option(
+    "--parts/--no-parts",
+    default=None,
+    help="Also import the library parts and recipes.  [default: yes, except for up to 16 chains from the Hub]",
+)
 @click.option("--library", metavar="SOURCE", help="Also add the <object>/<part>.glb files of a folder or Hub id.")
 @click.option("--library-license", metavar="TEXT", help="The licence of that library's parts.")
+@click.option("--workers", type=click.IntRange(1), help="Chains at a time.  [default: one per core, at most 4]")
 def command(source: str, **options: Any) -> None:
     """Convert the authors' release into a dataset.
 
@@ -28,6 +34,7 @@ def command(source: str, **options: Any) -> None:
         ("Warning", summary.warnings),
         ("Texture mismatch", summary.texture_mismatches),
         ("Geometry mismatch", summary.geometry_mismatches),
+        ("Camera mismatch", summary.camera_mismatches),
     ):
         for line in lines[:10]:
             click.echo(f"{label}: {line}", err=True)
@@ -35,6 +42,12 @@ def command(source: str, **options: Any) -> None:
             click.echo(f"{label}: and {len(lines) - 10:,} more, in the chains' details column", err=True)
     for name, cause in summary.failures.items():
         click.echo(f"Not imported: {name}: {cause}", err=True)
+    if summary.camera_mismatches:
+        raise click.ClickException(
+            f"In {len(summary.camera_mismatches):,} chains the cameras, as edithero reads them, do not give the "
+            "release's pictures. They were imported without those pictures, and their image scores do not compare "
+            "with the paper's. If this is the authors' release, please report the lines above."
+        )
     if summary.failures:
         raise click.ClickException(f"{len(summary.failures):,} not imported. Put them right and run the command again.")
     if not summary.ok:

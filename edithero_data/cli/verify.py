@@ -11,8 +11,13 @@ from edithero_data.cli import _options
 @_options.chains
 @_options.family
 @_options.workers
-@click.option("--paper", is_flag=True, help="Then score the no-op, and print it beside the paper's three figures.")
-@click.option("--metrics", type=click.Choice(["geometry", "all"]), default="all", help="For --paper; LPIPS needs all.")
+@click.option("--paper", is_flag=True, help="Then score the no-op, and print it beside the paper's figures.")
+@click.option(
+    "--metrics",
+    type=click.Choice(["geometry", "image", "all"]),
+    default="all",
+    help="For --paper: PSNR needs image, and LPIPS all.",
+)
 @click.option("--lpips", type=click.Choice(["alex", "vgg"]), default="alex", help="For --paper: the LPIPS backbone.")
 def command(dataset: str | None, data: str, paper: bool, metrics: str, lpips: str, **options: Any) -> None:
     """Check every state of DATASET against its hash."""

@@ -1,14 +1,21 @@
 """Calls to the Hugging Face Hub: short errors, and patience with a busy server."""
 
+import logging
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from edithero_data.core.errors import EditHeroError, first_line
 
-Outcome = TypeVar("Outcome")
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 BUSY = (429, 500, 502, 503, 504)
+_PAUSES = (1, 2, 4, 8, 16)  # seconds before each retry, unless the server names its own
+_LIMIT_WINDOWS = 12  # the Hub counts requests in windows of five minutes, so this is an hour
+_LIMIT_SPENT = re.compile(r";\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d+)")  # as in `"resolvers";r=0;t=55`
 
 
 class HubError(EditHeroError):
@@ -16,7 +23,7 @@ class HubError(EditHeroError):
 
 
 def http_status(error: BaseException) -> int | None:
-    return getattr(getattr(error, "response", None), "status_code", None)
+    return getattr(_response(error), "status_code", None)
 
 
 @contextmanager
@@ -36,14 +43,29 @@ def hub_errors(action: str, advice: str = "") -> Iterator[None]:
         raise HubError(f"Cannot {action}: {cause}\n{remedy} {advice}".strip()) from error
 
 
-def patiently(call: Callable[[], Outcome]) -> Outcome:
-    """Repeat an API call while the Hub is busy. The client does this itself only for downloads and listings."""
-    for wait in (1, 2, 4, 8, 16):
+def patiently(call: Callable[[], T], *also: type[OSError]) -> T:
+    """Repeat a call while the Hub is busy or it raises one of `also`, and wait out the Hub's rate limit."""
+    pauses, windows = iter(_PAUSES), 0
+    while True:
         try:
             return call()
         except OSError as error:
-            if http_status(error) not in BUSY:
+            status, headers = http_status(error), getattr(_response(error), "headers", {})
+            spent = _LIMIT_SPENT.search(headers.get("RateLimit", ""))
+            if status == 429 and spent and windows < _LIMIT_WINDOWS:
+                windows, pause = windows + 1, int(spent[1]) + 1
+                log.warning("The Hub's rate limit is reached. Waiting %d s; `hf auth login` raises the limit.", pause)
+            elif (status in BUSY or isinstance(error, also)) and (pause := next(pauses, 0)):
+                if (asked := headers.get("Retry-After", "")).isdigit():
+                    pause = int(asked)
+                if pause > _PAUSES[-1]:
+                    log.warning("The Hub is busy. Waiting %d s, as it asks.", pause)
+            else:
                 raise
-            asked = error.response.headers.get("Retry-After", "")  # type: ignore[attr-defined]
-            time.sleep(int(asked) if asked.isdigit() else wait)
-    return call()
+        time.sleep(pause)
+
+
+def _response(error: BaseException) -> Any:
+    """The server's answer. A failed download raises an error about the local cache, with the real one as its cause."""
+    response = getattr(error, "response", None)
+    return getattr(error.__cause__, "response", None) if response is None else response

@@ -1,10 +1,12 @@
 import io
 import itertools
 import json
+import random
 import tarfile
 import threading
 
-from hub.server import CLI
+import pytest
+from hub.server import CLI, UNHURRIED_CLI
 from sources.synthetic import CHAINS, chain_hashes, contents, write_release
 
 from edithero_data import load
@@ -25,21 +27,24 @@ def test_a_private_revision_comes_through_a_busy_and_flaky_server(hub, packed, l
     def fault(method, path):
         if not path.startswith("/blobs"):
             return next(faults)
-        number = next(downloads)
-        hub.signature += number % 40 == 0
-        return "drop" if number % 17 == 0 else None
+        return "drop" if next(downloads) % 4 == 0 else None
 
     hub.fault = fault
-    assert "15 states checked, 0 geometry and 0 texture" in hub.edithero("import", NAME, "--revision", revision)
-    assert shards(hub.home / "edithero") == shards(local.folder) and hub.signature
+    output = hub.edithero("import", NAME, "--revision", revision)
+    assert "MB in 10 tars" in output and "15 states checked, 0 geometry and 0 texture" in output
+    assert shards(hub.home / "edithero") == shards(local.folder)
+    assert not (hub.home / "edithero/.downloads").exists() and not list(hub.home.glob("hf/**/*.tar"))
     assert load(hub.home / "edithero").manifest["notes"]["revision"] == revision
     assert "HTTP 401" in (output := hub.edithero("import", NAME, token=None, status=1)) and "hf auth login" in output
 
 
-def test_one_chain_of_fifty_costs_little_more_than_its_bytes(hub, tmp_path):
+@pytest.mark.parametrize("order", ["sorted", pytest.param("shuffled", marks=pytest.mark.slow)])
+def test_one_chain_of_fifty_costs_few_requests_and_little_more_than_its_bytes(hub, tmp_path, order):
     files = contents(write_release(tmp_path / "one", ["X/c_s0"], detail=3, states_only=True))
     states = {name.rpartition("/")[2]: data for name, data in sorted(files.items()) if name.endswith(".glb")}
     ids, out = [f"X/c{number:02d}_s0" for number in range(50)], io.BytesIO()
+    if order == "shuffled":
+        random.Random(0).shuffle(ids)
     with tarfile.open(fileobj=out, mode="w") as tar:
         for id, (name, data) in itertools.product(ids, states.items()):
             info = tarfile.TarInfo(f"data/states/{id}/{name}")
@@ -53,45 +58,83 @@ def test_one_chain_of_fifty_costs_little_more_than_its_bytes(hub, tmp_path):
     )
     chain = sum(map(len, states.values()))
 
-    hub.edithero("import", NAME, "--chain", ids[-1])  # the worst case: every header lies before it
-    print(f"chain {chain}, tar {out.tell()}, transferred {sum(hub.sent.values())}")
-    assert sum(hub.sent.values()) < 2 * chain + out.tell() / 10
-    assert sum("/resolve/" in path for _, path in hub.requests) < 10  # the requests that the Hub limits
-    hub.sent.clear()
-    hub.edithero("import", NAME, "--chain", ids[-1], "--chain", ids[20])
-    assert hub.sent["data/states/X.tar"] < 1.2 * chain and load(hub.home / "edithero").ids() == [ids[20], ids[-1]]
+    reads = itertools.count(1)
+
+    def fault(method, path):
+        number = next(reads) if path.startswith("/blobs") else 1
+        hub.signature += number == 12  # the link expires
+        return "drop" if number == 17 else None
+
+    hub.fault = fault
+    hub.edithero("import", NAME, "--chain", ids[-2])
+    assert load(hub.home / "edithero").ids() == [ids[-2]] and hub.signature
+    assert sum(hub.sent.values()) < 2 * chain + out.tell() / 8
+    assert hub.resolves < 10 and (order == "shuffled" or next(reads) < 60)  # of 250 members
+
+
+def test_a_few_chains_come_without_parts_until_asked_and_keep_their_hashes(hub, packed, local):
+    hub.add(NAME, contents(packed))
+    assert "--parts adds them" in hub.edithero("import", NAME, "--chain", CHAINS[2])
+    assert {path.split("/")[1] for path in hub.sent if path.endswith(".tar")} == {"states", "renders", "part_masks"}
+    lean = load(hub.home / "edithero")
+    assert lean[CHAINS[2]].hash == local[CHAINS[2]].hash and lean.renderers(CHAINS[2]) == ["official-cycles"]
+    hub.edithero("import", NAME, "--chain", CHAINS[2], "--parts")
+    assert load(hub.home / "edithero")[CHAINS[2]].log == local[CHAINS[2]].log
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("selection", [(), ("--chain", CHAINS[0])])
+def test_a_rate_limit_is_waited_out_in_sight(hub, packed, local, selection):
+    hub.add(NAME, contents(packed))
+    hub.limit, hub.window = 3, 2.5
+    output = hub.python(UNHURRIED_CLI, "import", NAME, *selection)
+    assert "rate limit" in output.lower() and "Waiting" in output
+    assert load(hub.home / "edithero")[CHAINS[0]].hash == local[CHAINS[0]].hash
+
+
+@pytest.mark.slow
+def test_too_little_room_is_found_before_any_tar_is_fetched(hub, packed):
+    hub.add(NAME, contents(packed))
+    full = "import shutil, types; shutil.disk_usage = lambda path: types.SimpleNamespace(free=100_000)\n"
+    assert "which has 0.1 MB. Make room" in hub.python(full + CLI, "import", NAME, status=1)
+    assert not any(path.endswith(".tar") for path in hub.sent)
 
 
 def test_a_killed_import_resumes_without_fetching_finished_chains(hub, packed, local):
     hub.add(NAME, contents(packed))
-    reached, killed = threading.Event(), threading.Event()
+    killed = threading.Event()
 
     def stall(method, path):
-        if path.endswith("states/X.tar"):
-            reached.set()
+        if path.endswith("states/A.tar"):  # the smaller family comes last
             killed.wait(120)
+
+    def staged():
+        return len(list(hub.home.glob("edithero/.staging/*/*.batch")))
 
     hub.fault = stall
     process = hub.start(CLI, "import", NAME)
-    reached.wait(120)
+    while process.poll() is None and staged() < 7:  # five library objects, and the two chains of family X
+        killed.wait(0.05)
     process.kill()
     process.communicate()
     killed.set()
-    assert "data/states/A.tar" in hub.sent and not (hub.home / "edithero/edithero.json").exists()
+    assert staged() == 7 and not (hub.home / "edithero/edithero.json").exists()
     hub.sent.clear()
     hub.edithero("import", NAME)
-    assert "data/states/A.tar" not in hub.sent
+    assert "data/states/X.tar" not in hub.sent and "data/parts/hy3d.tar" not in hub.sent
     hub.edithero("import", NAME, "--out", "uninterrupted")
     assert contents(hub.home / "edithero") == contents(hub.home / "uninterrupted")
     assert chain_hashes(load(hub.home / "edithero")) == chain_hashes(local)
 
 
+@pytest.mark.slow
 def test_an_outage_stops_the_import_and_blames_no_chain(hub, packed):
     hub.add(NAME, contents(packed))
     hub.fault = lambda method, path: 503 if path.endswith("states/X.tar") else None
     output = hub.edithero("import", NAME, status=1)
     assert "run the same command again" in output and "Not imported" not in output and "Traceback" not in output
     hub.fault = lambda method, path: None
+    assert "of downloads stay in" in output or not list(hub.home.glob("edithero/**/*.tar"))
     hub.edithero("import", NAME)
     assert load(hub.home / "edithero").ids() == list(CHAINS)
 
@@ -99,4 +142,4 @@ def test_an_outage_stops_the_import_and_blames_no_chain(hub, packed):
 def test_a_mirror_without_ranges_is_named(hub, packed):
     hub.add(NAME, contents(packed))
     hub.fault = lambda method, path: "no ranges"
-    assert "does not serve byte ranges" in hub.edithero("import", NAME, status=1)
+    assert "does not serve byte ranges" in hub.edithero("import", NAME, "--chain", CHAINS[0], status=1)

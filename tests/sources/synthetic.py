@@ -8,6 +8,7 @@ import tarfile
 
 import numpy as np
 import PIL.Image
+import PIL.ImageDraw
 import trimesh
 
 from edithero_data.core.files import write_bytes, write_json
@@ -145,10 +146,59 @@ def write_release(root, chains=CHAINS, detail=1, states_only=False):
         write_json(data / "captions" / "captions_qwen3.json", captions)
         write_json(data / "captions" / "hy3d_captions.json", {"maker": {"0": {"cap": "spoked wheel", "bbox": []}}})
         rows = ["uid,author,license,chains", f"donor,Donor's author,CC BY 4.0,{' '.join(chains)}"]
-        rows += [f"host1,Host's author,CC BY-NC 4.0,{chains[1]}"]
+        rows += [f"host1,Host's author,CC BY-NC 4.0,{' '.join(chains[1:2])}"]
         write_bytes(root / "ATTRIBUTION.csv", "\n".join(rows).encode())
         write_bytes(root / "LICENSE-DATA.md", b"Invented data.\n")
     return root
+
+
+def draw_pictures(root, size=96, y_up=False, clockwise=False, lens=50):
+    """Redraw the renders and masks from the states and cameras, with no code of the package.
+
+    By default, the cameras are read as the authors' engine defines them.
+    """
+    data = root / "data"
+    for id, rig in json.loads((data / "cameras.json").read_bytes()).items():
+        frame, files = rig["frame"], sorted((data / "states" / id).glob("turn*.glb"))
+        named = [
+            [],
+            *(turn["nodes"] for turn in json.loads((data / "part_masks" / id / "masks.json").read_bytes())["turns"]),
+        ]
+        states = [trimesh.load_scene(file, process=False).geometry for file in files]
+        x, y, z = frame["frame_center"]
+        target = np.array((x, y, z) if y_up else (x, z, -y))
+        for view, name in enumerate(VIEWS):
+            a, e = np.radians([frame["start_az"] + (-90 if clockwise else 90) * view, frame["elevation"]])
+            back, right = (
+                np.array([np.cos(e) * np.cos(a), np.sin(e), -np.cos(e) * np.sin(a)]),
+                [-np.sin(a), 0, -np.cos(a)],
+            )
+            eye, axes = target + frame["frame_diag"] * frame["distance"] * back, [right, np.cross(back, right), -back]
+            drawn = [_painted(state, eye, np.array(axes), size, lens) for state in states]
+            for turn, (slots, alpha) in enumerate(drawn):
+                PIL.Image.merge("RGBA", [alpha] * 4).save(data / "renders" / id / f"turn{turn:02d}" / name)
+                if turn:
+                    mask = np.isin(slots, named[turn]) | np.isin(drawn[turn - 1][0], named[turn])
+                    PIL.Image.fromarray(mask).save(data / "part_masks" / id / f"turn{turn:02d}" / f"edit_{name}")
+    return root
+
+
+def _painted(state, eye, axes, size, lens, fine=5):
+    """Each pixel's slot name, and a picture of the coverage. Far triangles are painted first, at a finer grid."""
+    side, triangles = size * fine, []
+    for number, mesh in enumerate(state.values(), 1):
+        q = (mesh.triangles - eye) @ axes.T
+        corners = side / 2 - 0.5 + side * lens / 36 * q[..., :2] * (1, -1) / q[..., 2:]
+        triangles += [
+            (-depth, number, points)
+            for depth, points in zip(q[..., 2].mean(1), corners.round().reshape(-1, 6).tolist())
+        ]
+    image = PIL.Image.new("L", (side, side))
+    pen = PIL.ImageDraw.Draw(image)
+    for _, number, points in sorted(triangles):
+        pen.polygon(points, fill=number)
+    slots = np.array(["", *state])[np.asarray(image)[fine // 2 :: fine, fine // 2 :: fine]]
+    return slots, image.point(lambda number: 255 if number else 0).reduce(fine)
 
 
 def pack(root):

@@ -30,6 +30,7 @@ from edithero_data.dataset.chain import Chain, Turn
 from edithero_data.dataset.storage.schema import OFFICIAL_RENDERER
 from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.mesh import Node, Primitive, parse_mesh, read_mesh
+from edithero_data.scoring.api import score_baseline
 from edithero_data.sources.official import import_release
 from edithero_data.sources.official.paper import compare_with_paper
 from edithero_data.sources.official.states import derive_changes
@@ -163,10 +164,10 @@ def test_a_rerun_picks_up_new_renders_but_refuses_a_changed_chain(release, origi
 def test_an_interrupted_import_resumes_to_the_same_files(release, tmp_path, imported, monkeypatch, step):
     real = getattr(DatasetWriter, step)
 
-    def interrupted(writer, *arguments):
+    def interrupted(writer, *arguments, **options):
         if step != "stage" or arguments[0] == CHAINS[2]:
             raise KeyboardInterrupt
-        real(writer, *arguments)
+        real(writer, *arguments, **options)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(DatasetWriter, step, interrupted)
@@ -219,8 +220,24 @@ def test_a_separate_library_is_split_by_object_and_by_shape(release, tmp_path, c
 def test_paper_figures_stand_beside_ours(imported):
     found = compare_with_paper(imported.dataset, metrics="geometry")
     assert 0.2 < found.ours["iou"] < 0.9 and found.counts["iou"] == 12 and found.ours["lpips_edit"] is None
+    ours = found.readings.pop("our reading")
+    assert ours == pytest.approx({key: found.ours[key] for key in ours})  # the table's first row is the scorer's
+    reset = score_baseline("noop", data=imported.dataset, metrics="geometry", reset=True).summary["means"]
+    assert found.readings["the no-op returns the true previous state"] == pytest.approx({k: reset[k] for k in ours})
+    del found.readings["means over chains, not over turns"]  # these chains are equally long
+    assert all(figures != pytest.approx(ours) for figures in found.readings.values())
     text = CliRunner().invoke(main, ["verify", str(imported.dataset.folder), "--paper", "--metrics", "geometry"]).output
-    for expected in ("0.71", "0.009", "0.569", f"{found.ours['iou']:.4f}", "not computed", "NOT COMPARABLE"):
+    for expected in (
+        "0.71",
+        "0.77",
+        "18.7",
+        "pitch L/64",
+        "0.009",
+        "0.569",
+        f"{found.ours['iou']:.4f}",
+        "not computed",
+        "NOT COMPARABLE",
+    ):
         assert expected in text
 
 
@@ -228,7 +245,7 @@ def test_a_missing_extra_leaves_the_other_paper_figures(imported, monkeypatch):
     for module in ("torch", "lpips", "transformers"):
         monkeypatch.setitem(sys.modules, module, None)
     found = compare_with_paper(imported.dataset)
-    assert found.ours["iou"] and "LPIPS was not computed" in str(found)
+    assert found.ours["iou"] and found.ours["psnr"] and "LPIPS was not computed" in str(found)
 
 
 @pytest.mark.parametrize(

@@ -1,74 +1,28 @@
-"""Imports the release one chain at a time, so that an interrupted import resumes and a bad chain costs only itself."""
+"""Imports the release chain by chain, so that an interrupted import resumes and a bad chain costs only itself."""
 
-import json
-from collections import Counter
-from dataclasses import dataclass, replace
+from pathlib import Path
 
 from edithero_data.core.errors import EditHeroError
-from edithero_data.core.files import PathLike, read_json, write_bytes, write_json
-from edithero_data.core.hub import HubError
-from edithero_data.core.parallel import track
+from edithero_data.core.files import PathLike, read_json, read_record, write_bytes, write_json
+from edithero_data.core.fingerprints import fingerprint
+from edithero_data.core.parallel import worker_count
 from edithero_data.dataset.bare_names import install_metric
-from edithero_data.dataset.licenses import is_non_commercial
-from edithero_data.dataset.reader import Dataset, Names, as_names
-from edithero_data.dataset.records import Part
+from edithero_data.dataset.reader import Names, as_names, load
+from edithero_data.dataset.storage.location import is_hub_id
+from edithero_data.dataset.storage.schema import MANIFEST
 from edithero_data.dataset.writing.writer import DatasetWriter
-from edithero_data.sources.official.archives import DamagedArchive
-from edithero_data.sources.official.convert import PartIds, convert_chain
-from edithero_data.sources.official.parts import PartLibrary, object_of
-from edithero_data.sources.official.release import Json, Release
-from edithero_data.sources.official.stores import open_store
+from edithero_data.engine.review.history import History
+from edithero_data.sources.official.hub_store import HubStore
+from edithero_data.sources.official.parts import PartLibrary
+from edithero_data.sources.official.release import Release, is_official_name
+from edithero_data.sources.official.staging import FEW, Staging
+from edithero_data.sources.official.stores import FolderStore, Store
+from edithero_data.sources.official.summary import ImportSummary, summarize
 from edithero_data.sources.official.tree import FileTree
 
-_SEEN = ".imported.json"  # each stored chain's fingerprint, so that a rerun reads only what changed
-
-
-@dataclass(frozen=True)
-class ImportSummary:
-    dataset: Dataset
-    chains: list[str]  # the selected chains that the dataset now holds
-    unchanged: list[str]  # those of them that it held already
-    failures: dict[str, str]  # chain id, or library file: why it was not imported
-    states_checked: int  # against checks.json
-    states_not_checked: int
-    geometry_mismatches: list[str]
-    texture_mismatches: list[str]
-    warnings: list[str]
-
-    @property
-    def ok(self) -> bool:
-        """Texture mismatches do not count: those hashes vary with the image libraries that made them."""
-        return not self.failures and not self.geometry_mismatches
-
-    def __str__(self) -> str:
-        dataset = self.dataset
-        edits = sum(len(dataset.listing(id).turns) for id in self.chains)
-        already = f" ({len(self.unchanged):,} were there already)" if self.unchanged else ""
-        licenses = Counter(dataset.listing(id).license or "unknown" for id in self.chains)
-        splits = Counter(dataset.parts.index["split"].to_pylist())
-        rendered = sum(bool(dataset.renderers(id)) for id in self.chains)
-        checks = []
-        if self.states_checked:
-            found = f"{len(self.geometry_mismatches):,} geometry and {len(self.texture_mismatches):,} texture"
-            checks.append(f"{self.states_checked:,} states checked, {found} mismatches")
-        if self.states_not_checked:
-            checks.append(f"{self.states_not_checked:,} states not checked, for lack of it")
-        lines = [
-            f"Imported {len(self.chains):,} chains with {edits:,} edits into {dataset.location.name}{already}.",
-            f"Renders: {rendered:,} of these chains have the authors' pictures.",
-            f"checks.json: {'; '.join(checks)}.",
-            f"Licences: {'; '.join(f'{name} ({count:,})' for name, count in licenses.most_common())}.",
-        ]
-        if restricted := sum(count for name, count in licenses.items() if is_non_commercial(name)):
-            lines.append(
-                f"Non-commercial use only: {restricted:,} of these chains. --license commercial leaves them out."
-            )
-        lines.append(f"Parts: {splits['test']:,} in test, {splits['train']:,} in train.")
-        if splits["train"] * 10 < splits["test"]:
-            lines.append(
-                "The release's parts belong to test chains, so train is (nearly) empty. Add some with --library."
-            )
-        return "\n".join(lines)
+_SEEN = ".imported.json"  # fingerprints of each stored chain and of the library, so that a rerun reads only changes
+_LIBRARY = "data/parts"  # its key in that file
+_MOST_WORKERS = 4  # by default: each holds a chain's states, which can be hundreds of megabytes
 
 
 def import_release(
@@ -79,8 +33,10 @@ def import_release(
     chains: Names = None,
     family: Names = None,
     license: Names = None,
+    parts: bool | None = None,
     library: PathLike | None = None,
     library_license: str | None = None,
+    workers: int | None = None,
 ) -> ImportSummary:
     """Import the authors' release from a Hub id or a folder, packed or extracted, adding to what `out` holds.
 
@@ -91,8 +47,11 @@ def import_release(
         chains: Only these chain ids.
         family: Only these families, by letter or name.
         license: Only these licence classes, or "commercial".
+        parts: Whether to import the release's library parts and recipes, which scoring and running do not need. By
+            default they come too, except with up to 16 selected chains from the Hub.
         library: A further folder or Hub id of `<object>/<part>.glb` files to add.
         library_license: The licence of that library's parts.
+        workers: Chains converted at a time. By default, one per core and at most four.
 
     Returns:
         A summary. A chain that cannot be imported is in its `failures`; it is an error only if none can.
@@ -101,123 +60,111 @@ def import_release(
         >>> summary = import_release("AlayaLab/EditHero", chains="A/1a3267df_s0")
         >>> summary.dataset["A/1a3267df_s0"].turns[0].instruction
     """
-    release = Release(open_store(source, revision))
-    selection = [as_names(names) for names in (chains, family, license)]
-    ids = release.select(*selection)
-    own = PartLibrary(release)
-    extra = None if library is None else PartLibrary(release, FileTree(open_store(library)), library_license)
-    if extra is None and library_license is not None:
-        raise EditHeroError("--library-license describes a --library. Name one, or drop it.")
-    if extra is not None and not extra.folders():
-        raise EditHeroError(f"The library {library} holds no <object>/<part>.glb files.")
-
-    prints = {id: release.fingerprint(id) for id in ids}
-    writer = DatasetWriter(out, "official", job=prints, replace=True)
-    base, seen_file = writer.existing(), writer.folder / _SEEN
-    seen = read_json(seen_file) if base is not None and seen_file.exists() else {}
-    unchanged = [id for id in ids if base is not None and id in base and seen.get(id) == prints[id]]
-    failures = _stage_chains(own, writer, sorted(set(ids) - set(unchanged)))
-    done = [id for id in ids if id not in failures]
-    if not done:
-        listed = "\n".join(f"{id}: {cause}" for id, cause in list(failures.items())[:10])
-        raise EditHeroError(f"None of the {len(ids):,} selected chains could be imported.\n{listed}")
-    for name, data in release.credit_files.items():
-        write_bytes(writer.folder / name, data)
-    store = release.store
-    # The card is published, so it does not get a local path.
-    dataset = writer.commit({"release": store.name if store.revision else None, "revision": store.revision})
-    write_json(seen_file, seen | {id: prints[id] for id in done})
-
+    folder = Path(out).expanduser()
+    _keep_reviews(folder)
+    release = Release(_open_store(source, revision))
+    ids = release.select(as_names(chains), as_names(family), as_names(license))
+    extra = _open_library(release, library, library_license, parts)
     whole = len(ids) == len(release.entries)
-    if whole or extra is not None:
-        dataset = _add_libraries(dataset, own, whole, extra, failures)
+    few = release.store.revision is not None and len(ids) <= FEW and not whole
+    if parts is None:
+        parts = not few or extra is not None
+    workers = min(worker_count(None), _MOST_WORKERS) if workers is None else worker_count(workers)
+
+    # A chain that came with its parts also serves an import that wants none.
+    full = {id: release.fingerprint(id) for id in ids}
+    prints = full if parts else {id: fingerprint(full[id], "without parts") for id in ids}
+    job = [prints, None if extra is None else [extra.tree.store.name, extra.tree.store.revision, extra.license]]
+    _correct_origin(folder, release)
+    with DatasetWriter(folder, release.origin, job=job, replace=True) as writer:
+        base, seen_file = writer.existing(), writer.folder / _SEEN
+        seen = read_record(dict[str, str], seen_file) if base is not None and seen_file.exists() else {}
+        unchanged = [id for id in ids if base is not None and id in base and seen.get(id) in (prints[id], full[id])]
+        new = [id for id in ids if id not in unchanged]
+        all_parts = parts and whole and seen.get(_LIBRARY) != release.library_fingerprint()
+        own = PartLibrary(release) if parts and (new or all_parts or extra) else None
+
+        staging = Staging(release, own, writer, workers)
+        staging.add_release(new, whole_tars=not few, all_parts=all_parts)
+        done = [id for id in ids if id not in staging.failures]
+        if not done:
+            listed = "\n".join(f"{id}: {cause}" for id, cause in sorted(staging.failures.items())[:10])
+            writer.discard()
+            raise EditHeroError(f"None of the {len(ids):,} selected chains could be imported.\n{listed}")
+        if extra is not None:
+            staging.add_library(extra)
+
+        _keep_reviews(folder)  # one may have begun meanwhile
+        for name, data in release.credit_files.items():
+            write_bytes(writer.folder / name, data)
+        store = release.store
+        # The card is published, so it does not get a local path.
+        notes: dict[str, object] = {"release": store.name if store.revision else None, "revision": store.revision}
+        dataset = writer.commit(notes | ({"test_sources": staging.parts.test_sources} if staging.parts else {}))
+        seen |= {id: prints[id] for id in done if id not in unchanged}
+        if all_parts and staging.parts and not staging.parts.problems:
+            seen[_LIBRARY] = release.library_fingerprint()
+        write_json(seen_file, seen)
     install_metric(dataset)
-    return _summary(dataset, release, done, unchanged, failures, extra is not None)
+
+    warnings = list(dict.fromkeys(release.warnings))
+    if staging.parts is not None:
+        warnings += [f"left out {path} of the library: {cause}" for path, cause in staging.parts.problems.items()]
+        if extra is not None and not staging.parts.sources_known:
+            warnings.append(
+                "Some of the benchmark's chains, or their recipes, are not in this dataset. All released objects are "
+                "kept out of train, but a look-alike of their parts in another object is found only in a full import."
+            )
+    return summarize(dataset, done, unchanged, dict(sorted(staging.failures.items())), warnings, parts)
 
 
-def _stage_chains(library: PartLibrary, writer: DatasetWriter, ids: list[str]) -> dict[str, str]:
-    failures, base = {}, writer.existing()
-    known: PartIds = {}
-    for id in track([id for id in ids if not writer.has(id)], "Importing chains"):
-        try:
-            found = convert_chain(library, id, known)
-            if base is not None and id in base and base.listing(id).hash != found.chain.hash:
-                raise EditHeroError("it differs from the one imported earlier. Import into another folder.")
-            writer.stage(id, found.chain, found.parts, found.renders)
-        except HubError:
-            raise
-        except EditHeroError as error:
-            failures[id] = str(error)
-        else:
-            known |= found.part_ids
-            del found  # or two chains would be in memory while the next is read
-    return failures
+def _open_store(source: PathLike, revision: str | None = None) -> Store:
+    if is_hub_id(source):
+        return HubStore(str(source), revision)
+    folder = Path(source).expanduser()
+    if not folder.is_dir():
+        cause = "is a file" if folder.exists() else "does not exist"
+        raise EditHeroError(f"{folder} {cause}. Name a folder (its tars may stay packed) or a Hub id.")
+    if revision is not None:
+        raise EditHeroError(f"{folder} is a folder, so it has no revisions. Drop --revision, or name a Hub id.")
+    return FolderStore(folder)
 
 
-def _add_libraries(
-    dataset: Dataset, own: PartLibrary, whole: bool, extra: PartLibrary | None, failures: dict[str, str]
-) -> Dataset:
-    """Add a further library and, if the `whole` release was asked for, its objects that no chain brought in."""
-    release = own.release
-    stored = dataset.parts.index.select(["kind", "sources"]).to_pylist()
-    present = {source for part in stored if part["kind"] == "library" for source in part["sources"]}
-    released = own.folders()
-    jobs = [(own, folder) for folder in released if whole and object_of(folder) not in present]
-    if extra is not None:
-        jobs += [(extra, folder) for folder in extra.folders()]
-    if not jobs:
-        return dataset
-    # Unless every chain of the benchmark has said what it draws on, any released object may be an answer.
-    held = set(map(release.host, release.entries))
-    if not _sources_known(dataset, release):
-        held |= set(map(object_of, released))
-    job = None if extra is None else [extra.tree.store.name, extra.tree.store.revision, extra.license]
-    writer = DatasetWriter(dataset.location.name, "official", job=["parts", release.store.revision, whole, job])
-    for library, folder in track(jobs, "Importing parts"):
-        key = f"{int(library is extra)}/{folder}"
-        try:
-            if not writer.has(key):
-                parts, problems = library.read(folder)
-                failures.update(problems)
-                # An object with a bad part is read again on resuming, so that the failure is not forgotten.
-                writer.stage(f"{key}/some" if problems else key, parts=_new(dataset, list(parts.values())))
-        except DamagedArchive as error:
-            failures[folder] = str(error)
-    for archive in (archive for library in (own, extra) if library is not None for archive in library.archives):
-        try:
-            archive.check()
-        except DamagedArchive as error:
-            failures[archive.path] = str(error)
-    return writer.commit({"test_sources": sorted(held)})
-
-
-def _new(dataset: Dataset, parts: list[Part]) -> list[Part]:
-    """Stored parts keep their thumbnails, so that none is drawn twice."""
-    return [replace(p, thumbnail=dataset.parts[p.id].thumbnail) if p.id in dataset.parts else p for p in parts]
-
-
-def _details(dataset: Dataset, id: str) -> Json:
-    details: Json = json.loads(dataset.listing(id).details or "{}")
-    return details
-
-
-def _sources_known(dataset: Dataset, release: Release) -> bool:
-    return all(id in dataset and _details(dataset, id)["sources_known"] for id in release.entries)
-
-
-def _summary(
-    dataset: Dataset, release: Release, ids: list[str], unchanged: list[str], failures: dict[str, str], library: bool
-) -> ImportSummary:
-    details = {id: _details(dataset, id) for id in ids}
-    warnings = [f"{id}: {warning}" for id, found in details.items() for warning in found["warnings"]]
-    if derived := sum(found["regions"] != "masks.json" for found in details.values()):
-        warnings.append(f"{derived:,} chains have no masks.json, so their edit regions are the nodes that changed.")
-    if library and not _sources_known(dataset, release):
-        warnings.append(
-            "Some of the benchmark's chains, or their recipes, are not in this dataset. All released objects are kept "
-            "out of train, but a look-alike of their parts in another object is found only in a full import."
+def _open_library(
+    release: Release, source: PathLike | None, license: str | None, parts: bool | None
+) -> PartLibrary | None:
+    if source is None:
+        if license is not None:
+            raise EditHeroError("--library-license describes a --library. Name one, or drop it.")
+        return None
+    if parts is False:
+        raise EditHeroError(
+            "A --library needs the release's parts, to keep their look-alikes out of train. Drop --no-parts."
         )
-    checks = {id: found["checks"] for id, found in details.items()}
-    checked, unchecked = (sum(found[key] for found in checks.values()) for key in ("checked", "unchecked"))
-    geometry, texture = ([f"{id}, {text}" for id in ids for text in checks[id][key]] for key in ("geometry", "texture"))
-    return ImportSummary(dataset, ids, unchanged, failures, checked, unchecked, geometry, texture, warnings)
+    library = PartLibrary(release, FileTree(_open_store(source)), license)
+    if not library.folders():
+        raise EditHeroError(f"The library {source} holds no <object>/<part>.glb files.")
+    library.read_captions()  # so that a bad file is refused before any work
+    return library
+
+
+def _keep_reviews(folder: Path) -> None:
+    """An import replaces a starter set, which code can make again. A person's work on it could not be."""
+    if not (folder / MANIFEST).exists() or (dataset := load(folder)).origin != "starter":
+        return
+    if History(folder).read() or any(dataset.listing(id).reviewed for id in dataset.ids(None)):
+        raise EditHeroError(
+            f"{folder} holds a starter set that you have reviewed, and an import would replace it. "
+            "Choose another --out, or move that folder away."
+        )
+
+
+def _correct_origin(folder: Path, release: Release) -> None:
+    """Release 0.1 labelled every import official. One that holds only chains of this other release is relabelled."""
+    if release.origin == "official" or not (folder / MANIFEST).exists():
+        return
+    manifest = read_json(folder / MANIFEST)
+    if (manifest.get("origin"), manifest.get("written_by")) != ("official", "edithero 0.1.0"):
+        return
+    if not is_official_name(manifest["notes"].get("release")) and release.entries.keys() >= set(load(folder).ids()):
+        write_json(folder / MANIFEST, manifest | {"origin": release.origin})

@@ -1,11 +1,12 @@
 """Libraries of parts laid out as `<object>/<part>.glb`: the release's own, or a separate one."""
 
 import posixpath
-from collections import defaultdict
+import threading
 from collections.abc import Callable
 from functools import cached_property
 
 from edithero_data.core.errors import EditHeroError, MeshError
+from edithero_data.core.hub import HubError
 from edithero_data.dataset.records import Part
 from edithero_data.mesh import Mesh, parse_mesh
 from edithero_data.sources.official.archives import Archive
@@ -18,16 +19,19 @@ _CAPTIONS = ("captions_qwen3.json", "hy3d_captions.json", "captions.json")
 def parse_glb(data: bytes, beside: Callable[[str], bytes | None]) -> Mesh:
     """Read a GLB whole or not at all: true data must not turn grey. `beside` gives the files that it names."""
 
+    missing = []
+
     def resolve(path: str) -> bytes:
         if (found := beside(path)) is None:
+            missing.append(path)
             raise FileNotFoundError(path)
         return found
 
     # trimesh writes equal arrays once. A node must not depend on which others its state holds, and checks.json
     # counts unused vertices too.
     mesh = parse_mesh(data, ".glb", resolve, all_vertices=True)
-    if mesh.warnings:
-        raise MeshError(mesh.warnings[0])
+    if missing:
+        raise MeshError(f"the file {missing[0]} is missing")
     return mesh
 
 
@@ -37,6 +41,8 @@ class PartLibrary:
     def __init__(self, release: Release, tree: FileTree | None = None, license: str | None = None) -> None:
         self.release, self.license = release, license
         self.tree, self.root = (release.tree, "data/parts/") if tree is None else (tree, "")
+        self._captions: dict[str, Json] | None = None
+        self._lock = threading.Lock()
 
     @cached_property
     def archives(self) -> list[Archive]:
@@ -70,28 +76,44 @@ class PartLibrary:
 
     def caption(self, source: str, part: str | None) -> str | None:
         """A part's brief and detailed captions, one a line; for `part=None`, the object's brief one."""
-        entry = self._captions[source]
-        text = entry.get("object") if part is None else (entry.get("parts") or entry).get(part)
+        entry = self.read_captions().get(source, {})
+        text = entry.get("object") if part is None else _as_dict(entry.get("parts") or entry).get(part)
         text = text.get("cap") if isinstance(text, dict) else text
         lines = [line for line in (text if isinstance(text, list) else [text]) if line and isinstance(line, str)]
         return "\n".join(lines[:1] if part is None else lines) or None
 
-    @cached_property
-    def _captions(self) -> defaultdict[str, Json]:
-        places = [(self.release.tree, "data/captions/")] + ([] if self.root else [(self.tree, "")])
-        captions: defaultdict[str, Json] = defaultdict(dict)
-        for tree, path in ((tree, folder + name) for tree, folder in places for name in _CAPTIONS):
-            entries = json_of(tree.read(path), f"{path} in {tree.store.name}", dict) or {}
-            if not all(isinstance(entry, dict) for entry in entries.values()):
-                raise EditHeroError(
-                    f'{path} in {tree.store.name} must map each object to {{"parts": {{name: caption}}}}.'
-                )
-            captions.update(entries)
-        return captions
+    def read_captions(self) -> dict[str, Json]:
+        """By object. A bad file of the release is a warning, and one of a separate library an error."""
+        with self._lock:
+            if self._captions is None:
+                captions: dict[str, Json] = {}
+                for name in _CAPTIONS:
+                    try:
+                        captions |= _captions_in(self.release.tree, f"data/captions/{name}")
+                    except HubError:
+                        raise
+                    except EditHeroError as error:
+                        self.release.warnings.append(f"{error} Its captions were left out.")
+                if self.tree is not self.release.tree:
+                    for name in _CAPTIONS:
+                        captions |= _captions_in(self.tree, name)
+                self._captions = captions
+            return self._captions
+
+
+def _captions_in(tree: FileTree, path: str) -> dict[str, Json]:
+    entries: dict[str, Json] = json_of(tree.read(path), f"{path} in {tree.store.name}", dict) or {}
+    if not all(isinstance(entry, dict) for entry in entries.values()):
+        raise EditHeroError(f'{path} in {tree.store.name} must map each object to {{"parts": {{name: caption}}}}.')
+    return entries
 
 
 def object_of(folder: str) -> str:
     return posixpath.basename(folder.rstrip("/"))
+
+
+def _as_dict(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
 
 
 def _is_part(path: str) -> bool:

@@ -8,7 +8,8 @@ import numpy as np
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.chain import OPERATIONS, Pose, as_pose
-from edithero_data.sources.official.release import Json, Release, json_of
+from edithero_data.sources.official.archives import DamagedArchive
+from edithero_data.sources.official.release import MALFORMED, Json, Release, json_of
 
 _FILES = {"place_report.json": list, "turn00_manifest.json": dict, "checks.json": dict, "provenance.json": dict}
 
@@ -24,21 +25,21 @@ class PlacedPart:
 
 
 class Recipe:
-    """Every file of a recipe is optional."""
+    """Every file of a recipe is optional. Records with an unknown operation are skipped, as the authors' code does."""
 
-    def __init__(self, release: Release, id: str) -> None:
-        files = release.files("recipes", id, _FILES.__contains__)
-        report, manifest, self.checks, self.provenance = (
-            json_of(files.get(name), name, kind) for name, kind in _FILES.items()
-        )
-        self.manifest: Json = manifest or {}
+    def __init__(
+        self,
+        report: list[Json] | None = None,
+        manifest: Json | None = None,
+        checks: Json | None = None,
+        provenance: Json | None = None,
+    ) -> None:
+        self.report, self.manifest, self.checks, self.provenance = report or [], manifest or {}, checks, provenance
         self.complete = bool(report and manifest)
         self.records: defaultdict[int, list[Json]] = defaultdict(list)
-        for record in report or ():
-            if operation(record) not in OPERATIONS:
-                raise EditHeroError(f"place_report.json has the unknown operation {operation(record)!r}.")
-            self.records[int(record["turn"])].append(record)
-        self.turn_count = max(self.records, default=None)
+        for record in self.report:
+            if operation(record) in OPERATIONS:
+                self.records[int(record["turn"])].append(record)
 
     def label(self, turn: int, key: str) -> str | None:
         """A text that the turn's records repeat; the last one counts."""
@@ -74,13 +75,47 @@ class Recipe:
     def objects(self) -> list[tuple[str, str]]:
         """The library and id of every object that the chain draws on."""
         found = [("pv", self.manifest.get("host_oid"))]
-        for record in (record for records in self.records.values() for record in records):
+        for record in self.report:
             found += [
                 (_library(one), one.get("added_oid")) for one in [record, *(record.get("source_instances") or ())]
             ]
         for asset in (self.provenance or {}).get("assets") or ():
             found += [("pv", asset.get("objaverse_uid")), ("hy3d", asset.get("asset_id"))]
         return sorted({(library, str(source)) for library, source in found if source})
+
+
+def read_recipe(release: Release, id: str, turns: int | None, warnings: list[str]) -> Recipe:
+    """A chain's recipe, less whatever is damaged or does not fit its `turns`. Those faults go to `warnings`."""
+    try:
+        files = release.files("recipes", id, _FILES.__contains__)
+    except DamagedArchive as error:
+        warnings.append(str(error).rstrip("."))
+        return Recipe()
+    values: list[Any] = []
+    for name, kind in _FILES.items():
+        try:
+            values.append(json_of(files.get(name), name, kind))
+        except EditHeroError as error:
+            warnings.append(f"{str(error).rstrip('.')}; it was left out")
+            values.append(None)
+    checks = values[2]
+    try:
+        recipe = Recipe(*values)
+        last = max(recipe.records, default=0)
+        # Ask now all that will be asked later, so that a fault cannot come up halfway through the chain.
+        recipe.objects()
+        for turn in range(last + 1):
+            for node in recipe.targets(turn):
+                recipe.link(turn, node)
+    except MALFORMED as error:
+        warnings.append(f"its recipe does not have the expected form ({error!r:.120}), and was left out")
+        return Recipe(checks=checks)
+    if turns is not None and last > turns:
+        warnings.append(f"place_report.json has {last} turns, not {turns}, and was left out")
+        return Recipe(checks=checks)
+    if unknown := sorted(set(map(operation, recipe.report)) - set(OPERATIONS)):
+        warnings.append(f"place_report.json has the unknown operation {unknown[0]!r}; such records label nothing")
+    return recipe
 
 
 def operation(record: Json) -> str:

@@ -17,18 +17,23 @@ from edithero_data.dataset.licenses import matching_licenses
 from edithero_data.dataset.reader import Names, as_names, family_letter
 from edithero_data.dataset.storage.schema import CREDITS, MANIFEST
 from edithero_data.render.cameras import Rig
-from edithero_data.sources.official.archives import Archive, Keep
+from edithero_data.sources.official.archives import Keep
 from edithero_data.sources.official.stores import Stat, Store
 from edithero_data.sources.official.tree import FileTree
 
 Json = dict[str, Any]
 LIBRARIES = {"pv": "data/parts/partverse_xl/", "hy3d": "data/parts/hy3d/"}
-_ADJACENT = ("states", "renders", "part_masks")  # the tars that are known to keep a chain's members together
+CHAIN_KINDS = ("states", "renders", "part_masks")  # the tars that are known to keep a chain's members together
+MALFORMED = KeyError, TypeError, ValueError, AttributeError, IndexError  # what reading JSON of another form raises
+
+# What is known of the authors' own release.
+HUB_ID, CHAINS, TURNS, SAMPLE_CHAIN = "AlayaLab/EditHero", 457, 2755, "A/1a3267df_s0"
 
 
 class Release:
     def __init__(self, store: Store) -> None:
         self.store, self.tree = store, FileTree(store)
+        self.warnings: list[str] = []  # about optional files that all chains share
         self._tars: dict[str, dict[str, Stat]] = {}
         if store.stat("data/chains.json") is None:
             ours = store.stat(MANIFEST) is not None
@@ -44,6 +49,14 @@ class Release:
         self._cameras = self.json("data/cameras.json", dict)
         if not self._cameras:
             raise EditHeroError(f"{store.name} has no cameras in data/cameras.json. Download that file too.")
+
+    @property
+    def origin(self) -> str:
+        """Whether this is the authors' release, by its name on the Hub or else by its index."""
+        turns = [entry.get("instructions") for entry in self.entries.values()]
+        counts = len(turns), sum(len(texts) for texts in turns if isinstance(texts, list))
+        named = self.store.revision is not None and is_official_name(self.store.name)
+        return "official" if named or (counts == (CHAINS, TURNS) and SAMPLE_CHAIN in self.entries) else "imported"
 
     def json(self, path: str, kind: type) -> Any:
         """A loose JSON file; empty if it is absent."""
@@ -88,17 +101,18 @@ class Release:
 
     def files(self, kind: str, id: str, keep: Keep, thorough: bool = False) -> dict[str, bytes]:
         """A chain's files under data/<kind>. `thorough` looks beyond its adjacent members."""
-        adjacent = kind in _ADJACENT and self.store.revision is not None and not thorough
-        return self.tree.take(f"data/{kind}/{id}/", keep, self.archives(kind, id), adjacent)
+        adjacent = kind in CHAIN_KINDS and not thorough
+        archives = [self.tree.archive(path, stat) for path, stat in self.tars(kind, id).items()]
+        return self.tree.take(f"data/{kind}/{id}/", keep, archives, adjacent)
 
-    def archives(self, kind: str, id: str = "") -> list[Archive]:
-        return [self.tree.archive(path, stat) for path, stat in self._tars_for(kind, id).items()]
+    def library_fingerprint(self) -> str:
+        return fingerprint([[path, *stat] for path, stat in self.store.listing("data/parts/").items()])
 
     def fingerprint(self, id: str) -> str:
         """Changes when any of the chain's files may have. It reads none of them."""
-        stats = self._tars_for("parts", "").copy()
-        for kind in (*_ADJACENT, "recipes") if is_plain_path(id) else ():
-            stats |= self._tars_for(kind, id) | self.store.listing(f"data/{kind}/{id}/")
+        stats = self.tars("parts").copy()
+        for kind in (*CHAIN_KINDS, "recipes") if is_plain_path(id) else ():
+            stats |= self.tars(kind, id) | self.store.listing(f"data/{kind}/{id}/")
         files = [[path, *stat] for path, stat in stats.items()]
         return fingerprint(repr([self.entries[id], self._cameras.get(id), self.credits(id)]), files)
 
@@ -129,10 +143,11 @@ class Release:
             reader = csv.DictReader(io.StringIO(self.credit_files["ATTRIBUTION.csv"].decode("utf-8-sig"), newline=""))
             rows = [{name.strip(): (text or "").strip() for name, text in row.items() if name} for row in reader]
         except (UnicodeDecodeError, csv.Error) as error:
-            raise EditHeroError(f"ATTRIBUTION.csv in {self.store.name} is not UTF-8 CSV: {error}") from error
+            self.warnings.append(f"ATTRIBUTION.csv is not UTF-8 CSV ({error}). It is copied, but labels no part.")
+            return []
         if rows and "chains" not in rows[0]:
-            raise EditHeroError(f"ATTRIBUTION.csv in {self.store.name} has no `chains` column. Restore the original.")
-        return [(set(row.pop("chains").split()), row) for row in rows]
+            self.warnings.append("ATTRIBUTION.csv has no `chains` column, so no chain lists its own credits.")
+        return [(set(row.pop("chains", "").split()), row) for row in rows]
 
     @cached_property
     def _credit_rows(self) -> dict[str, Json]:
@@ -141,12 +156,16 @@ class Release:
         links = {re.split(r"[/-]", text)[-1]: row for row in rows for text in row.values() if "://" in text}
         return links | {text: row for row in rows for text in row.values()}
 
-    def _tars_for(self, kind: str, id: str) -> dict[str, Stat]:
-        """The family's own tar, and any that is not named after a family."""
+    def tars(self, kind: str, id: str = "") -> dict[str, Stat]:
+        """The tars under data/<kind>. For a chain: its family's own, and any that is not named after a family."""
         if kind not in self._tars:
             self._tars[kind] = self.tree.tars(f"data/{kind}/")
         others = FAMILIES.keys() - {id.partition("/")[0]} if id else set()
         return {path: stat for path, stat in self._tars[kind].items() if PurePosixPath(path).stem not in others}
+
+
+def is_official_name(repository: str | None) -> bool:
+    return (repository or "").lower() == HUB_ID.lower()
 
 
 def json_of(data: bytes | None, name: str, kind: type) -> Any:

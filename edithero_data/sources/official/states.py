@@ -1,30 +1,29 @@
-"""A chain's states and pictures, and the log that comparing consecutive states gives."""
+"""A chain's states, and the log that comparing consecutive states gives."""
 
-import io
 import re
 from collections.abc import Collection
 
 import numpy as np
-import PIL.Image
 
 from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.dataset.chain import Change
-from edithero_data.dataset.records import Render
-from edithero_data.dataset.storage.schema import OFFICIAL_RENDERER
 from edithero_data.mesh import Node
 from edithero_data.sources.official.parts import parse_glb
 from edithero_data.sources.official.release import Release
 
 NodesBySlot = dict[str, Node]
 _STATE = re.compile(r"turn\d+\.glb").fullmatch
-_VIEWS = ("view0_cond.png", "view1_heldout.png", "view2_heldout.png", "view3_heldout.png")
 
 
-def read_states(release: Release, id: str, turns: int) -> list[NodesBySlot]:
-    """States 0 to `turns`. Equal nodes share their arrays."""
+def read_states(release: Release, id: str, turns: int | None, warnings: list[str]) -> list[NodesBySlot]:
+    """States 0 to `turns`, or as many as there are. Equal nodes share their arrays."""
     files = release.files("states", id, _STATE)
-    if len(files) <= turns:
+    if turns is None or len(files) <= turns:
         files |= release.files("states", id, lambda name: _STATE(name) and name not in files, thorough=True)
+    if turns is None:
+        turns = max(len(files) - 1, 0)
+    if not turns:
+        raise EditHeroError("it has no turns.")
     names = [f"turn{turn:02d}.glb" for turn in range(turns + 1)]
     if missing := [name for name in names if name not in files]:
         raise EditHeroError(f"the state data/states/{id}/{missing[0]} is missing.")
@@ -38,6 +37,9 @@ def read_states(release: Release, id: str, turns: int) -> list[NodesBySlot]:
             mesh = parse_glb(files.pop(name), lambda path: release.files("states", id, path.__eq__).get(path))
         except MeshError as error:
             raise MeshError(f"{name}: {error}.") from error
+        for warning in mesh.warnings:
+            if warning not in warnings:
+                warnings.append(warning)
         for node in mesh.nodes:  # a name is a slot, so nodes that repeat one are pieces of it
             slots[node.name] = (
                 Node(node.name, slots[node.name].primitives + node.primitives) if node.name in slots else node
@@ -74,34 +76,6 @@ def derive_changes(turn: int, op: str, named: Collection[str], before: NodesBySl
         elif before[slot] is not node or slot not in in_order:
             changes.append(Change(turn, "move", slot, node.digest))
     return changes
-
-
-def read_renders(release: Release, id: str, turns: int, masks: dict[str, bytes]) -> tuple[list[Render], list[str]]:
-    """The authors' pictures, and what is wrong with them. A state keeps all four views or none."""
-    images = release.files("renders", id, lambda name: name.endswith(_VIEWS))
-    if not images:
-        if any(name.endswith(".png") for name in masks):
-            return [], ["it has mask pictures but no renders to store them with"]
-        return [], []
-    renders, problems = [], []
-    for turn in range(turns + 1):
-        names = [f"turn{turn:02d}/{view}" for view in _VIEWS]
-        if missing := [name for name in names if name not in images]:
-            problems.append(f"the render {missing[0]} is missing, so that state has none")
-            continue
-        for view, name in enumerate(names):
-            mask = name.replace("/", "/edit_")
-            stored_mask = _png(masks[mask], mask) if mask in masks else None
-            renders.append(Render(turn, view, _png(images[name], name), stored_mask, OFFICIAL_RENDERER))
-    return renders, problems
-
-
-def _png(data: bytes, name: str) -> bytes:
-    try:
-        PIL.Image.open(io.BytesIO(data), formats=["PNG"]).verify()
-    except (OSError, SyntaxError) as error:
-        raise EditHeroError(f"the picture {name} is not a whole PNG.") from error
-    return data
 
 
 def _same_but_for_place(old: Node, new: Node) -> bool:

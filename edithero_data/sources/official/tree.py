@@ -1,5 +1,6 @@
 """One view of a store's files, whether they are loose or packed in tars."""
 
+import threading
 from collections.abc import Sequence
 
 from edithero_data.dataset.chain import is_plain_path
@@ -11,6 +12,7 @@ class FileTree:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._archives: dict[str, Archive] = {}
+        self._lock = threading.Lock()
 
     def read(self, path: str) -> bytes | None:
         """A loose file, or None."""
@@ -18,9 +20,10 @@ class FileTree:
         return None if stat is None else self.store.read(path, 0, stat.size)
 
     def archive(self, path: str, stat: Stat) -> Archive:
-        if path not in self._archives:
-            self._archives[path] = Archive(self.store, path, stat)
-        return self._archives[path]
+        with self._lock:
+            if path not in self._archives:
+                self._archives[path] = Archive(self.store, path, stat)
+            return self._archives[path]
 
     def tars(self, folder: str, deep: bool = False) -> dict[str, Stat]:
         listing = self.store.listing(folder, deep)
