@@ -9,6 +9,7 @@ from edithero_data.core.files import read_record, write_json
 from edithero_data.core.hub import HubError
 from edithero_data.core.parallel import map_jobs
 from edithero_data.dataset.chain import is_plain_path
+from edithero_data.dataset.records import Part
 from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.sources.official.archives import DamagedArchive
 from edithero_data.sources.official.convert import PartIds, convert_chain
@@ -129,11 +130,10 @@ class Staging:
                 return {}, {}
             try:
                 parts, problems = library.read(folder)
-                stored = {} if self.base is None else self.base.parts
-                # Stored parts keep their thumbnails, so that none is drawn twice.
-                staged = [replace(p, thumbnail=stored[p.id].thumbnail) if p.id in stored else p for p in parts.values()]
                 # An object with a bad part is read again on resuming, so that the problem is not forgotten.
-                self.writer.stage(f"{key}some" if problems else key, parts=staged)
+                self.writer.stage(
+                    f"{key}some" if problems else key, parts=map(self._with_stored_thumbnail, parts.values())
+                )
             except (DamagedArchive, MeshError) as error:
                 return {}, {folder: str(error)}
             return {name: part.id for name, part in parts.items()}, problems
@@ -149,3 +149,9 @@ class Staging:
             except DamagedArchive as error:
                 problems[archive.path] = str(error)
         return part_ids, dict(sorted(problems.items()))
+
+    def _with_stored_thumbnail(self, part: Part) -> Part:
+        """So that none is drawn twice."""
+        if self.base is None or part.id not in self.base.parts:
+            return part
+        return replace(part, thumbnail=self.base.parts[part.id].thumbnail)

@@ -22,7 +22,7 @@ _RETEXTURE = re.compile(r"tex|material|colou?r|paint|appearance")
 
 def turn_count(entry: Json) -> int | None:
     """From the chain's entry in the index; None if that does not say."""
-    counts = {key: len(entry[key]) for key in ("instructions", "operations") if key in entry}
+    counts: dict[str, int] = {key: len(entry[key]) for key in ("instructions", "operations") if key in entry}
     if entry.get("n_turns") is not None:
         counts = {"n_turns": int(entry["n_turns"])} | counts
     if len(set(counts.values())) > 1:
@@ -100,5 +100,5 @@ def _operation_seen(slots: tuple[str, ...], before: NodesBySlot, after: NodesByS
     # A retexture keeps the triangles, though new seams may split and reorder the vertices.
     corners = [np.sort(positions[faces].reshape(-1, 3), 0) for positions, faces in (old.geometry, new.geometry)]
     side = np.ptp(corners[0], axis=0).max()
-    same = corners[0].shape == corners[1].shape and np.allclose(*corners, rtol=0, atol=1e-4 * side)
+    same = corners[0].shape == corners[1].shape and np.allclose(corners[0], corners[1], rtol=0, atol=1e-4 * side)
     return "retexture" if same else "replace"
