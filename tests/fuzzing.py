@@ -13,7 +13,8 @@ if __name__ == "__main__":
     import atheris
 
     with atheris.instrument_imports(include=["edithero_data.mesh"]):
-        import edithero_data.mesh.trimesh_io  # noqa: F401
+        import edithero_data.mesh.formats.obj
+        import edithero_data.mesh.formats.ply  # noqa: F401
 
 import gltf_files
 import numpy as np
@@ -56,6 +57,9 @@ def seed_files():
     files = [(".gltf", gltf) for gltf in (fancy, fancy, fancy, *(getattr(gltf_files, name)() for name in makers))]
     box = trimesh.Trimesh(*block().geometry)
     files += [(".glb", to_glb(block(material=textured(1)))), (".obj", box.export(file_type="obj").encode())]
+    files += [
+        (".obj", b"v 0 0 0 1 0 0\nv 2 0 0\nv 2 2 0\nv 1 .5 0\nv 0 2e0 0\nvt 0 1\nvn 0 0 1\nf 1/1/1 2/1 3//1 -2 5\n")
+    ]
     files += [(".ply", box.export(file_type="ply", encoding=encoding)) for encoding in ("ascii", "binary")]
     return [*files, (".stl", box.export(file_type="stl"))]
 

@@ -2,20 +2,30 @@
 
 import errno
 import os
+import posixpath
 import re
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from edithero_data.core.errors import MeshError
+from edithero_data.core.errors import MachineError, MeshError
 from edithero_data.core.files import PathLike
 from edithero_data.mesh import limits
+from edithero_data.mesh.checks import check_triangles, with_checked_colours
+from edithero_data.mesh.formats.side_files import SideFiles
 from edithero_data.mesh.gltf.buffers import Data, Resolve
 from edithero_data.mesh.gltf.read import read_gltf
 from edithero_data.mesh.model import Mesh
 
 MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".stl")
+# To explain a file that was saved under the wrong suffix.
+_CONTENTS = {
+    ".glb": ("a GLB", rb"\AglTF"),
+    ".ply": ("a PLY", rb"\Aply\s"),
+    ".stl": ("STL text", rb"\Asolid\b.*\s+facet\s"),
+    ".obj": ("OBJ text", rb"(?m)^v( +[-+.\deE]+){3}"),
+}
 
 
 def read_mesh(path: PathLike) -> Mesh:
@@ -29,6 +39,7 @@ def read_mesh(path: PathLike) -> Mesh:
 
     Raises:
         MeshError: The file is damaged, is past a limit, or holds no finite triangles. The message names it.
+        MachineError: Memory ran out, or the Draco decoder was stopped. That says nothing of the file.
 
     Example:
         >>> mesh = read_mesh("turn01.glb")
@@ -36,36 +47,60 @@ def read_mesh(path: PathLike) -> Mesh:
     """
     path = Path(path)
     try:
-        return parse_mesh(read_limited(path), path.suffix, partial(_beside, path))
+        return parse_mesh(read_limited(path), path.name, partial(_beside, path))
     except MeshError as error:
         raise MeshError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise _out_of_memory(path) from error
 
 
-def parse_mesh(data: Data, suffix: str = ".glb", resolve: Resolve | None = None, all_vertices: bool = False) -> Mesh:
-    """Like `read_mesh`, from bytes. `resolve` gives side files by relative path; without it they are all missing.
+def parse_mesh(data: Data, name: str = ".glb", resolve: Resolve | None = None, verbatim: bool = False) -> Mesh:
+    """Like `read_mesh`, from bytes.
 
-    glTF primitives that share a vertex array keep only the vertices that they use, unless `all_vertices` is set.
+    `name` is the file's name, or only its suffix. `resolve` gives side files by relative path; without it they are all
+    missing. With `verbatim`, colours are not checked, and glTF primitives keep the vertices that they do not use.
     """
-    suffix = suffix.lower()
+    stem, dot, suffix = posixpath.basename(name).rpartition(".")
+    suffix = dot + suffix.lower()
     if suffix not in MESH_SUFFIXES:
         raise MeshError(f"not a supported mesh format; use one of {', '.join(MESH_SUFFIXES)}")
     if not data:
         raise MeshError("the file is empty")
     if data[:23] == b"version https://git-lfs":
         raise MeshError("this is a Git LFS pointer, not the mesh; run `git lfs pull`")
-    local = partial(_local_only, resolve)
-    with np.errstate(all="ignore"):  # overflows are reported below
-        if suffix in (".glb", ".gltf"):
-            mesh = read_gltf(data, local, all_vertices)
-        else:
-            from edithero_data.mesh.trimesh_io import read_with_trimesh
+    try:
+        with np.errstate(all="ignore"):  # what overflows is reported as not finite
+            mesh = _parse(data, stem, suffix, partial(_local_only, resolve), verbatim)
+            check_triangles(mesh)
+            return mesh if verbatim else with_checked_colours(mesh)
+    except MemoryError as error:
+        raise _out_of_memory(name if stem else "a mesh") from error
+    except MeshError as error:
+        for right, (content, pattern) in _CONTENTS.items():
+            if right != suffix.replace(".gltf", ".glb") and re.search(pattern, bytes(data[:4096])):
+                raise MeshError(f"it holds {content}, whatever its name says; rename it to end in {right}") from error
+        raise
 
-            mesh = read_with_trimesh(bytes(data), suffix, local)
-    if not mesh.primitives:
-        raise MeshError("it holds no triangles")
-    if not all(np.isfinite(primitive.positions).all() for primitive in mesh.primitives):
-        raise MeshError("it has non-finite coordinates")
-    return mesh
+
+def _parse(data: Data, stem: str, suffix: str, resolve: Resolve, verbatim: bool) -> Mesh:
+    # The other readers are imported on use, since Numba and trimesh are slow to load.
+    if suffix in (".glb", ".gltf"):
+        return read_gltf(data, resolve, verbatim)
+    if suffix == ".obj":
+        from edithero_data.mesh.formats.obj import read_obj
+
+        return read_obj(data, SideFiles(resolve), stem)
+    if suffix == ".ply":
+        from edithero_data.mesh.formats.ply import read_ply
+
+        return read_ply(data, SideFiles(resolve))
+    from edithero_data.mesh.formats.stl import read_stl
+
+    return read_stl(data)
+
+
+def _out_of_memory(name: object) -> MachineError:
+    return MachineError(f"Memory ran out while {name} was read. {limits.MORE_MEMORY}")
 
 
 def read_limited(path: Path) -> memoryview:

@@ -1,93 +1,16 @@
-"""glTF's metallic-roughness materials, with images kept as the bytes that the file held."""
+"""glTF's metallic-roughness materials."""
 
 import hashlib
-import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 import orjson
-import xxhash
 
-from edithero_data.core.errors import MeshError
-from edithero_data.mesh import limits
+from edithero_data.mesh.image import Image
 
 REPEAT, CLAMP, MIRROR = 10497, 33071, 33648  # glTF's wrap modes
-IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TGA", "TIFF", "GIF")
-
-
-@dataclass(frozen=True)
-class Image:
-    """An encoded image. Nothing is decoded until `pixels` is read."""
-
-    data: bytes
-
-    def __repr__(self) -> str:
-        return f"Image({len(self.data)} bytes)"
-
-    @classmethod
-    def shared(cls, data: bytes | memoryview) -> "Image":
-        """The live Image with these bytes, if there is one, so that a texture used by many files is decoded once."""
-        key = xxhash.xxh3_128_intdigest(data)
-        image = _LIVE.get(key)
-        if image is None or len(image.data) != len(data) or not image.data.startswith(data):
-            image = _LIVE[key] = cls(bytes(data))
-        return image
-
-    @classmethod
-    def from_pixels(cls, pixels: np.ndarray, format: str = "PNG", **options: Any) -> "Image":
-        """Encode (H, W, 3 or 4) uint8 pixels, top row first. `options` go to Pillow."""
-        import PIL.Image
-
-        out = io.BytesIO()
-        PIL.Image.fromarray(pixels).save(out, format, **options)
-        return cls(out.getvalue())
-
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(self.data).hexdigest()[:32]
-
-    @property
-    def mime(self) -> str:
-        if self.data[:2] == b"\xff\xd8":
-            return "image/jpeg"
-        return "image/webp" if self.data[8:12] == b"WEBP" else "image/png"
-
-    @cached_property
-    def pixel_count(self) -> int:
-        """Read from the header alone."""
-        with self._open() as image:
-            return int(image.width * image.height)
-
-    @cached_property
-    def pixels(self) -> np.ndarray:
-        """(H, W, 4) uint8 RGBA, top row first, read-only. Raises MeshError if the image is damaged or too large."""
-        import PIL.Image
-
-        with self._open() as image:
-            if image.mode.startswith("I;16"):  # Pillow would clip 16-bit grey, not scale it
-                return np.asarray(PIL.Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGBA"))
-            return np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
-
-    @contextmanager
-    def _open(self) -> Iterator[Any]:
-        import PIL.Image
-
-        try:
-            with PIL.Image.open(io.BytesIO(self.data), formats=IMAGE_FORMATS) as image:
-                limits.check("pixels in one texture", image.width * image.height, limits.TEXTURE_PIXELS)
-                yield image
-        except PIL.UnidentifiedImageError as error:
-            raise MeshError("a texture is not a PNG, JPEG or WebP image") from error
-        except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError) as error:
-            raise MeshError(f"a texture cannot be decoded: {error}") from error
-
-
-_LIVE: WeakValueDictionary[int, Image] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -148,6 +71,7 @@ class Material:
         return hashlib.sha256(orjson.dumps(_canonical(self))).hexdigest()[:32]
 
 
+MATTE = Material(metallic=0.0)  # for formats and arrays that have no notion of metal
 TEXTURE_FIELDS = tuple(field.name for field in fields(Material) if field.name.endswith("_texture"))
 
 

@@ -1,12 +1,12 @@
 """Triangle meshes in one frame (glTF axes, +Y up), with every transform already applied. Nothing here is mutated."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from edithero_data.core.once import once
 from edithero_data.mesh.material import Material
 
 IDENTITY = np.eye(4)
@@ -31,7 +31,7 @@ class Primitive:
                 values[name] = np.ascontiguousarray(values[name], dtype)
         values["uvs"] = tuple(np.ascontiguousarray(uv, np.float32) for uv in self.uvs)
 
-    @cached_property
+    @once
     def vertex_bounds(self) -> tuple[list[float], list[float]]:
         """The lowest and highest coordinates of all vertices, used or not."""
         low, high = _box(self.positions).tolist()
@@ -66,7 +66,7 @@ class _Surface:
 
     primitives: tuple[Primitive, ...]
 
-    @cached_property
+    @once
     def geometry(self) -> tuple[np.ndarray, np.ndarray]:
         """All primitives joined: (V, 3) float32 positions and (F, 3) int32 faces, writable as the kernels expect."""
         positions = np.empty((sum(len(p.positions) for p in self.primitives), 3), np.float32)
@@ -82,7 +82,7 @@ class _Surface:
     def triangle_count(self) -> int:
         return sum(len(p.faces) for p in self.primitives)
 
-    @cached_property
+    @once
     def bounds(self) -> np.ndarray:
         """(2, 3) float64 corners of the box around the triangles. Vertices that no triangle uses do not count."""
         positions, faces = self.geometry
@@ -105,7 +105,7 @@ class Node(_Surface):
             return self
         return replace(self, primitives=tuple(p.transformed(matrix) for p in self.primitives))
 
-    @cached_property
+    @once
     def digest(self) -> str:
         """A hash of the arrays and materials, without the name. Stored hashes depend on it: never change it."""
         digest = hashlib.sha256()
@@ -143,6 +143,14 @@ class Mesh(_Surface):
         if np.array_equal(matrix, IDENTITY):
             return self
         return replace(self, nodes=tuple(node.transformed(matrix) for node in self.nodes))
+
+    def with_materials(self, new: Mapping[Material, Material]) -> "Mesh":
+        """A copy in which each material is replaced by the one that `new` gives for it."""
+        nodes = (
+            replace(node, primitives=tuple(replace(p, material=new[p.material]) for p in node.primitives))
+            for node in self.nodes
+        )
+        return replace(self, nodes=tuple(nodes))
 
     def merged(self, name: str) -> Node:
         """One node that holds every primitive."""

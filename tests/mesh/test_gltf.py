@@ -2,6 +2,7 @@ import io
 import json
 import os
 import signal
+import threading
 
 import gltf_files
 import numpy as np
@@ -12,8 +13,10 @@ from hypothesis import given, strategies as st
 from toys import block, textured
 
 from edithero_data import MeshError
+from edithero_data.core.errors import MachineError
+from edithero_data.core.helper_process import HelperProcess
 from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, limits, parse_mesh, to_glb
-from edithero_data.mesh.gltf import decoders
+from edithero_data.mesh.gltf import draco
 
 
 def parse(gltf):
@@ -138,20 +141,94 @@ def test_refusals_name_the_cause(gltf, message):
 
 def test_an_oversized_texture_is_refused_before_decoding():
     out = io.BytesIO()
-    PIL.Image.new("1", (8193, 8192)).save(out, "PNG")
+    PIL.Image.new("1", (16385, 16384)).save(out, "PNG")
     with pytest.raises(MeshError, match="too many pixels"):
         _ = Image(out.getvalue()).pixels
     assert textured(0).base_color_texture.image.pixels.shape == (4, 4, 4)
 
 
-@pytest.mark.parametrize("fate", [signal.SIGSEGV, signal.SIGSTOP])
-def test_a_decoder_that_crashes_or_stalls_costs_one_file(monkeypatch, fate):
-    parse(gltf_files.draco())
-    helper = decoders._local.helper
-    call = helper.call
-    with monkeypatch.context() as patch:
-        patch.setattr(limits, "DECODER_SECONDS", 0.5)
-        patch.setattr(helper, "call", lambda *job, **limit: os.kill(helper._process.pid, fate) or call(*job, **limit))
-        with pytest.raises(MeshError, match="crashed or stalled the draco decoder"):
-            parse(gltf_files.draco())
+def test_a_texture_above_the_drawn_size_is_reduced(monkeypatch):
+    monkeypatch.setattr(limits, "TEXTURE_PIXELS", 16)
+    pixels = np.random.default_rng(0).integers(0, 256, (4, 3, 4), np.uint8)
+    image = Image.from_pixels(pixels.repeat(2, 0).repeat(2, 1))
+    assert image.reduced and image.pixel_count == 12 and np.array_equal(image.pixels, pixels)
+
+
+def signal_the_decoder(monkeypatch, fates):
+    call = HelperProcess.call
+
+    def signalled(self, function, *arguments, **limit):
+        if function == "decode" and fates:
+            os.kill(self._process.pid, fates.pop())
+        return call(self, function, *arguments, **limit)
+
+    monkeypatch.setattr(HelperProcess, "call", signalled)
+
+
+@pytest.mark.parametrize(
+    ("fate", "kind"), [(signal.SIGSEGV, MeshError), (signal.SIGSTOP, MachineError), (signal.SIGKILL, MachineError)]
+)
+def test_only_a_repeated_crash_of_the_decoder_is_blamed_on_the_file(monkeypatch, fate, kind):
+    signal_the_decoder(monkeypatch, [fate, fate])
+    monkeypatch.setattr(limits, "DECODER_SECONDS", 0.1)
+    with pytest.raises(kind, match="Draco decoder"):
+        parse(gltf_files.draco())
+
+
+def test_a_killed_decoder_is_tried_again(monkeypatch):
+    signal_the_decoder(monkeypatch, [signal.SIGKILL])
     assert parse(gltf_files.draco()).triangle_count == 1
+
+
+def test_a_decoder_short_of_the_machines_memory_is_not_blamed_on_the_file(monkeypatch, tmp_path):
+    (tmp_path / "DracoPy.py").write_text("def decode(data): raise MemoryError('std::bad_alloc')")
+    (tmp_path / "sitecustomize.py").write_text("import resource; resource.setrlimit(resource.RLIMIT_AS, (2**31, -1))")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(draco, "_local", threading.local())
+    with pytest.raises(MachineError, match="Memory ran out"):
+        parse(gltf_files.draco())
+
+
+def test_nan_normals_and_their_bounds_only_give_a_warning():
+    gltf = triangle_gltf()
+    primitive_of(gltf)["attributes"]["NORMAL"] = normals = add_accessor(gltf, np.full((3, 3), np.nan, np.float32))
+    gltf["accessors"][normals]["min"] = [float("nan")] * 3
+    assert "normals are NaN" in parse(gltf).warnings[0]
+
+
+GOLD = [1, 0.766, 0.336]
+
+
+def material_of(spec, *pictures):
+    gltf = triangle_gltf()
+    images = [{"bufferView": gltf_files.add_view(gltf, picture.data)} for picture in pictures]
+    gltf |= {"materials": [spec], "images": images, "textures": [{"source": i} for i in range(len(images))]}
+    primitive_of(gltf)["material"] = 0
+    return parse(gltf).primitives[0].material
+
+
+def test_a_specular_metal_becomes_metallic_and_paint_keeps_its_colour():
+    def old(diffuse, **fields):
+        return {"extensions": {"KHR_materials_pbrSpecularGlossiness": {"diffuseFactor": [*diffuse, 1], **fields}}}
+
+    converted = {
+        "pbrMetallicRoughness": {"baseColorFactor": [0, 0, 0, 1], "metallicFactor": 0},
+        "extensions": {"KHR_materials_ior": {"ior": 1000}, "KHR_materials_specular": {"specularColorFactor": GOLD}},
+    }
+    for gold in (material_of(old([0, 0, 0], specularFactor=GOLD)), material_of(converted)):
+        assert (*gold.base_color, gold.metallic) == pytest.approx((*GOLD, 1, 1), abs=0.01)
+    paint = material_of(old([0.8, 0, 0]))
+    assert (paint.base_color, paint.metallic) == ((0.8, 0, 0, 1), 0)
+
+    maps = [Image.from_pixels(np.uint8([row])) for row in ([[0, 0, 0], [200, 0, 0]], [[255, 226, 156], [56, 56, 56]])]
+    both = material_of(old([1, 1, 1], diffuseTexture={"index": 0}, specularGlossinessTexture={"index": 1}), *maps)
+    assert both.base_color_texture.image.pixels[0, :, :3].tolist() == [[255, 226, 156], [200, 0, 0]]
+    assert both.metallic_roughness_texture.image.pixels[0, :, 2].tolist() == [255, 0]
+
+
+def test_avif_is_drawn_and_handed_on_as_png():
+    import pillow_avif  # noqa: F401
+
+    picture = Image.from_pixels(np.full((8, 8, 3), (200, 30, 90), np.uint8), "AVIF")
+    image = material_of({"emissiveTexture": {"index": 0}}, picture).emissive_texture.image
+    assert image.data.startswith(b"\x89PNG") and np.abs(image.pixels.astype(int) - (200, 30, 90, 255)).max() <= 3

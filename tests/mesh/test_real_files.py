@@ -12,6 +12,7 @@ import pytest
 from scipy.spatial import cKDTree
 
 from edithero_data.mesh import parse_mesh, read_mesh, to_glb
+from edithero_data.render import Rig, get_renderer, over_white
 
 # Files with a twin that holds the same geometry, and how closely. Blender 4.2 cannot read meshopt, for one.
 TWINS = {
@@ -68,6 +69,29 @@ def test_webp_pixels_equal_the_png(shared):
     meshes = [read_mesh(shared / "gltf-samples" / name) for name in names]
     webp, png = (next(t.image for p in mesh.primitives for t in p.material.textures.values()) for mesh in meshes)
     assert webp.mime == "image/webp" and np.array_equal(webp.pixels[..., :3], png.pixels[..., :3])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ktx2_avif/in_avif.glb",
+        "obj_alpha/in.obj",
+        "obj_concave_ngon/in.obj",
+        "obj_map_options/in.obj",
+        "obj_no_usemtl/in.obj",
+        "obj_unclipped_colours/in.obj",
+        "ply_mixed_faces/in.ply",
+        "ply_mixed_faces/twin_ascii.ply",
+        "specgloss_metal/in.glb",
+        "specgloss_metal/gltf_transform.glb",
+    ],
+)
+def test_exports_look_like_their_twins(shared, name):
+    path = shared / "exports" / name
+    mesh, twin = read_mesh(path), read_mesh(next(path.parent.glob("twin.*")))
+    ours, right = (over_white(get_renderer().render(m, Rig.around([twin]).cameras(64))) for m in (mesh, twin))
+    assert mesh.triangle_count == twin.triangle_count and not mesh.warnings
+    assert np.abs(ours.astype(int) - right).mean() < 1
 
 
 def at_rest(path, copy):

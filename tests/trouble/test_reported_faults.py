@@ -14,7 +14,7 @@ from edithero_data import EditHeroError
 from edithero_data.geometry.neighbours import nearest
 from edithero_data.geometry.sampling import sample_surface
 from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, parse_mesh, to_glb
-from edithero_data.mesh.gltf import decoders
+from edithero_data.mesh.gltf import draco
 from edithero_data.render import Rig, get_renderer
 from edithero_data.scoring.metrics.surface import both_ways, distance_scores
 
@@ -127,7 +127,7 @@ def test_an_absent_decoder_is_named_and_not_blamed_on_the_file(monkeypatch, tmp_
 
     (tmp_path / "DracoPy.py").write_text("raise ModuleNotFoundError(\"No module named 'DracoPy'\")")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setattr(decoders, "_local", threading.local())
+    monkeypatch.setattr(draco, "_local", threading.local())
     with pytest.raises(EditHeroError, match="DracoPy") as caught:
         parse_mesh(json.dumps(gltf_files.draco()).encode(), ".gltf")
     assert not isinstance(caught.value, edithero_data.MeshError)

@@ -14,7 +14,8 @@ from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike
 from edithero_data.engine.materials import patterns
 from edithero_data.mesh import limits
-from edithero_data.mesh.material import IMAGE_FORMATS, Image, Material, Texture
+from edithero_data.mesh.image import IMAGE_FORMATS, Image
+from edithero_data.mesh.material import Material, Texture
 from edithero_data.mesh.model import Node, Primitive
 
 LARGEST_SIDE = 1024  # a user's picture is shrunk to this, since every retextured part stores a copy

@@ -1,6 +1,7 @@
 """A glTF file's container, buffers and accessors, as checked arrays."""
 
 import base64
+import json
 import struct
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +12,6 @@ import orjson
 
 from edithero_data.core.errors import MeshError
 from edithero_data.mesh import limits
-from edithero_data.mesh.gltf import decoders
 
 Data = bytes | memoryview
 Resolve = Callable[[str], Data]  # a path relative to the mesh file -> its bytes, or FileNotFoundError
@@ -45,8 +45,8 @@ class Document:
         self._binary: memoryview | None
         text, self._binary = _split_glb(data) if data[:4] == GLB_MAGIC else (data, None)
         try:
-            self.json: Json = orjson.loads(str(text, "utf-8-sig"))
-        except ValueError as error:
+            self.json: Json = _parse_json(str(text, "utf-8-sig"))
+        except (ValueError, RecursionError) as error:
             raise MeshError(f"not a glTF file, or a truncated one ({error})") from error
         if not str(self.json["asset"]["version"]).startswith("2"):
             raise MeshError("only glTF 2 is supported")
@@ -85,12 +85,15 @@ class Document:
             if packed is None:
                 self._views[index] = self._slice(view)
             else:
+                from edithero_data.mesh.gltf import meshopt  # it needs Numba, which is slow to load
+
                 count, stride = natural(packed["count"]), natural(packed["byteStride"])
                 data = bytes(self._slice(packed))
                 limits.check("bytes in a meshopt buffer", count * stride, limits.EXPANSION * len(data))
                 self.spend(count * stride)
-                arguments = data, count, stride, packed["mode"], packed.get("filter", "NONE")
-                self._views[index] = memoryview(decoders.decode("meshopt", *arguments))
+                self._views[index] = meshopt.decode(
+                    data, count, stride, packed["mode"], packed.get("filter", "NONE")
+                ).data.toreadonly()
         return self._views[index]
 
     def accessor(self, index: int, vertices: int = 0) -> np.ndarray:
@@ -134,6 +137,13 @@ class Document:
         if start + length > len(self._buffers[index]):
             raise MeshError("truncated: a buffer is shorter than the file says")
         return self._buffers[index][start : start + length]
+
+
+def _parse_json(text: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except ValueError:
+        return json.loads(text)  # trimesh writes NaN for the bounds of such normals, and only this parser takes it
 
 
 def _split_glb(data: Data) -> tuple[memoryview, memoryview | None]:

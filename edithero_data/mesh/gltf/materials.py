@@ -5,9 +5,13 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
+
 from edithero_data.core.errors import MeshError
 from edithero_data.mesh.gltf.buffers import Document, Json, natural
-from edithero_data.mesh.material import CLAMP, MIRROR, REPEAT, Image, Material, Texture
+from edithero_data.mesh.gltf.specular import METAL_REFLECTS, with_metal
+from edithero_data.mesh.image import Image
+from edithero_data.mesh.material import CLAMP, MIRROR, REPEAT, Material, Texture
 
 NEAREST = 9728
 _PBR = {"base_color_texture": "baseColorTexture", "metallic_roughness_texture": "metallicRoughnessTexture"}
@@ -61,7 +65,7 @@ class MaterialReader:
         for holder, names in ((pbr, _PBR), (spec, _OTHER)):
             fields.update({field: self._texture(holder[key]) for field, key in names.items() if holder.get(key)})
         color = list(pbr.get("baseColorFactor", (1, 1, 1, 1)))
-        return Material(
+        material = Material(
             base_color=numbers([*color, 1] if len(color) == 3 else color, 4),
             emissive=numbers(spec.get("emissiveFactor", (0, 0, 0)), 3),
             alpha_mode=spec["alphaMode"] if spec.get("alphaMode") in ("MASK", "BLEND") else "OPAQUE",
@@ -70,12 +74,43 @@ class MaterialReader:
             name=str(spec.get("name", "")),
             **fields,
         )
+        return self._with_metal(material, extensions)
+
+    def _with_metal(self, material: Material, extensions: Json) -> Material:
+        """Two extensions can describe a metal by its reflection: the old one, and what converters turn that into."""
+        if (old := extensions.get("KHR_materials_pbrSpecularGlossiness")) is not None:
+            specular, info = (
+                np.array(numbers(old.get("specularFactor", (1, 1, 1)), 3)),
+                old.get("specularGlossinessTexture"),
+            )
+        elif "KHR_materials_ior" in extensions and not material.metallic:
+            new = extensions.get("KHR_materials_specular", {})
+            ior, weight = numbers([extensions["KHR_materials_ior"].get("ior", 1.5), new.get("specularFactor", 1)], 2)
+            tint, info = numbers(new.get("specularColorFactor", (1, 1, 1)), 3), new.get("specularColorTexture")
+            specular = np.array(tint) * weight * ((ior - 1) / (abs(ior) + 1)) ** 2
+        else:
+            return material
+        if specular.max() <= METAL_REFLECTS:
+            return material
+        texture = self._texture(info) if info else None
+        try:
+            for image in (t.image for t in (texture, material.base_color_texture) if t and texture):
+                self.document.spend(8 * image.pixel_count)
+            return with_metal(material, specular, texture, gloss_in_alpha=old is not None)
+        except MeshError as error:
+            self.warnings.append(f"{error}; the material's diffuse colour is used")
+            return material
 
     def _texture(self, info: Json) -> Texture | None:
         spec = self.document.item("textures", info["index"])
-        source = spec.get("extensions", {}).get("EXT_texture_webp", {}).get("source", spec.get("source"))
+        extensions = spec.get("extensions", {})
+        holders = extensions.get("EXT_texture_webp", {}), spec, extensions.get("EXT_texture_avif", {})
+        source = next((holder["source"] for holder in holders if holder.get("source") is not None), None)
         if source is None:
-            self.warnings.append(f"texture {info['index']} has no PNG, JPEG or WebP image; its plain colour is used")
+            kind = "is KTX2, which is not read" if "KHR_texture_basisu" in extensions else "has no image"
+            self.warnings.append(
+                f"texture {info['index']} {kind}, so its plain colour is used; save it as PNG, JPEG, WebP or AVIF"
+            )
             return None
         image = self._image(source)
         if image is None:
@@ -101,11 +136,24 @@ class MaterialReader:
             try:
                 data = self.document.view(spec["bufferView"]) if "bufferView" in spec else None
                 self.document.spend(len(data or b""))
-                self._images[index] = Image.shared(self.document.fetch(spec["uri"]) if data is None else data)
+                self._images[index] = self._portable(
+                    Image.shared(self.document.fetch(spec["uri"]) if data is None else data)
+                )
             except FileNotFoundError:
                 self.warnings.append(missing_texture(unquote(spec["uri"])))
                 self._images[index] = None
         return self._images[index]
+
+    def _portable(self, image: Image) -> Image | None:
+        """AVIF becomes PNG, because the tools that are handed the mesh next cannot read it."""
+        if not image.is_avif:
+            return image
+        try:
+            self.document.spend(8 * image.pixel_count)
+            return image.for_gltf()
+        except MeshError as error:
+            self.warnings.append(f"{error}; the material's plain colour is used")
+            return None
 
 
 def missing_texture(name: str) -> str:

@@ -9,7 +9,8 @@ import orjson
 from edithero_data.core.errors import MeshError
 from edithero_data.mesh.gltf.buffers import Document
 from edithero_data.mesh.gltf.materials import MaterialReader
-from edithero_data.mesh.material import Image, Material
+from edithero_data.mesh.image import Image
+from edithero_data.mesh.material import Material
 from edithero_data.mesh.model import Node, Primitive
 
 _PLAIN = Material()

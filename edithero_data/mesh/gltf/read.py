@@ -9,7 +9,7 @@ import numpy as np
 
 from edithero_data.core.errors import MeshError
 from edithero_data.mesh import limits
-from edithero_data.mesh.gltf import decoders
+from edithero_data.mesh.gltf import draco
 from edithero_data.mesh.gltf.buffers import Data, Document, Json, Resolve, natural, normalized
 from edithero_data.mesh.gltf.materials import MaterialReader, numbers
 from edithero_data.mesh.model import IDENTITY, Mesh, Node, Primitive, unit
@@ -173,10 +173,10 @@ class _Reader:
         """(F, 3) faces and the attributes that we use."""
         wanted = {name: index for name, index in spec["attributes"].items() if name.partition("_")[0] in _WIDTHS}
         attributes, faces = {}, None
-        if draco := spec.get("extensions", {}).get("KHR_draco_mesh_compression"):
-            faces, decoded = decoders.decode("draco", bytes(self.document.view(draco["bufferView"])))
-            for name in wanted.keys() & draco["attributes"].keys():
-                values = decoded[draco["attributes"][name]]
+        if packed := spec.get("extensions", {}).get("KHR_draco_mesh_compression"):
+            faces, decoded = draco.decode(bytes(self.document.view(packed["bufferView"])))
+            for name in wanted.keys() & packed["attributes"].keys():
+                values = decoded[packed["attributes"][name]]
                 scaled = self.document.item("accessors", wanted.pop(name)).get("normalized")
                 attributes[name] = normalized(values) if scaled else values
         attributes.update({name: self.document.accessor(index) for name, index in wanted.items()})

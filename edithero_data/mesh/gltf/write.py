@@ -9,7 +9,8 @@ import orjson
 
 from edithero_data.mesh.gltf.buffers import BINARY_CHUNK, GLB_MAGIC, JSON_CHUNK, Json
 from edithero_data.mesh.gltf.materials import NEAREST, material_json
-from edithero_data.mesh.material import Image, Material, Texture
+from edithero_data.mesh.image import Image
+from edithero_data.mesh.material import Material, Texture
 from edithero_data.mesh.model import Mesh, Node, Primitive
 
 _VERTICES, _INDICES = 34962, 34963

@@ -29,7 +29,7 @@ def parse_glb(data: bytes, beside: Callable[[str], bytes | None]) -> Mesh:
 
     # trimesh writes equal arrays once. A node must not depend on which others its state holds, and checks.json
     # counts unused vertices too.
-    mesh = parse_mesh(data, ".glb", resolve, all_vertices=True)
+    mesh = parse_mesh(data, ".glb", resolve, verbatim=True)
     if missing:
         raise MeshError(f"the file {missing[0]} is missing")
     return mesh
