@@ -36,7 +36,7 @@ class Part:
         if not node.triangle_count:
             raise EditHeroError(f"The part {node.name!r} has no triangles.")
         glb = to_glb(Node("part", node.primitives))
-        if parse_mesh(glb).nodes[0].digest != node.digest:  # the general reader checks more
+        if parse_mesh(glb, verbatim=True).nodes[0].digest != node.digest:  # the general reader checks more
             raise EditHeroError(f"The part {node.name!r} does not survive being stored as a GLB.")
         size = tuple((node.bounds[1] - node.bounds[0]).tolist())
         return cls(node.digest, glb, size, node.triangle_count, shape_signature(node), **labels)

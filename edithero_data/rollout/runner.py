@@ -244,7 +244,7 @@ def _moved(camera: Camera, matrix: np.ndarray) -> Camera:
 def _stands_alone(glb: bytes) -> bool:
     """Whether it needs no file beside it."""
     try:
-        return not parse_mesh(glb).warnings
+        return not parse_mesh(glb, verbatim=True).warnings
     except MeshError:
         return False
 

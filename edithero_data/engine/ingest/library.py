@@ -73,7 +73,7 @@ def ingest(folder: Path, entry: IndexRow, vision: Vision | None = None) -> tuple
     label = (read_caption(entry.caption, whole) if entry.caption else read_name(stem, whole=whole)) or Label("object")
     try:
         path = folder / entry.file
-        mesh = parse_mesh(read_limited(path), path.suffix, lambda side: read_limited(path.parent / side))
+        mesh = parse_mesh(read_limited(path), path.name, lambda side: read_limited(path.parent / side))
         if mesh.triangle_count > MOST_TRIANGLES:
             raise EditHeroError(f"it has {mesh.triangle_count:,} triangles, and the limit is {MOST_TRIANGLES:,}")
         if not Solid(mesh.merged("")).sampled.area > 0:

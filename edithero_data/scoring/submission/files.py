@@ -49,7 +49,7 @@ class OutputFile:
     def _parsed(self) -> Mesh | MeshError:
         folder = posixpath.dirname(self.name)
         try:
-            return parse_mesh(self._data, self._suffix, lambda side: self._read(posixpath.join(folder, side)))
+            return parse_mesh(self._data, self.name, lambda side: self._read(posixpath.join(folder, side)))
         except MeshError as error:
             return MeshError(str(error))  # without the traceback, which would keep the arrays alive
 
