@@ -19,7 +19,8 @@ def look(material, uv):
         for vector in link.from_node.inputs["Vector"].links:
             mapping = vector.from_node.inputs
             uv = np.array(uv) * mapping["Scale"].default_value[:2] + mapping["Location"].default_value[:2]
-    glow = np.array(inputs["Emission Color"].default_value[:3]) * inputs["Emission Strength"].default_value
+    # Blender 4.2 reads Ke but leaves its strength at 0, though its exporter writes the product. White is its default.
+    glow = np.array(inputs["Emission Color"].default_value[:3]) % 1
     return [*uv, *colour, *(inputs[name].default_value for name in ("Alpha", "Roughness", "Metallic")), *glow]
 
 

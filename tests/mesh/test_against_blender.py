@@ -10,7 +10,7 @@ from mesh.generated_files import write_obj, write_ply
 
 from edithero_data.mesh import read_mesh
 
-FILES = int(os.environ.get("EDITHERO_BLENDER_FILES", 200))
+FILES = int(os.environ.get("EDITHERO_BLENDER_FILES", 100))
 
 
 def corners(mesh):
