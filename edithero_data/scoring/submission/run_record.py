@@ -9,6 +9,7 @@ import msgspec
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import parse_json
+from edithero_data.dataset.storage.schema import SPLITS
 from edithero_data.geometry.frames import parse_frame
 from edithero_data.scoring.settings import Settings
 
@@ -28,6 +29,12 @@ class Cost(TypedDict, total=False):
     calls: float
     input_tokens: float
     output_tokens: float
+    retries: float  # attempts that were abandoned through no fault of the method
+
+
+class DatasetAddress(TypedDict, total=False):
+    location: str  # an absolute folder or a Hub id
+    revision: str | None
 
 
 class RunRecord(TypedDict, total=False):
@@ -41,17 +48,31 @@ class RunRecord(TypedDict, total=False):
     frame: str  # that the meshes are in
     aligned: bool  # they were fitted to the true states
     split: str
+    subset: str | None  # its name, if the run holds exactly that subset
+    seed: int
+    keeps_state: bool | None  # the method carried something besides its mesh between turns; None if unknown
+    sandboxed: bool | None  # it was kept from reading the dataset; None for the built-in methods
+    made_on: DatasetAddress
+    method_hashes: dict[str, str | None]  # of its files and bound values; None for one that may change
     package_version: str
     target_images: list[str]  # "stored: <renderer>" or "drawn: <renderer>"
     cost: Cost
     pending: list[str]  # chains that are unfinished through no fault of the method
     failures: dict[str, Failure]
+    retried: dict[str, list[Failure]]  # failures that were set aside, to try their chains again
+    output_warnings: dict[str, dict[str, str]]  # by chain and turn: what was lost before the GLB was written
     chains: dict[str, str]  # id to hash
 
 
-_ONLY_COPIED = ("settings", "package_version", "target_images")  # users' own files may use these in any way
-_CHOICES = {"mode": ("self-rollout", "reset"), "split": ("test", "validation", "train")}
+_ONLY_COPIED = ("settings", "package_version", "target_images", "seed", "subset")  # users may use these in any way
+_CHOICES = {"mode": ("self-rollout", "reset"), "split": SPLITS}
 _DECISIVE = ("mode", "privileged", "frame", "aligned")  # these change scores or ranks
+# Options and inputs that users take for keys, and the key that says the same.
+_MISTAKEN = {
+    "reset": "mode", "align": "aligned", "alignment": "aligned", "give": "privileged", "given": "privileged",
+    "gives": "privileged", "mask": "privileged", "masks": "privileged", "truth": "privileged", "oracle": "privileged",
+    "method_frame": "frame",
+}  # fmt: skip
 
 
 def parse_run(data: bytes, name: str) -> RunRecord:
@@ -68,14 +89,23 @@ def parse_run(data: bytes, name: str) -> RunRecord:
     except msgspec.ValidationError as error:
         raise EditHeroError(f"{name}: {error}. See docs/scoring.md.") from error
     for key, value in run.items():
-        close = ["mode"] if key.lower() == "reset" else difflib.get_close_matches(key.lower(), _DECISIVE, 1, 0.9)
-        if close and key not in RunRecord.__annotations__:
-            raise EditHeroError(f'{name} has the key "{key}". Scoring reads "{close[0]}"; see docs/scoring.md.')
+        if meant := _meant_key(key, value):
+            raise EditHeroError(f'{name} has the key "{key}". Scoring reads "{meant}"; see docs/scoring.md.')
         if key in _CHOICES and value not in (None, *_CHOICES[key]):
             raise EditHeroError(f'{name}: "{key}" must be {" or ".join(_CHOICES[key])}, not {value!r}.')
     if run.get("frame") is not None:
         parse_frame(run["frame"])
     return cast(RunRecord, run)
+
+
+def _meant_key(key: str, value: object) -> str | None:
+    """The key that changes scores or ranks, if this one is another word or spelling for it."""
+    if key in RunRecord.__annotations__:
+        return None
+    word = key.lower().strip("- ").replace("-", "_")
+    if word in _MISTAKEN:
+        return _MISTAKEN[word] if value and value != "chain" else None  # "align": false says nothing
+    return next(iter(difflib.get_close_matches(word, _DECISIVE, 1, 0.9)), None)
 
 
 def _without_nulls(value: object) -> object:
@@ -103,6 +133,12 @@ def recorded_failure(run: RunRecord, id: str) -> tuple[int, str] | None:
     """The turn at which the runner saw this chain fail, and why."""
     failure = (run.get("failures") or {}).get(id)
     return (failure.get("turn", 0), str(failure.get("reason"))) if failure else None
+
+
+def recorded_warnings(run: RunRecord, id: str) -> dict[int, str]:
+    """By turn, what the runner could not read of this chain's outputs, such as a missing texture."""
+    warnings = (run.get("output_warnings") or {}).get(id) or {}
+    return {int(turn): text for turn, text in warnings.items() if turn.isdecimal()}
 
 
 def track(run: RunRecord, settings: Settings) -> str:
