@@ -73,17 +73,14 @@ def dilate(cells: np.ndarray) -> np.ndarray:
 
 def centroid(cells: np.ndarray) -> np.ndarray | None:
     """The mean (x, y, z) index, or None if there are no cells."""
-    per_column = np.bitwise_count(cells)
-    along_x, along_y = per_column.sum(1, dtype=np.int64), per_column.sum(0, dtype=np.int64)
-    total = along_x.sum()
+    total = count(cells)
     if not total:
         return None
-    # Bit k of a cell's z index is set exactly in the positions that mask k keeps.
-    z = sum(count(cells & mask) << k for k, mask in enumerate(_Z_MASKS))
-    return np.array([along_x @ np.arange(CELLS), along_y @ np.arange(CELLS), z]) / total
+    return np.array([sum(count(cells & mask) << k for k, mask in enumerate(masks)) for masks in _INDEX_BITS]) / total
 
 
-_Z_MASKS = [np.uint64(sum(1 << z for z in range(CELLS) if z >> k & 1)) for k in range(6)]
+# For each axis and each k, the cells whose index along that axis has bit k set.
+_INDEX_BITS = [[from_dense(index >> k & 1) for k in range(6)] for index in np.indices((CELLS,) * 3, np.uint8)]
 
 
 def contains(cells: np.ndarray, points: np.ndarray, scale: float) -> np.ndarray:

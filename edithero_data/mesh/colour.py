@@ -23,15 +23,15 @@ def surface_colours(primitives: Iterable[Primitive], faces: np.ndarray, weights:
         if texture is None or texture.uv_set >= len(p.uvs):
             image = _NO_PIXELS, _NO_VALUES, _NO_MATRIX, (CLAMP, CLAMP)
         else:
-            image = texture.image.pixels, _frozen(p.uvs[texture.uv_set]), texture.uv_matrix, texture.wrap
-        tints = _NO_VALUES if p.colors is None else _frozen(p.colors)
+            image = texture.image.pixels, frozen(p.uvs[texture.uv_set]), texture.uv_matrix, texture.wrap
+        tints = _NO_VALUES if p.colors is None else frozen(p.colors)
         factor = tuple(map(float, p.material.base_color))
-        start = _paint(faces, weights, start, _frozen(p.faces), first_face, factor, tints, *image, colours)
+        start = _paint(faces, weights, start, frozen(p.faces), first_face, factor, tints, *image, colours)
         first_face += len(p.faces)
     return colours
 
 
-def _frozen(array: np.ndarray) -> np.ndarray:
+def frozen(array: np.ndarray) -> np.ndarray:
     """Numba compiles anew for each mix of writable and read-only arrays."""
     if not array.flags.writeable:
         return array
@@ -40,12 +40,12 @@ def _frozen(array: np.ndarray) -> np.ndarray:
     return view
 
 
-_NO_PIXELS, _NO_VALUES = _frozen(np.empty((0, 0, 4), np.uint8)), _frozen(np.empty((0, 4), np.float32))
+_NO_PIXELS, _NO_VALUES = frozen(np.empty((0, 0, 4), np.uint8)), frozen(np.empty((0, 4), np.float32))
 _NO_MATRIX = np.zeros((2, 3))
 
 
 @helper
-def _texel(coordinate: float, size: int, wrap: int) -> int:
+def texel(coordinate: float, size: int, wrap: int) -> int:
     if wrap == MIRROR:
         coordinate = 1 - abs(1 - (coordinate - 2 * np.floor(coordinate / 2)))
     elif wrap != CLAMP:
@@ -76,8 +76,8 @@ def _paint(
         p, q, r = weights[i, 0], weights[i, 1], weights[i, 2]
         if len(pixels):
             u, v = p * uvs[a, 0] + q * uvs[b, 0] + r * uvs[c, 0], p * uvs[a, 1] + q * uvs[b, 1] + r * uvs[c, 1]
-            column = _texel(matrix[0, 0] * u + matrix[0, 1] * v + matrix[0, 2], pixels.shape[1], wrap[0])
-            row = _texel(matrix[1, 0] * u + matrix[1, 1] * v + matrix[1, 2], pixels.shape[0], wrap[1])
+            column = texel(matrix[0, 0] * u + matrix[0, 1] * v + matrix[0, 2], pixels.shape[1], wrap[0])
+            row = texel(matrix[1, 0] * u + matrix[1, 1] * v + matrix[1, 2], pixels.shape[0], wrap[1])
         for k in range(3):
             light = factor[k] * DECODE[pixels[row, column, k]] if len(pixels) else factor[k]
             if len(tints):

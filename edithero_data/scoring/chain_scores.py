@@ -7,7 +7,7 @@ from edithero_data.core.cache import Cache
 from edithero_data.core.errors import MeshError
 from edithero_data.dataset.chain import Chain
 from edithero_data.dataset.reader import Dataset
-from edithero_data.scoring.keys import STRICT_KEYS, VOXEL_KEYS, Scores
+from edithero_data.scoring.keys import BASELINE_KEYS, NOTHING_TO_DO, STRICT_KEYS, Scores
 from edithero_data.scoring.memo import Memo
 from edithero_data.scoring.metrics.truth import Truth
 from edithero_data.scoring.results.rows import Rows
@@ -61,7 +61,9 @@ def score_chain(dataset: Dataset, settings: Settings, tools: Tools, cache: Cache
         for key in STRICT_KEYS:
             if baselines["oracle"].get(key) is not None:
                 row[f"strict_{key}"] = scores.get(key) if scores else 0.0
-        rows.append(row | scores | {f"{name}_{key}": baselines[name][key] for name in baselines for key in VOXEL_KEYS})
+        row["note"] = NOTHING_TO_DO if scores.get("nothing_to_do") else None
+        row |= {f"{name}_{key}": baselines[name].get(key) for name in baselines for key in BASELINE_KEYS}
+        rows.append(row | scores)
     memo.save()
     return Rows.of(rows, settings.metrics)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from edithero_data.core.statistics import CONFIDENCE, MIN_CLUSTERS, RESAMPLES
+from edithero_data.core.statistics import CONFIDENCE, MIN_CLUSTERS
 from edithero_data.geometry.regions import GRID_SHIFT
 from edithero_data.geometry.voxels import CELLS
 
@@ -11,7 +11,27 @@ from edithero_data.geometry.voxels import CELLS
 class Protocol:
     """Lengths are in units of the chain side L. docs/protocol.md defines each score."""
 
-    id: str = "edithero-1"
+    id: str = "edithero-2"
+
+    # edit_score and overall. A pair is a ramp: no charge up to the first value, and the full charge from the second.
+    ray_pitch: float = 1 / 48
+    rest_rays: int = 3000  # about this many of them judge the rest
+    least_alpha: float = 0.1  # a blended surface that is fainter is not seen
+    least_part_rays: int = 8
+    close_up_rays: int = 300  # a part that fewer rays hit is looked at more closely
+    least_reach: float = 0.08
+    stray_distance: tuple[float, float] = (0.012, 0.035)
+    shape_slack: tuple[float, float] = (0.006, 0.04)  # the larger of a length and a share of the part's radius
+    shape_width: tuple[float, float] = (0.008, 0.2)  # likewise
+    normal_cosine: tuple[float, float] = (0.8, 0.3)
+    slide_width: tuple[float, float] = (0.09, 0.4)  # a length plus a share of the part's radius
+    scale_width: float = 0.6
+    colour_width: float = 12.0
+    pattern_share: float = 0.25
+    wrong_colour_credit: float = 0.4
+    kept_colour_gap: tuple[float, float] = (6.0, 24.0)
+    damage_scale: tuple[float, float] = (0.05, 0.25)  # the least and the most, as shares of the visible surface
+    drift_width: float = 0.07
 
     grid_cells: int = CELLS  # fixed by the kernels, which keep a row of cells in one 64-bit word
     grid_shift: float = GRID_SHIFT
@@ -35,7 +55,6 @@ class Protocol:
 
     confidence: float = CONFIDENCE
     min_hosts: int = MIN_CLUSTERS
-    resamples: int = RESAMPLES
 
 
 PROTOCOL = Protocol()

@@ -28,7 +28,7 @@ def test_the_dataset_rebuilds_to_its_hashes(stored):
 def test_the_run_resumes_and_scores_as_it_did(stored):
     assert not edithero_data.rollout.run("noop", data=stored, out="run").pending
     old, new = edithero_data.load_result("result"), edithero_data.score("run", data=stored, metrics="geometry")
-    assert old.summary["protocol"]["id"] == new.summary["protocol"]["id"]
+    assert (old.summary["protocol"]["id"], new.summary["protocol"]["id"]) == ("edithero-1", "edithero-2")
     for key in GEOMETRY_KEYS:
         assert new.turns[key].to_pylist() == pytest.approx(old.turns[key].to_pylist(), abs=1e-9), key
 

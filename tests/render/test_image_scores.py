@@ -170,7 +170,7 @@ def test_true_renders_are_cached_by_content_in_any_order(chain, tmp_path, monkey
     monkeypatch.setattr(
         RasterRenderer, "render", lambda self, mesh, views: drawn.append(mesh) or render(self, mesh, views)
     )
-    assert rows([1, 2, 3, 4]) == cold and drawn == outputs[1:]
+    assert rows([1, 2, 3, 4]) == cold and drawn == outputs[1:4]  # the last is the true state itself
 
 
 def test_a_broken_true_state_is_not_blamed_on_the_output(chain):

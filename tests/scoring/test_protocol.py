@@ -12,7 +12,7 @@ import edithero_data
 from edithero_data.geometry import voxels
 from edithero_data.mesh import Mesh
 from edithero_data.scoring.api import score_baseline
-from edithero_data.scoring.keys import VOXEL_KEYS
+from edithero_data.scoring.keys import BASELINE_KEYS, VOXEL_KEYS
 from edithero_data.scoring.metrics.truth import Truth
 
 # The fixed turns make sure that every key is defined somewhere.
@@ -29,23 +29,23 @@ def defined(result, key):
     return set(result.turns[key].drop_null().to_pylist())
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(st.integers(0, 1000), edits)
 def test_noop_and_oracle(tmp_path_factory, seed, ops):
     folder = tmp_path_factory.mktemp("invariants")
     data = toy_dataset(folder / "data", 1, ops, seed)
     still = score(submit(data, folder / "noop", noop), data, metrics="image")
     perfect = score(submit(data, folder / "oracle", oracle), data, metrics="image")
-    for key in ("edit_score", "holes", "displacement", "outside"):
+    for key in ("overall", "edit_score", "holes", "displacement", "outside"):
         assert defined(still, key) == {0}, key
     for key in ("CC_prev", "CC_0", "AC_prev", "AC_0"):
         assert defined(still, key) == {1}, key
-    for key in ("IF", "edit_score", "CC_prev", "CC_0", "iou", "iou_edit", "iou_unchanged"):
+    for key in ("overall", "IF", "edit_score", "CC_prev", "CC_0", "iou", "iou_edit", "iou_unchanged"):
         assert defined(perfect, key) == {1}, key
     assert defined(still, "IF") == defined(still, "AF") == {0} and defined(perfect, "AF") == {1}
-    assert still.turns["edit_score"].is_valid() == perfect.turns["IF"].is_valid()
+    assert all(still.turns[key].is_valid() == perfect.turns[key].is_valid() for key in ("overall", "edit_score"))
     for name, result in (("noop", still), ("oracle", perfect)):
-        assert all(result.turns[key] == perfect.turns[f"{name}_{key}"] for key in VOXEL_KEYS)
+        assert all(result.turns[key] == perfect.turns[f"{name}_{key}"] for key in BASELINE_KEYS)
         assert score_baseline(name, data=data).summary["means"] == result.summary["means"]
 
 

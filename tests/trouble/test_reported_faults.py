@@ -34,7 +34,7 @@ def drawn(mesh):
 
 def test_a_result_says_what_lies_behind_its_numbers(toys, tmp_path):
     summary = edithero_data.score(submit(toys, tmp_path, sloppy), data=toys).summary
-    assert (summary["protocol"]["id"], summary["protocol"]["samples"]) == ("edithero-1", 20_000)
+    assert (summary["protocol"]["id"], summary["protocol"]["samples"]) == ("edithero-2", 20_000)
     assert summary["chains"] == {chain.id: chain.hash for chain in toys} and summary["renderer"] == get_renderer().id
 
 

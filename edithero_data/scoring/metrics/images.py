@@ -1,9 +1,11 @@
 """The image and appearance scores of a chain's turns. docs/protocol.md defines them."""
 
 import math
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow
@@ -11,6 +13,7 @@ import pyarrow
 from edithero_data.core.cache import Cache
 from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.core.fingerprints import fingerprint
+from edithero_data.core.once import once, remember
 from edithero_data.dataset.chain import Chain
 from edithero_data.mesh import Mesh
 from edithero_data.render.masks import edit_masks
@@ -19,6 +22,9 @@ from edithero_data.render.renderers import get_renderer
 from edithero_data.scoring.keys import REGIONS, VIEWS, Scores
 from edithero_data.scoring.metrics import pixels
 from edithero_data.scoring.settings import Settings
+
+Value = TypeVar("Value")
+_TURNS_HELD = 4
 
 
 def describe(settings: Settings) -> dict[str, Any]:
@@ -30,11 +36,11 @@ def describe(settings: Settings) -> dict[str, Any]:
 
 
 def _models(settings: Settings) -> dict[str, Any]:
-    if settings.metrics != "all":
+    if settings.metrics not in ("lpips", "all"):
         return {}
     from edithero_data.scoring.metrics.perceptual import load_models
 
-    return load_models(settings.lpips, settings.dino)
+    return load_models(settings.lpips, settings.dino if settings.metrics == "all" else None)
 
 
 class ImageScorer:
@@ -43,36 +49,29 @@ class ImageScorer:
     def __init__(self, chain: Chain, settings: Settings, cache: Cache) -> None:
         self._chain, self._protocol, self._cache = chain, settings.protocol, cache
         self._renderer = get_renderer(settings.renderer, settings.hdri)
-        self._models = _models(settings)
+        self._settings = settings
         self._cameras = chain.camera.cameras(self._protocol.image_size)
         self._shape = (len(self._cameras), self._protocol.image_size, self._protocol.image_size)
         self._rig = [asdict(camera) for camera in self._cameras]
-        self._meshes: dict[int, Mesh] = {}
-        self._truths: dict[int, np.ndarray] = {}
+        self._meshes: _Recent[Mesh] = _Recent()
+        self._truths: _Recent[np.ndarray] = _Recent()
         self._masks: dict[int, np.ndarray] = {}
-        self._last: tuple[Mesh, np.ndarray] | None = None
+        self._drawn: WeakKeyDictionary[Mesh, dict[str, np.ndarray]] = WeakKeyDictionary()
 
-    def score(self, turn: int, output: Mesh, previous: Mesh, kept_shape: float | None) -> Scores:
-        """The IMAGE_KEYS of a turn, and with metrics "all" its PERCEPTUAL_KEYS.
+    def score(self, turn: int, output: Mesh, previous: Mesh, kept_cells: float | None, models: bool = True) -> Scores:
+        """The IMAGE_KEYS of a turn, and with `models` whichever PERCEPTUAL_KEYS the settings ask for.
 
-        `kept_shape` is the share of the named slots' cells in `previous` that `output` keeps; None if there were none.
+        `kept_cells` is the share of the named slots' cells in `previous` that `output` keeps; None if there were none.
         Raises MeshError if `output` is past the renderer's limits.
         """
-        if self._last is not None and self._last[0] is previous:
-            before = self._last[1]
-        elif previous.nodes == self._mesh(turn - 1).nodes:
-            before = self._truth(turn - 1)
-        else:
-            before = self._draw(previous)
-        views = before if output is previous else self._draw(output)
-        self._last = output, views
+        before, views = self._views(previous, turn - 1), self._views(output, turn)
         truth, masks = self._truth(turn), self._mask(turn)
 
         scores = _means("psnr", [self._psnr(*view) for view in zip(views, truth, masks)])
         scores |= _means("ssim", [self._ssim(*view) for view in zip(views, truth, masks)])
         scores["change_ratio"] = self._change_ratio(turn, views, before)
-        scores |= self._appearance(turn, views, before, kept_shape)
-        if self._models:
+        scores |= self._appearance(turn, views, before, kept_cells)
+        if models and self._models:
             rgb = pixels.as_rgb(views), pixels.as_rgb(truth)
             for name, model in self._models.items():
                 scores |= _means(name, model.compare(*rgb, masks, self._cache, self._truth_key(turn)))
@@ -81,6 +80,16 @@ class ImageScorer:
     def oracle(self, turn: int) -> Scores:
         """`AF`, `AC_prev` and `AC_0` of a method that returns the true states."""
         return self._appearance(turn, self._truth(turn), self._truth(turn - 1), 1.0)
+
+    @once
+    def _models(self) -> dict[str, Any]:
+        return _models(self._settings)
+
+    def _views(self, mesh: Mesh, turn: int) -> np.ndarray:
+        """Drawn once, and kept while the mesh lives."""
+        if mesh.nodes == self._mesh(turn).nodes:
+            return self._truth(turn)
+        return remember(self._drawn.setdefault(mesh, {}), "views", lambda: self._draw(mesh))
 
     def _psnr(self, a: np.ndarray, b: np.ndarray, mask: np.ndarray) -> list[float | None]:
         def decibels(squared: float) -> float:
@@ -101,14 +110,14 @@ class ImageScorer:
             return None
         return _pooled(pixels.errors, views, before, masks)[2] / true
 
-    def _appearance(self, turn: int, views: np.ndarray, before: np.ndarray, kept_shape: float | None) -> Scores:
+    def _appearance(self, turn: int, views: np.ndarray, before: np.ndarray, kept_cells: float | None) -> Scores:
         masks, protocol = self._mask(turn), self._protocol
         scores: Scores = {"AF": None}
         if self._chain.turns[turn - 1].op == "retexture":
             left, needed = _pooled(pixels.color_gaps, views, before, self._truth(turn), masks)
             area = np.count_nonzero(masks)
             if area >= protocol.min_af_pixels and needed / area >= protocol.min_af_distance:
-                scores["AF"] = max(1 - left / needed, 0.0) * (1.0 if kept_shape is None else kept_shape)
+                scores["AF"] = max(1 - left / needed, 0.0) * (1.0 if kept_cells is None else kept_cells)
         edited = masks.copy()
         for earlier in range(1, turn):
             edited |= self._mask(earlier)
@@ -122,27 +131,26 @@ class ImageScorer:
         return pixels.as_views(self._renderer.render(mesh, self._cameras))
 
     def _mesh(self, turn: int) -> Mesh:
-        if turn not in self._meshes:
-            _keep(self._meshes, turn, self._chain.state(turn).mesh)
-        return self._meshes[turn]
+        return self._meshes.get(turn, lambda: self._chain.state(turn).mesh)
 
     def _truth_key(self, turn: int) -> str:
         return fingerprint("true views", self._chain.state_hashes[turn], self._rig, self._renderer.id)
 
     def _truth(self, turn: int) -> np.ndarray:
-        if turn not in self._truths:
-            views = self._cached(self._truth_key(turn), np.uint32, lambda: self._draw(self._mesh(turn)))
-            _keep(self._truths, turn, views)
-        return self._truths[turn]
+        def draw() -> np.ndarray:
+            return self._draw(self._mesh(turn))
+
+        return self._truths.get(turn, lambda: self._cached(self._truth_key(turn), np.uint32, draw))
 
     def _mask(self, turn: int) -> np.ndarray:
-        if turn not in self._masks:
+        def find() -> np.ndarray:
             slots, states = self._chain.turns[turn - 1].slots, self._chain.state_hashes[turn - 1 : turn + 1]
             key = fingerprint("masks", states, slots, self._rig, RasterRenderer().id)
-            self._masks[turn] = self._cached(
+            return self._cached(
                 key, np.bool_, lambda: edit_masks(self._mesh(turn - 1), self._mesh(turn), slots, self._cameras)
             )
-        return self._masks[turn]
+
+        return remember(self._masks, turn, find)
 
     def _cached(self, key: str, dtype: type, compute: Callable[[], np.ndarray]) -> np.ndarray:
         """Images are mostly background, so compressing them saves both time and room."""
@@ -159,11 +167,19 @@ class ImageScorer:
         return array
 
 
-def _keep(held: dict[int, Any], turn: int, value: Any) -> None:
-    """Hold the start and the neighbouring turns, so that memory does not grow with a chain's length."""
-    for other in [other for other in held if other and abs(other - turn) > 1]:
-        del held[other]
-    held[turn] = value
+class _Recent(Generic[Value]):
+    """Holds the start and the turns used last, so that memory does not grow with a chain's length."""
+
+    def __init__(self) -> None:
+        self._held: dict[int, dict[str, Value]] = {}
+        self._lock = threading.Lock()
+
+    def get(self, turn: int, compute: Callable[[], Value]) -> Value:
+        with self._lock:
+            entry = self._held[turn] = self._held.pop(turn, {})
+            for old in [other for other in self._held if other][:-_TURNS_HELD]:
+                del self._held[old]
+        return remember(entry, "value", compute)
 
 
 def _pooled(function: Callable[..., tuple], *by_view: Any) -> list[float]:

@@ -27,10 +27,10 @@ _loading = threading.Lock()
 _gpu = threading.Lock()
 
 
-def load_models(lpips: str, dino: str) -> dict[str, "PerceptualModel"]:
-    """Both models by score name, loaded once per process."""
+def load_models(lpips: str, dino: str | None) -> dict[str, "PerceptualModel"]:
+    """The models by score name, loaded once per process."""
     with _loading:
-        return {"lpips": _load_lpips(lpips), "dino": _load_dino(dino)}
+        return {"lpips": _load_lpips(lpips)} | ({"dino": _load_dino(dino)} if dino else {})
 
 
 class PerceptualModel:

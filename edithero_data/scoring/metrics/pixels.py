@@ -46,7 +46,7 @@ def errors(a: np.ndarray, b: np.ndarray, mask: np.ndarray) -> tuple[int, int, in
 
 
 @helper
-def _root(axis: int, red: float, green: float, blue: float) -> float:
+def lab_root(axis: int, red: float, green: float, blue: float) -> float:
     at = _TO_KNOTS[axis, 0] * red + _TO_KNOTS[axis, 1] * green + _TO_KNOTS[axis, 2] * blue
     knot = np.uint32(at)
     return _ROOTS[knot] + (at - np.float32(knot)) * (_ROOTS[knot + np.uint32(1)] - _ROOTS[knot])
@@ -58,9 +58,9 @@ def _distance(p: int, q: int) -> float:
     r, g, b = DECODE[p & 255], DECODE[p >> 8 & 255], DECODE[p >> 16 & 255]
     s, t, u = DECODE[q & 255], DECODE[q >> 8 & 255], DECODE[q >> 16 & 255]
     x, y, z = (
-        _root(0, r, g, b) - _root(0, s, t, u),
-        _root(1, r, g, b) - _root(1, s, t, u),
-        _root(2, r, g, b) - _root(2, s, t, u),
+        lab_root(0, r, g, b) - lab_root(0, s, t, u),
+        lab_root(1, r, g, b) - lab_root(1, s, t, u),
+        lab_root(2, r, g, b) - lab_root(2, s, t, u),
     )
     lightness, red, yellow = np.float32(116) * y, np.float32(500) * (x - y), np.float32(200) * (y - z)
     return np.sqrt(lightness * lightness + red * red + yellow * yellow)

@@ -37,22 +37,13 @@ def voxel_scores(truth: Truth, turn: int, output: np.ndarray, previous: np.ndarr
     remove = _recall(removed, removed & previous, ~output, protocol)
     changed = (output ^ previous) & edit
     precision = None if op == "retexture" else share(changed & ~(output ^ target), changed)
-    consistency = iou(output, truth["cells"][0], ~truth["edited"][turn])
-
-    edit_score = None
-    oracle = _following(op, _recall(added, added, added, protocol), _recall(removed, removed, removed, protocol))
-    if oracle is not None:
-        recalls = [recall for recall in (add, remove) if recall is not None]
-        edit_score = harmonic_mean(precision, *recalls) if recalls and precision else 0.0
-        edit_score *= 1 if consistency is None else consistency
     return {
-        "edit_score": edit_score,
         "IF": _following(op, add, remove),
         "IF_add": add,
         "IF_remove": remove,
         "edit_precision": precision,
         "CC_prev": iou(output, previous, ~edit),
-        "CC_0": consistency,
+        "CC_0": iou(output, truth["cells"][0], ~truth["edited"][turn]),
         "iou": iou(output, target),
         "iou_edit": iou(output, target, edit),
         "iou_unchanged": iou(output, target, ~edit),
@@ -67,7 +58,7 @@ def displacement(truth: Truth, turn: int, output: np.ndarray, previous: np.ndarr
     return float(np.sqrt(((now - before) ** 2).sum())) / (truth.protocol.grid_cells - 1)
 
 
-def kept_shape(truth: Truth, turn: int, output: np.ndarray, previous: np.ndarray) -> float | None:
+def kept_cells(truth: Truth, turn: int, output: np.ndarray, previous: np.ndarray) -> float | None:
     """The share of the named slots' cells in P_(t-1) that are still in P_t."""
     named = truth["named_before"][turn] & previous
     return share(named & output, named)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from edithero_data.core.statistics import cluster_interval
-from edithero_data.scoring.keys import BASELINES, STRICT_KEYS, VOXEL_KEYS
+from edithero_data.scoring.keys import BASELINE_KEYS, BASELINES, STRICT_KEYS
 from edithero_data.scoring.protocol import PROTOCOL
 from edithero_data.scoring.results.summary import Aggregates, Averages, Group
 
@@ -18,7 +18,7 @@ def column(turns: Any, name: str) -> np.ndarray:
 
 def aggregate(turns: Any, keys: Sequence[str]) -> Aggregates:
     """The numeric part of a summary, from a table of turns sorted by chain and turn."""
-    scores = {key: column(turns, key) for key in keys}
+    scores = {key: column(turns, key) for key in keys if key in turns.column_names}  # older protocols have fewer
     strict = {key: column(turns, f"strict_{key}") for key in STRICT_KEYS if key in scores}
     delivered = np.array([status == "delivered" for status in turns["status"].to_pylist()], bool)
     groups = {name: np.array(turns[name].to_pylist()) for name in ("op", "family", "turn", "length")}
@@ -54,7 +54,7 @@ def aggregate(turns: Any, keys: Sequence[str]) -> Aggregates:
             "strict": {key: interval(key, values) for key, values in strict.items()},
         },
         "baselines": {
-            name: _means({key: column(turns, f"{name}_{key}") for key in VOXEL_KEYS}, everything)[0]
+            name: _means({key: column(turns, f"{name}_{key}") for key in BASELINE_KEYS if key in scores}, everything)[0]
             for name in BASELINES
         },
         "breakdowns": {

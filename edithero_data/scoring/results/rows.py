@@ -8,11 +8,11 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from edithero_data.scoring.keys import BASELINES, COUNT_KEYS, STRICT_KEYS, VOXEL_KEYS, score_keys
+from edithero_data.scoring.keys import BASELINE_KEYS, BASELINES, COUNT_KEYS, STRICT_KEYS, score_keys
 from edithero_data.scoring.submission.frame_advice import Evidence
 
 _FIRST = ("chain", "turn", "op", "status", "reason")
-_LAST = ("host", "family", "length", "instruction", "warning", "digest", "better_frames")
+_LAST = ("host", "family", "length", "instruction", "note", "warning", "digest", "better_frames")
 _INTEGERS = ("turn", "length", *COUNT_KEYS)
 
 
@@ -20,7 +20,7 @@ _INTEGERS = ("turn", "length", *COUNT_KEYS)
 def number_columns(metrics: str) -> tuple[str, ...]:
     keys = score_keys(metrics)
     strict = (f"strict_{key}" for key in STRICT_KEYS if key in keys)
-    return (*keys, *strict, *(f"{name}_{key}" for name in BASELINES for key in VOXEL_KEYS))
+    return (*keys, *strict, *(f"{name}_{key}" for name in BASELINES for key in BASELINE_KEYS if key in keys))
 
 
 @dataclass(frozen=True, eq=False)

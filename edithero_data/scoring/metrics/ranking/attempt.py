@@ -1,0 +1,103 @@
+"""Finds, in a method's mesh, its own version of the part that a turn names.
+
+Outputs have no slots to go by. The attempt is the surface near the part that the true rest does not explain, less what
+the method's earlier turns left there.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from edithero_data.geometry.fitting import Move, extent, pair, refine
+from edithero_data.geometry.rays import Window
+from edithero_data.geometry.surfels import Surfels
+from edithero_data.scoring.metrics.ranking.asked import TOUCHING, Asked, quantile
+from edithero_data.scoring.metrics.ranking.visible import Visible
+
+_EXACT_SHARE = 0.3  # a mesh with this much of the true rest exactly in place has not drifted
+_CANDIDATES, _PROBES = 700, 150
+_ACCOUNTED_FOR = 0.75  # of the old part's area
+
+
+@dataclass(frozen=True, eq=False)
+class Aligned:
+    """A method's mesh, moved back onto the true rest if it has drifted as a whole. `kept_shape` charges the drift."""
+
+    source: Visible
+    sparse: Surfels  # on the rays that judge the rest
+    move: Move
+    drift: float  # how far that moves the rest
+    noise: float  # how far its surface typically still is from the rest
+
+    @classmethod
+    def to_rest(cls, source: Visible, found: Surfels, rest: Surfels, reach: float) -> "Aligned":
+        """`found` and `rest` are the surfels of `source` and of the true rest, on the same rays."""
+        exact = np.count_nonzero(np.abs(rest.clearance(found)) < TOUCHING / 10)
+        if exact >= _EXACT_SHARE * len(rest) or not len(found):
+            return cls(source, found, Move(), 0.0, 0.0)
+        share = _CANDIDATES / len(rest)
+        ours, probes = found.thinned(min(share, 4 * _CANDIDATES / len(found))), rest.thinned(_PROBES / len(rest))
+
+        def noise(move: Move) -> float:
+            return quantile(pair(probes, move.inverse(), ours, reach).distances, 0.7)
+
+        before = noise(Move())
+        move = refine(ours, rest.thinned(share), Move(), reach) if before > 2 * TOUCHING else None
+        if move is None or (after := noise(move)) > 0.7 * before:
+            return cls(source, found, Move(), 0.0, before)
+        centre, spread = extent(rest)
+        slide, growth = move.travel(centre), (move.scale - 1) * spread
+        return cls(source, found.moved(*move), move, math.sqrt(slide * slide + growth * growth), after)
+
+    def within(self, window: Window) -> Surfels:
+        found = self.source.within(window)
+        return found if self.move == Move() else found.moved(*self.move)
+
+
+def attempts(asked: Asked, output: Aligned, previous: Aligned, former: Visible) -> tuple[Surfels, Surfels]:
+    """The named part in the output, and in the input. `former` is what other slots held earlier and hold no longer."""
+    noise, (least, most) = max(output.noise, previous.noise), asked.protocol.stray_distance
+    margin = min(max(2.5 * noise, least), most)
+    floor = max(min(1.5 * noise, asked.relief / 2), TOUCHING)
+    ours, theirs = output.within(asked.window), previous.within(asked.window)
+    now, before = (_Strays.of(found, asked, floor, margin) for found in (ours, theirs))
+    inherited = ~now.on_part & (now.surfels.distances(theirs, margin / 2, margin, ~now.on_part) < 0.99 * margin)
+    gone = before.surfels.distances(ours, margin / 2, margin, ~before.on_part) >= 0.99 * margin
+    return (
+        now.attempt(inherited, before.on_old + int(np.count_nonzero(gone)), asked, former),
+        before.attempt(~before.on_part, before.on_old, asked, former),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Strays:
+    """Surfels within reach of the part that are not on the true rest."""
+
+    surfels: Surfels
+    on_part: np.ndarray  # (N,) bool: where the true part is, or was
+    on_old: int  # how many are where it was
+
+    @classmethod
+    def of(cls, found: Surfels, asked: Asked, floor: float, margin: float) -> "_Strays":
+        rest = asked.rest.within(asked.window)
+        found = found.where(np.abs(found.clearance(rest)) > floor)
+        found = found.where(asked.in_reach(found))
+        to_old, to_new = (found.distances(part, floor, margin) for part in (asked.old_exposed, asked.new_exposed))
+        # Within the margin of both, a surfel goes to the nearer, so that a flat part is not taken for its host.
+        to_part = np.minimum(to_old, to_new)
+        stray = found.distances(rest, to_part, 1.01 * margin) > 1.001 * to_part
+        on_part = to_part < 0.99 * margin
+        return cls(found.where(stray), on_part[stray], int(np.count_nonzero(stray & (to_old < 0.99 * margin))))
+
+    def attempt(self, inherited: np.ndarray, accounted: int, asked: Asked, former: Visible) -> Surfels:
+        """Inherited surfels belong to other turns, unless the old part is not `accounted` for: then it was misplaced,
+        and the nearest of them make up its area.
+        """
+        chosen, old = ~inherited, asked.old_exposed
+        if accounted < _ACCOUNTED_FOR * len(old) and inherited.any():
+            near = asked.protocol.stray_distance[0]
+            inherited = self.surfels.distances(former.within(asked.window), near / 2, near, inherited) >= 0.99 * near
+            gaps = pair(self.surfels.where(inherited), Move(), old.thinned(_PROBES / len(old)), 0.0).distances
+            chosen[np.flatnonzero(inherited)[np.argsort(gaps, kind="stable")[: len(old) - accounted]]] = True
+        return self.surfels.where(chosen)

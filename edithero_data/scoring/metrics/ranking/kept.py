@@ -1,0 +1,131 @@
+"""Whether the rest of the model kept its shape and colour.
+
+Harm to what no turn has named is charged for as long as it shows. What earlier turns named is held to the method's own
+input instead, so a turn that it missed is not charged again.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from edithero_data.core.once import once
+from edithero_data.geometry.fitting import total
+from edithero_data.geometry.rays import HITS_PER_AREA
+from edithero_data.geometry.surfels import Surfels
+from edithero_data.scoring.metrics.ranking.asked import TOUCHING, Asked
+from edithero_data.scoring.metrics.ranking.attempt import Aligned
+from edithero_data.scoring.metrics.ranking.likeness import ramp
+from edithero_data.scoring.metrics.ranking.visible import Visible
+
+# How much of its own a method may have for each unit of a true part's area: an open sheet shows both its sides.
+_ALLOWANCE = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Rest:
+    """The true rest at one turn, by a `share` of the whole window's rays."""
+
+    asked: Asked
+    share: float
+    surfels: Surfels
+    shown: np.ndarray  # (N,) bool: not behind the new part
+    original: np.ndarray  # (N,) bool: shown, seen at the start too, and never named
+    named_area: float  # of the true parts whose place in the input is up to the method, in square chain sides
+
+    @classmethod
+    def of(cls, asked: Asked, share: float, start: Visible, unnamed: Collection[str], named_area: float) -> "Rest":
+        surfels, nodes = asked.rest.sparse(asked.whole, share), asked.rest.mesh().nodes
+        shown = surfels.clearance(asked.new.within(asked.whole)) > TOUCHING / 10
+        owners = np.searchsorted(np.cumsum([node.triangle_count for node in nodes]), surfels.faces, "right")
+        original = np.array([node.name in unnamed for node in nodes], bool)[owners]
+        original &= shown & (np.abs(surfels.clearance(start.sparse(asked.whole, share))) < TOUCHING / 10)
+        return cls(asked, share, surfels, shown, original, named_area)
+
+    @once
+    def showing(self) -> Surfels:
+        return self.surfels.where(self.shown)
+
+    def align(self, source: Visible) -> Aligned:
+        found = source.sparse(self.asked.whole, self.share)
+        return Aligned.to_rest(source, found, self.showing, self.asked.protocol.stray_distance[1])
+
+    @once
+    def host(self) -> Surfels:
+        return self.surfels.where(self.original)
+
+
+class Kept:
+    """Harm is counted in rays, each from 0 to 1."""
+
+    def __init__(self, rest: Rest, output: Aligned, previous: Aligned) -> None:
+        self._rest, self._asked, self._output, self._previous = rest, rest.asked, output, previous
+        self._near, self._far = rest.asked.protocol.stray_distance
+
+    def shape(self) -> float:
+        asked, ours = self._asked, self._output.sparse
+        rays = self._rest.share * HITS_PER_AREA / (asked.whole.pitch * asked.whole.pitch)
+        stray = self._apart(ours, self._rest.surfels)
+        fresh = stray * self._apart(ours, self._previous.sparse, stray > 0)
+        harm = total(fresh * ~asked.in_reach(ours))  # within reach it is the attempt, which is judged as such
+        harm += max(total(stray - fresh) - _ALLOWANCE * rays * self._rest.named_area, 0.0)
+        harm += rays * self._output.source.area_beyond(asked.whole)
+        harm += self._lost(self._true_fate.lost, lambda: self._own_fate.lost)
+        drift = self._output.drift / asked.protocol.drift_width
+        return self._factor(harm) / (1 + drift * drift)
+
+    def colour(self) -> float:
+        true = self._recoloured(self._true_fate, self._asked.rest)
+        return self._factor(self._lost(true, lambda: self._recoloured(self._own_fate, self._previous.source)))
+
+    def _lost(self, true: np.ndarray, own: Callable[[], np.ndarray]) -> float:
+        """From the harm to each surfel of the true rest, and of the method's own earlier work."""
+        host, earlier = total(true * self._rest.original), total(true * ~self._rest.original)
+        if not earlier:
+            return host
+        harm, asked, theirs = own(), self._asked, self._previous.sparse
+        # Its own version of the named part is meant to change.
+        named = asked.in_reach(theirs) & (self._apart(theirs, self._rest.surfels, harm > 0) > 0)
+        spared = min(total(harm * named), _ALLOWANCE * self._rest.share * len(asked.old.within(asked.whole)))
+        # The lesser, since mending an earlier turn is no harm either.
+        return host + min(earlier, max(total(harm) - spared, 0.0))
+
+    def _factor(self, harm: float) -> float:
+        """Unasked change as large as the asked one halves it, so that trying several parts at once does not pay."""
+        part = self._rest.share * max(self._asked.sizes)
+        surface = max(len(self._rest.showing) + part, 1)
+        least, most = self._asked.protocol.damage_scale
+        scale = min(max(part, least * surface), most * surface)
+        return max(1 - harm / surface, 0.0) * scale / (scale + harm)
+
+    @once
+    def _true_fate(self) -> "_Fate":
+        return self._fate(self._rest.surfels, self._rest.shown)
+
+    @once
+    def _own_fate(self) -> "_Fate":
+        theirs = self._previous.sparse
+        return self._fate(theirs, self._apart(theirs, self._rest.host) > 0)
+
+    def _fate(self, surfels: Surfels, wanted: np.ndarray) -> "_Fate":
+        apart = self._apart(surfels, self._output.sparse, wanted)
+        covered = (apart > 0) & (surfels.clearance(self._output.sparse) < 0)  # what covers it is charged instead
+        return _Fate(surfels, apart * ~covered, wanted & ~covered)
+
+    def _recoloured(self, fate: "_Fate", source: Visible) -> np.ndarray:
+        window, share, (same, different) = self._asked.whole, self._rest.share, self._asked.protocol.kept_colour_gap
+        colours = source.sparse_colours(window, share), self._output.source.sparse_colours(window, share)
+        gaps = fate.surfels.colour_gaps(self._output.sparse, colours, same, (self._near + self._far) / 2, fate.in_view)
+        return ramp(gaps, same, different) * np.isfinite(gaps)
+
+    def _apart(self, surfels: Surfels, other: Surfels, wanted: np.ndarray | None = None) -> np.ndarray:
+        return ramp(surfels.distances(other, self._near, self._far, wanted), 1.001 * self._near, self._far)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fate:
+    """What the output did to a surface that it should have kept."""
+
+    surfels: Surfels
+    lost: np.ndarray  # (N,) from 0 to 1
+    in_view: np.ndarray  # (N,) bool

@@ -1,0 +1,148 @@
+"""Puts the factors together, for the turns of one chain."""
+
+import math
+from dataclasses import dataclass
+
+from edithero_data.core.once import once, remember
+from edithero_data.dataset.chain import Chain
+from edithero_data.geometry.sampling import sample_surface
+from edithero_data.geometry.surfels import Surfels
+from edithero_data.mesh import Node
+from edithero_data.scoring.keys import COLOUR_FACTORS, SHAPE_FACTORS, Scores
+from edithero_data.scoring.metrics.ranking.asked import Asked, visible_nodes, whole_window
+from edithero_data.scoring.metrics.ranking.attempt import attempts
+from edithero_data.scoring.metrics.ranking.kept import Kept, Rest
+from edithero_data.scoring.metrics.ranking.likeness import TruePart, mean, ramp, step
+from edithero_data.scoring.metrics.ranking.visible import Visible
+from edithero_data.scoring.protocol import Protocol
+
+_DONE_SHAPE, _DONE_COLOUR = 0.99, 1.5  # an input that is this like the target leaves nothing to do
+_SPECK = (0.02, 0.1)  # shares of the true part's area between which a method's own version begins to count as one
+
+
+@dataclass(frozen=True, eq=False)
+class _Found:
+    """The named part in one of a method's meshes."""
+
+    source: Visible
+    surfels: Surfels
+
+
+class RankingScorer:
+    """Keeps what it has worked out about the truth. Threads may share it, and ask for turns in any order."""
+
+    def __init__(self, chain: Chain, protocol: Protocol, colour: bool) -> None:
+        self._chain, self._protocol, self._colour = chain, protocol, colour
+        self._whole = whole_window(chain.box, protocol)
+        self._known: dict[object, object] = {}
+
+    def visible(self, nodes: tuple[Node, ...]) -> Visible:
+        """Of some of the chain's own nodes."""
+        return remember(self._known, tuple(map(id, nodes)), lambda: visible_nodes(nodes, self._protocol))
+
+    def defined(self, turn: int) -> dict[str, bool]:
+        """Which of the two scores the turn has."""
+        asked = self._asked(turn)
+        return {"edit_score": asked.changes_shape} | ({"overall": asked.changes_anything} if self._colour else {})
+
+    def scores(self, turn: int, output: Visible, previous: Visible) -> Scores:
+        """Both scores, their factors and `nothing_to_do`; without colour, only those that need none."""
+        asked, defined = self._asked(turn), self.defined(turn)
+        factors = SHAPE_FACTORS + (COLOUR_FACTORS if self._colour else ())
+        scores: Scores = dict.fromkeys((*defined, *factors, "nothing_to_do"))
+        if not any(defined.values()):
+            return scores
+        rest, former = remember(self._known, ("history", turn), lambda: self._history(turn))
+        ours, theirs = rest.align(output), rest.align(previous)
+        now, before = map(_Found, (output, previous), attempts(asked, ours, theirs, former))
+        if asked.target is None:
+            scores |= _removal(asked, now, before)
+        elif asked.changes_shape:
+            scores |= self._new_part(asked.target, now, before)
+        else:
+            scores |= self._retexture(asked.target, now, before)
+        kept = Kept(rest, ours, theirs)
+        scores["kept_shape"] = kept.shape()
+        if self._colour:
+            scores["kept_colour"] = kept.colour()
+        for key, names in (("edit_score", SHAPE_FACTORS), ("overall", factors)):
+            if defined.get(key):
+                scores[key] = math.prod(value for name in names if (value := scores[name]) is not None)
+        return scores
+
+    def _new_part(self, target: TruePart, now: _Found, before: _Found) -> Scores:
+        start = target.likeness(before.surfels).score if len(before.surfels) else 0.0
+        scores: Scores = {"part_shape": 0.0, "progress": 0.0, "nothing_to_do": float(start >= _DONE_SHAPE)}
+        if not len(now.surfels):
+            return scores
+        likeness = target.likeness(now.surfels)
+        scores |= {"part_shape": likeness.shape, "part_placement": likeness.placement}
+        if start < _DONE_SHAPE:
+            # The old part is somewhat like the new. Full credit takes twice its likeness, or half of the way to 1.
+            scores["progress"] = step((likeness.score - start) / max(min(start, (1 - start) / 2), 1e-3), 0.1, 1.0)
+        if self._colour:
+            least = self._protocol.wrong_colour_credit
+            scores["part_colour"] = 1 - (1 - least) * (1 - self._similarity(target.colour_gap(now.source, likeness)))
+        return scores
+
+    def _retexture(self, target: TruePart, now: _Found, before: _Found) -> Scores:
+        start = target.colour_gap(before.source, target.likeness(before.surfels)) if len(before.surfels) else None
+        done = start is not None and start < _DONE_COLOUR
+        scores: Scores = {"part_shape": 0.0, "progress": 0.0, "nothing_to_do": float(done)}
+        if not len(now.surfels):
+            return scores
+        likeness = target.likeness(now.surfels)
+        gap = target.colour_gap(now.source, likeness)
+        # The method may paint its own version of the part, however it was made, or restore the true one.
+        held = self._overlap(now.surfels, before.surfels) * self._overlap(before.surfels, now.surfels)
+        scores["part_shape"] = max(likeness.score, held * step(len(now.surfels) / len(target.exposed), *_SPECK))
+        scores["part_colour"] = self._similarity(gap)
+        if not done:
+            scores["progress"] = 1.0 if start is None else step(1 - gap / start, 0.05, 0.4)
+        return scores
+
+    def _similarity(self, colour_gap: float) -> float:
+        ratio = colour_gap / self._protocol.colour_width
+        return 1 / (1 + ratio * ratio)
+
+    def _overlap(self, surfels: Surfels, other: Surfels) -> float:
+        near, far = self._protocol.stray_distance
+        return 1 - mean(ramp(surfels.distances(other, near, far), 1.001 * near, far)) if len(surfels) else 0.0
+
+    def _asked(self, turn: int) -> Asked:
+        def work_out() -> Asked:
+            edit, states = self._chain.turns[turn - 1], (self._chain.state(turn - 1).mesh, self._chain.state(turn).mesh)
+            return Asked.between(*states, edit.op, edit.slots, self._whole, self._protocol, self.visible)
+
+        return remember(self._known, ("asked", turn), work_out)
+
+    def _history(self, turn: int) -> tuple[Rest, Visible]:
+        """The rest, and the parts that other slots have lost so far, which a method that missed a turn still has."""
+        chain, asked, slots = self._chain, self._asked(turn), self._chain.state(turn).slots
+        log = [change for change in chain.log if change.turn <= turn]
+        reshaped = {change.slot for change in log if change.turn and change.op != "retexture"}
+        versions = [c for c in log if c.part and c.op != "retexture" and c.slot in reshaped]
+        named = dict.fromkeys((*map(chain.node, versions), *asked.old_nodes, *asked.new_nodes))
+        area = math.fsum(remember(self._known, ("area", id(node)), lambda: _area(node)) for node in named)  # noqa: B023
+        unnamed = [slot for slot, change in slots.items() if not change.turn]
+        start, unit = self.visible(chain.state(0).mesh.nodes), self._whole.unit
+        latest = {change.slot: change for change in versions if change.slot in slots}
+        lost = [c for c in versions if c.slot not in chain.turns[turn - 1].slots and latest.get(c.slot) is not c]
+        rest = Rest.of(asked, self._share, start, unnamed, area / (unit * unit))
+        return rest, self.visible(tuple(map(chain.node, lost)))
+
+    @once
+    def _share(self) -> float:
+        """Of the rays, for judging the rest. One share serves the chain, so an output's work serves its next turn."""
+        start = self.visible(self._chain.state(0).mesh.nodes).within(self._whole)
+        return min(self._protocol.rest_rays / max(len(start), 1), 1.0)
+
+
+def _removal(asked: Asked, now: _Found, before: _Found) -> Scores:
+    size = step(len(before.surfels) / len(asked.old_exposed), *_SPECK)
+    removed = step(1 - len(now.surfels) / max(len(before.surfels), 1), 0.1, 1.0)
+    return {"progress": size * removed, "nothing_to_do": float(not size)}
+
+
+def _area(node: Node) -> float:
+    return sample_surface(*node.geometry, 1).area if node.triangle_count else 0.0
