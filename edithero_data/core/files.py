@@ -73,7 +73,8 @@ def claim_folder(path: PathLike, kind: str) -> Path:
     path = Path(path)
     marker = path / f".edithero-{kind}"
     if not marker.exists():
-        if path.exists() and (not path.is_dir() or set(os.listdir(path)) - {marker.name, ".DS_Store"}):
+        taken = path.exists() and (not path.is_dir() or set(os.listdir(path)) - {".DS_Store"})
+        if taken and not marker.exists():  # another command may have claimed it just now
             raise EditHeroError(f"{path} exists and is not a {kind} folder made by edithero. Choose a new folder.")
         path.mkdir(parents=True, exist_ok=True)
         marker.touch()
