@@ -6,7 +6,9 @@ from .dataset.export import export as export
 from .dataset.part_files import download_parts as download_parts, stream_parts as stream_parts
 from .dataset.push import push as push
 from .dataset.reader import Dataset as Dataset, load as load
+from .dataset.rendering import add_renders as add_renders
 from .dataset.training import Pairs as Pairs
+from .dataset.training.voxels import mesh_to_voxels as mesh_to_voxels, voxels_to_mesh as voxels_to_mesh
 from .dataset.verify import verify as verify
 from .demo import run_demo as run_demo
 from .engine.build import build as build

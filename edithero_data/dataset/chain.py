@@ -82,7 +82,7 @@ class State:
     @property
     def hash(self) -> str:
         """Computed from the rebuilt arrays, for comparison with the stored one."""
-        return _digest([[node.name, node.digest] for node in self.mesh.nodes])
+        return mesh_hash(self.mesh)
 
     def to_glb(self) -> bytes:
         """The bytes of a self-contained GLB file, with one node per slot."""
@@ -188,6 +188,10 @@ class Chain(Listing):
         """Every state in order, from the host to the last."""
         return (self.state(turn) for turn in range(len(self) + 1))
 
+    def changed_slots(self, turn: int) -> set[str]:
+        """The slots that a turn names, and any that it moves without naming them."""
+        return {*self.turns[turn - 1].slots, *(change.slot for change in self.log if change.turn == turn)}
+
     def node(self, change: Change) -> Node:
         """The posed part. States of one Chain object share it, so work per node can be keyed by identity."""
         if change not in self._nodes:
@@ -195,6 +199,10 @@ class Chain(Listing):
             node = Node(change.slot, self.load_part(change.part).primitives)
             self._nodes[change] = node if change.pose is None else node.transformed(np.reshape(change.pose, (4, 4)))
         return self._nodes[change]
+
+
+def mesh_hash(mesh: Mesh) -> str:
+    return _digest([[node.name, node.digest] for node in mesh.nodes])
 
 
 def caption(chain: Chain, turn: int) -> str:

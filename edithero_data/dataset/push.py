@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 Files = dict[str, Path | bytes]
 _FILES_PER_COMMIT = 100  # the Hub advises against larger commits
 _OURS = re.compile(
-    r"(chains|operations|parts|renders|index)/\w+-[0-9a-f]{16}\.parquet|pictures/chain\d+\.png"
+    r"(chains|edits|operations|parts|renders|index)/\w+-[0-9a-f]{16}\.parquet|pictures/chain\d+\.png"
 ).fullmatch
 _METRIC = "evaluate/edithero/edithero.py"
 _METRIC_PAGE = (

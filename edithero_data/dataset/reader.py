@@ -140,6 +140,22 @@ class Dataset:
             raise EditHeroError(f"The dataset {self.location.name} has no {wanted.strip()}.")
         return ids
 
+    def select_within(self, split: str, chains: Names = None, family: Names = None) -> list[str]:
+        """As `select`, for training: naming a chain of another split is an error, so that none is used by accident."""
+        if not self.ids(str(split)) and split != "test":
+            raise EditHeroError(
+                f"The dataset {self.location.name} has no {split} chains. Make some from your own models with "
+                '`edithero build MODELS --split train`, or ask for the benchmark\'s own with split="test".'
+            )
+        ids = self.select(chains, family, split)
+        for id in ids:
+            self.check_split(id, split)
+        return ids
+
+    def check_split(self, id: str, split: str) -> None:
+        if (actual := self._place(id)[0]) != split:
+            raise EditHeroError(f'{id} is a {actual} chain. Ask for that split by name: split="{actual}" or --split.')
+
     def renderers(self, chain_id: str) -> list[str]:
         """The ids of the renderers whose pictures of this chain are stored."""
         self._place(chain_id)
@@ -153,6 +169,16 @@ class Dataset:
         rows = self.shards.group(place["shard"], place["group"]).slice(place["row"]).to_pylist()
         key = chain_id, turn, renderer
         return [schema.render_from_row(row) for row in rows if (row["chain"], row["turn"], row["renderer"]) == key]
+
+    def edit_renders(self, chain_id: str, turn: int) -> tuple[dict[int, Render], dict[int, Render]]:
+        """The stored pictures before and after a turn, by view. They are by one renderer, the authors' if possible."""
+        places = self.render_places.get(chain_id, {})
+        names = [name for name, turns in places.items() if turn in turns]
+        if not names:
+            return {}, {}
+        best = min(names, key=lambda name: (turn - 1 not in places[name], name != schema.OFFICIAL_RENDERER, name))
+        before, after = ({r.view: r for r in self.renders(chain_id, state, best)} for state in (turn - 1, turn))
+        return before, after
 
     @cached_property
     def render_places(self) -> dict[str, dict[str, dict[int, schema.Row]]]:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,11 @@ import numpy as np
 from edithero_data import render as graphics
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike, claim_folder, write_bytes, write_json
-from edithero_data.core.parallel import track
+from edithero_data.core.parallel import map_jobs, track
 from edithero_data.dataset.chain import Chain
-from edithero_data.dataset.reader import Dataset, load
+from edithero_data.dataset.reader import Dataset, Names, as_names, load
 from edithero_data.dataset.records import Render
+from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.mesh import Mesh, read_mesh
 from edithero_data.render.cameras import SIZE, Camera, Rig
 from edithero_data.render.renderers import Renderer, get_renderer
@@ -32,6 +34,55 @@ def render_chain(chain: Chain, renderer: Renderer | None = None) -> list[Render]
             mask = None if masks is None else graphics.to_png(masks[view])
             rows.append(Render(turn, view, graphics.to_png(image), mask, renderer.id))
     return rows
+
+
+def add_renders(
+    data: PathLike | Dataset = "edithero",
+    *,
+    chains: Names = None,
+    renderer: str = "raster",
+    hdri: PathLike | None = None,
+    workers: int | None = None,
+) -> list[str]:
+    """Store pictures in a dataset for the chains that lack them, filling its `renders` and `edits` configs. It resumes.
+
+    No stored picture is replaced, and no chain's hash changes.
+
+    Args:
+        data: A dataset folder.
+        chains: Draw these chains, even if they have another renderer's pictures.
+        renderer: "raster", "pyrender" or "cycles".
+        hdri: The environment map that lights Cycles.
+        workers: How many chains to draw at a time. The default is one per core.
+
+    Returns:
+        The ids of the chains that were drawn.
+
+    Example:
+        >>> add_renders("edithero")
+    """
+    dataset = load(data)
+    if dataset.folder is None:
+        raise EditHeroError(f"{dataset.location.name} is on the Hub. Download it, and add renders to that folder.")
+    painter, named = get_renderer(renderer, hdri), as_names(chains)
+    job = ["renders", painter.id, dataset.manifest["files"].get("chains")]
+    with DatasetWriter(dataset.folder, dataset.origin, job=job, replace=True) as writer:
+        dataset = load(dataset.folder)  # another command may have had its turn first
+        ids = []
+        for id in dataset.select(named, split=None):
+            stored = dataset.render_places.get(id, {})
+            complete = [name for name, turns in stored.items() if len(turns) > len(dataset.listing(id))]
+            if not complete or (named and painter.id not in complete):
+                ids.append(id)
+        left = [id for id in ids if not writer.has(id)]
+        list(map_jobs(partial(_stage_renders, dataset, writer, painter), left, workers=workers, label="Rendering"))
+        writer.commit()
+    return ids
+
+
+def _stage_renders(dataset: Dataset, writer: DatasetWriter, renderer: Renderer, id: str) -> None:
+    chain = dataset[id]
+    writer.stage(id, chain, renders=render_chain(chain, renderer))
 
 
 def render(

@@ -7,7 +7,9 @@ from functools import partial
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
 from edithero_data.core.parallel import map_jobs, track
+from edithero_data.dataset.card import card_is_current
 from edithero_data.dataset.reader import Dataset, Names, load
+from edithero_data.dataset.storage.schema import CARD
 from edithero_data.dataset.writing.writer import dataset_files
 
 
@@ -45,6 +47,11 @@ def verify(
     ids = dataset.select(chains, family, None) if selected else dataset.ids(None)
     files = [] if selected else dataset_files(dataset)
     problems = [problem for file in track(files, "Checking files") for problem in _check_file(dataset, file)]
+    if not selected and not card_is_current(dataset):
+        problems.append(
+            f"{CARD} does not list the dataset's shards, so load_dataset cannot find them. Run the command that was "
+            "interrupted again, or `edithero render --store`, which also mends the card"
+        )
     done = map_jobs(partial(_check_chain, dataset), ids, workers=workers, processes=len(ids) > 500, label="Verifying")
     problems += [problem for _, found in sorted(done) for problem in found]
     return Verification(len(ids), sum(len(dataset.listing(id).turns) + 1 for id in ids), len(files), problems)

@@ -50,7 +50,7 @@ def test_stock_clients_load_back_what_was_pushed(hub, local):
     assert found == {
         "hashes": chain_hashes(local),
         "ids": list(CHAINS),
-        "decoded": ["Scene", [128, 128], [12, 12]],
+        "decoded": ["dict", [128, 128], [12, 12]],
         "iou": 1,
     }
 
@@ -110,7 +110,12 @@ def test_the_card_names_its_origin_and_keeps_text_as_text(local, tmp_path, origi
     writer.stage("one", chain, [replace(local.parts[c.part], author=text) for c in chain.log if c.part])
     _, header, body = dataset_card(writer.commit(), NAME, [("pictures/chain0.png", chain.id)]).split("---\n", 2)
     assert re.search("not the EditHero paper's data", body) and "| Edits | 4 | 0 |" in body
-    assert [config["config_name"] for config in yaml.safe_load(header)["configs"]] == ["chains", "operations", "parts"]
+    assert [config["config_name"] for config in yaml.safe_load(header)["configs"]] == [
+        "chains",
+        "operations",
+        "parts",
+        "edits",
+    ]
     html = pytest.importorskip("markdown_it").MarkdownIt("commonmark").enable("table").render(body)
     shown = " ".join(text.split()).replace("<", "&lt;").replace(">", "&gt;")
     assert html.count(f">{shown}</td>") >= 2 and html.count(f": {shown}</li>") == 4 and "<script" not in html

@@ -81,7 +81,7 @@ streamed = next(iter(load_dataset("edithero", "operations", split="test", stream
 ids = list(chains["id"])
 scores = evaluate.load("edithero").compute(predictions=[f"run/{id}" for id in ids], references=ids, metrics="geometry")
 evaluate.load("edithero/metric")
-print(json.dumps([ids, len(part["mesh"].triangles), part["thumbnail"].format, streamed["turn"], scores["IF"]]))
+print(json.dumps([ids, part["mesh"]["bytes"][:4].decode(), part["thumbnail"].format, streamed["turn"], scores["IF"]]))
 """
 
 
@@ -101,7 +101,7 @@ def test_bare_names(tmp_path, monkeypatch, offline):
         )
         hub.shutdown()
     assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout) == [data.ids(), 12, "PNG", 0, expected.summary["means"]["IF"]]
+    assert json.loads(done.stdout) == [data.ids(), "glTF", "PNG", 0, expected.summary["means"]["IF"]]
 
 
 def test_help_imports_nothing_heavy():

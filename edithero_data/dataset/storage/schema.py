@@ -1,6 +1,7 @@
 """The Parquet schemas of format version 1, and records as rows of them. docs/format.md describes each column."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, TypedDict
@@ -10,11 +11,12 @@ import pyarrow as pa
 
 from edithero_data.core.files import as_record
 from edithero_data.dataset.chain import Chain, Change, Listing
+from edithero_data.dataset.licenses import UNKNOWN
 from edithero_data.dataset.records import Part, Render
 from edithero_data.mesh import Node
 
 FORMAT_VERSION = 1
-MANIFEST = "edithero.json"
+MANIFEST, CARD = "edithero.json", "README.md"
 SPLITS = ("test", "validation", "train")  # the most strictly held out first
 ORIGINS = ("starter", "official", "imported", "built")
 IMPORTS = ("official", "imported")  # the authors' release, and other data in its layout
@@ -78,7 +80,20 @@ CONFIGS = {
             "record": _text,
         }
     ),
-    "parts": _schema({"id": _text, "thumbnail": _file, "mesh": _file, **_labels}, thumbnail="Image", mesh="Mesh"),
+    "parts": _schema({"id": _text, "thumbnail": _file, "mesh": _file, **_labels}, thumbnail="Image"),
+    # Apart from missing pictures, nothing here is null or varies in length, so that torch can batch the rows.
+    "edits": _schema(
+        {
+            "chain": _text,
+            "turn": _int,
+            **dict.fromkeys(("op", "instruction", "instruction_zh", "host", "family", "license"), _text),
+            **dict.fromkeys(("source_image", "target_image", "edit_mask"), _file),
+            "renderer": _text,
+        },
+        source_image="Image",
+        target_image="Image",
+        edit_mask="Image",
+    ),
     "renders": _schema(
         {"chain": _text, "turn": _int, "view": _int, "image": _file, "mask": _file, "renderer": _text},
         image="Image",
@@ -89,6 +104,7 @@ INDEXES = {
     "parts": _schema({"id": _text, **_labels, "sources": _texts, "shape": _floats, **_place}),
     "renders": _schema({"chain": _text, "turn": _int, "renderer": _text, **_place}),
 }
+is_shard = re.compile(rf"({'|'.join(CONFIGS)}|index)/\w+-[0-9a-f]{{16}}\.parquet").fullmatch
 
 
 def chain_row(chain: Listing) -> Row:
@@ -122,6 +138,24 @@ def part_row(part: Part) -> Row:
 
 def render_row(chain_id: str, render: Render) -> Row:
     return {**asdict(render), "chain": chain_id, "image": _stored(render.image), "mask": _stored(render.mask)}
+
+
+def edit_row(chain: Listing, turn: int, source: Render | None, target: Render | None) -> Row:
+    edit = chain.turns[turn - 1]
+    return {
+        "chain": chain.id,
+        "turn": turn,
+        "op": edit.op,
+        "instruction": edit.instruction,
+        "instruction_zh": edit.instruction_zh or "",
+        "host": chain.host,
+        "family": chain.family,
+        "license": chain.license or UNKNOWN,
+        "source_image": source and _stored(source.image),
+        "target_image": target and _stored(target.image),
+        "edit_mask": target and _stored(target.mask),
+        "renderer": target.renderer if target else "",
+    }
 
 
 def render_from_row(row: Row) -> Render:

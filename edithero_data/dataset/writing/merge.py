@@ -19,6 +19,8 @@ from edithero_data.dataset.storage import schema
 from edithero_data.dataset.storage.schema import Row
 from edithero_data.dataset.storage.shards import ShardWriter
 
+Shards = dict[str, list[str]]
+
 
 class Batch:
     """One staged file: a zip of a JSON header and the Arrow tables of its parts and renders."""
@@ -60,7 +62,7 @@ def _no_part(id: str) -> NoReturn:
 
 def merge(
     folder: Path, scratch: Path, base: Dataset | None, batches: list[Batch], replace: bool, test_sources: list[str]
-) -> dict[str, Any]:
+) -> tuple[dict[str, Shards], Shards]:
     """Write the new shards, and return the manifest's `files` and `index`.
 
     `test_sources` are objects to hold out although no test chain here draws on them.
@@ -177,7 +179,7 @@ class _Output:
         self.writers[key].add(table)
         self.written[key].append(index_row)
 
-    def finish(self) -> dict[str, Any]:
+    def finish(self) -> tuple[dict[str, Shards], Shards]:
         files: dict[str, dict[str, list[str]]] = {config: {} for config in schema.CONFIGS}
         for (config, split), rows in self.small.items():
             files[config][split] = self._whole(f"{config}/{split}", schema.CONFIGS[config], rows)
@@ -187,10 +189,8 @@ class _Output:
         for config, rows in self.index.items():
             for split, shard in dict.fromkeys((row["split"], row["shard"]) for row in rows):
                 files[config].setdefault(split, []).append(shard)
-        return {
-            "files": {config: dict(sorted(splits.items())) for config, splits in files.items() if splits},
-            "index": {c: self._whole(f"index/{c}", schema.INDEXES[c], rows) for c, rows in self.index.items()},
-        }
+        index = {c: self._whole(f"index/{c}", schema.INDEXES[c], rows) for c, rows in self.index.items()}
+        return {config: dict(sorted(splits.items())) for config, splits in files.items() if splits}, index
 
     def _whole(self, prefix: str, columns: Any, rows: list[Row]) -> list[str]:
         """Tables that are always read whole."""

@@ -9,17 +9,20 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+import orjson
 import pyarrow as pa
 
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike, atomic_path, claim_folder, write_bytes, write_json
 from edithero_data.core.fingerprints import fingerprint
 from edithero_data.core.version import __version__
-from edithero_data.dataset.card import dataset_card
+from edithero_data.dataset.card import unfinished, updated_card
 from edithero_data.dataset.chain import Chain
 from edithero_data.dataset.reader import Dataset, load
 from edithero_data.dataset.records import Part, Render, parse_part
 from edithero_data.dataset.storage import schema
+from edithero_data.dataset.storage.location import Location
+from edithero_data.dataset.writing.edits import write_edits
 from edithero_data.dataset.writing.merge import Batch, merge
 from edithero_data.mesh import Mesh
 
@@ -118,22 +121,31 @@ class DatasetWriter:
         current, base = self._current(), self.existing()
         batches = sorted(map(Batch, self.staging.glob("*.batch")), key=lambda batch: batch.key)
         notes = ({} if base is None else base.manifest["notes"]) | notes
-        manifest = {
-            "format": schema.FORMAT_VERSION,
-            "origin": self.origin,
-            "written_by": f"edithero {__version__}",
-            "notes": notes,
-            **merge(self.folder, self.staging, base, batches, self.replace, notes.get("test_sources", [])),
-        }
-        # New shards have new names, so readers see the old dataset until these two files change.
+        files, index = merge(self.folder, self.staging, base, batches, self.replace, notes.get("test_sources", []))
+        manifest = schema.Manifest(
+            format=schema.FORMAT_VERSION,
+            origin=self.origin,
+            written_by=f"edithero {__version__}",
+            notes=notes,
+            files=files,
+            index=index,
+        )
+        location, staged = Location(str(self.folder)), {batch.chain.id for batch in batches if batch.chain is not None}
+        earlier = [] if base is None else dataset_files(base)
+        if edits := write_edits(Dataset(location, orjson.dumps(manifest)), self.staging, earlier, staged):
+            files["edits"] = edits
+        dataset = Dataset(location, orjson.dumps(manifest))
+        card = updated_card(dataset, dataset if current is None else current)
+        # New shards have new names, so readers see the old dataset until the manifest and the card change. The two
+        # cannot change at once, so in between the card lists nothing: a crash must not leave it on the old shards.
+        write_bytes(self.folder / schema.CARD, (card if current is None else unfinished(card)).to_bytes())
         write_json(self.folder / schema.MANIFEST, manifest)
-        dataset = load(self.folder)
-        write_bytes(self.folder / "README.md", dataset_card(dataset).encode())
-        if current is not None:
-            for file in set(dataset_files(current)) - set(dataset_files(dataset)):
-                current.location.fetch(file).unlink(missing_ok=True)
-            if current.origin != self.origin:
-                log.info("Replaced the starter set in %s.", self.folder)
+        write_bytes(self.folder / schema.CARD, card.to_bytes())
+        present = {path.relative_to(self.folder).as_posix() for path in self.folder.glob("*/*.parquet")}
+        for file in filter(schema.is_shard, present - set(dataset_files(dataset))):
+            (self.folder / file).unlink()
+        if current is not None and current.origin != self.origin:
+            log.info("Replaced the starter set in %s.", self.folder)
         self.discard()
         return dataset
 

@@ -1,0 +1,119 @@
+"""Exports chains in the layout that TRELLIS's toolkit makes, with the edit pairs that editors built on it need."""
+
+import csv
+import io
+import json
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from edithero_data.core.errors import EditHeroError
+from edithero_data.core.files import PathLike, claim_folder, read_json, write_bytes
+from edithero_data.core.parallel import map_jobs
+from edithero_data.dataset.export_record import Exported, outdated, read_exported, write_exported
+from edithero_data.dataset.licenses import UNKNOWN
+from edithero_data.dataset.reader import Dataset
+from edithero_data.dataset.training import check_run_frame
+from edithero_data.dataset.trellis.files import Writer
+from edithero_data.dataset.trellis.views import VIEWS
+from edithero_data.geometry.frames import parse_frame
+
+log = logging.getLogger(__name__)
+_MOST_VIEWS = 1000  # their names have three digits
+_MOST_CELLS = 32_768  # TRELLIS's stock configs drop larger assets
+
+
+def export_trellis(
+    dataset: Dataset,
+    ids: list[str],
+    out: PathLike,
+    *,
+    views: int | None,
+    frame: str | None,
+    workers: int | None,
+    ray: str | None,
+) -> list[Path]:
+    """Write what is missing for these chains, and return each asset's folder of pictures. See `export`."""
+    views = VIEWS if views is None else views
+    if not 1 <= views <= _MOST_VIEWS:
+        raise EditHeroError(f"views must be from 1 to {_MOST_VIEWS}, not {views}.")
+    frame = None if frame is None else _checked_frame(frame)
+    writer = Writer(dataset, claim_folder(out, "trellis").resolve(), views, frame)
+    edits = [(id, turn + 1) for id in ids for turn in range(len(dataset.listing(id)))]
+    _replace_record(writer, ids, edits)
+
+    left = [edit for edit in edits if not writer.edit_file(*edit).exists()]
+    done = map_jobs(writer.write_edit, left, workers=workers, processes=len(left) > 200, ray=ray, label="Writing edits")
+    outside = {left[number] for number, fits in done if not fits}
+    if len(outside) == len(edits):
+        raise EditHeroError(f"Every edit leaves the cube in the frame {frame}. Give it a wider margin.")
+    if outside:
+        log.warning("Left out %d edits that leave the cube. A wider margin keeps more.", len(outside))
+    edits = [edit for edit in edits if edit not in outside]
+    assets = _assets(writer, edits)
+    jobs = [job for id, job in assets.items() if not writer.has_asset(id)]
+    list(map_jobs(writer.write_asset, jobs, workers=workers, processes=True, ray=ray, label="Rendering states"))
+    if not all(map(writer.has_asset, assets)):
+        raise EditHeroError(f"The workers' files are not in {writer.folder}. Choose an --out that every node shares.")
+
+    _write_metadata(writer, assets)
+    lines = [json.dumps(read_json(writer.edit_file(*edit))) + "\n" for edit in edits]
+    write_bytes(writer.folder / "edits.jsonl", "".join(lines).encode())
+    return [Path(out, "renders", id) for id in assets]
+
+
+def _checked_frame(text: str) -> str:
+    check_run_frame(text, on_grid=True)
+    frame, box = parse_frame(text), np.array([[0.0] * 3, [1.0] * 3])
+    if not np.array_equal(*(np.sign(f.to_chain(box)[:3, :3]) for f in (frame, parse_frame("z-up")))):
+        raise EditHeroError(
+            f"TRELLIS's world is Z-up, so write the frame as in z-up+unit-cube+margin=0.15, not {text}."
+        )
+    return str(frame)
+
+
+def _assets(writer: Writer, edits: list[tuple[str, int]]) -> dict[str, tuple[str, int, int]]:
+    """By id: a chain, a turn that gives the frame, and the state. Edits that have one in common share its files."""
+    return {writer.asset_id(id, turn, state): (id, turn, state) for id, turn in edits for state in (turn - 1, turn)}
+
+
+def _replace_record(writer: Writer, ids: list[str], edits: list[tuple[str, int]]) -> None:
+    dataset, earlier = writer.dataset, read_exported(writer.folder)
+    wanted = {f"edits/{writer.edit_id(*edit)}": Exported.of(dataset, *edit, states=2) for edit in edits}
+    for id, (chain, _, state) in _assets(writer, edits).items():
+        wanted[f"renders/{id}"] = Exported.of(dataset, chain, state)
+    for name in outdated(earlier, wanted, dataset, ids):
+        writer.remove(name)
+        del earlier[name]
+    write_exported(writer.folder, earlier | wanted)
+
+
+def _write_metadata(writer: Writer, assets: dict[str, tuple[str, int, int]]) -> None:
+    """TRELLIS's later steps add their own columns to this file, and users their own values. Both are kept."""
+    path, rows = writer.folder / "metadata.csv", []
+    text = path.read_text("utf-8-sig") if path.exists() else ""
+    earlier = {row.get("sha256"): row for row in csv.DictReader(io.StringIO(text))}
+    for id, (chain_id, _, state) in assets.items():
+        chain = writer.dataset[chain_id]
+        caption = f"{chain.category or chain.host}: {', '.join(chain.state(state).slots)}".replace("_", " ")
+        row = {
+            "sha256": id,
+            "local_path": f"raw/{id}.glb",
+            "rendered": True,
+            "voxelized": True,
+            "num_voxels": writer.voxel_count(id),
+            "cond_rendered": True,
+            "captions": json.dumps([caption]),
+            "aesthetic_score": "",
+            "licenses": json.dumps([chain.license or UNKNOWN]),
+        }
+        rows.append(row | {key: value for key, value in earlier.get(id, {}).items() if key and value})
+    out = io.StringIO()
+    table = csv.DictWriter(out, list(dict.fromkeys(key for row in rows for key in row)))
+    table.writeheader()
+    table.writerows(rows)
+    write_bytes(path, out.getvalue().encode())
+    log.info("TRELLIS drops rows with no aesthetic_score, and these have none. Take that filter out before training.")
+    if large := sum(writer.voxel_count(id) > _MOST_CELLS for id in assets):
+        log.warning("%d states have over %d cells, which TRELLIS's stock configs drop.", large, _MOST_CELLS)
