@@ -20,6 +20,7 @@ _amount = click.FloatRange(0, min_open=True)
 @_options.chains
 @_options.family
 @_options.split
+@_options.subset
 @click.option("--name", help="The method's name in results.")
 @click.option("--command", metavar="LINE", help="Run this each turn, filling in {mesh} {image} {instruction} {output}.")
 @click.option("--keep-alive", is_flag=True, default=None, help="Start the command once, and send it requests.")
@@ -27,14 +28,17 @@ _amount = click.FloatRange(0, min_open=True)
 @click.option("--give", multiple=True, type=click.Choice(["mask", "operation"]), help="A privileged input. Repeatable.")
 @click.option(
     "--method-frame",
-    type=click.Choice(["chain", "unit-cube"]),
+    metavar="FRAME",
     default="chain",
-    help="unit-cube normalises each input, and maps the output back.",
+    help="The frame that the method works in, such as z-up+unit-cube+margin=0.1. Inputs are moved into it and outputs "
+    "back. A:B gives inputs in A and reads outputs in B.",
 )
 @click.option("--reset", is_flag=True, help="Start each turn from the true previous state: a diagnostic.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="Decides the seed that each turn is given.")
 @click.option("--timeout", type=_amount, metavar="SECONDS", help="The limit on each turn of a command or function.")
 @click.option("--retries", type=click.IntRange(0), default=3, help="Further attempts after an infrastructure fault.")
-@click.option("--workers", type=_count, help="Chains at a time.  [default: 1; one per core for noop, oracle, match]")
+@click.option("--retry-failed", is_flag=True, help="Try blocked chains again. run.json records it.")
+@click.option("--workers", type=_count, help="Chains at a time.  [default: 1; one per core for the baselines]")
 @click.option("--gpus", type=click.IntRange(0), help="GPUs per worker.  [default: 1 with several workers; 0 on Ray]")
 @_options.ray
 @click.option("--library", metavar="DATASET", help="match: take train parts from here, or `none`.  [default: --data]")
@@ -54,7 +58,7 @@ _amount = click.FloatRange(0, min_open=True)
 def command(method: str | None, command: str | None, library: str | None, **options: Any) -> None:
     """Run METHOD on its own outputs, turn by turn, and write a submission.
 
-    METHOD is noop, oracle, match, agent, regenerate, module:function or file.py:function. Leave it out to run
+    METHOD is noop, oracle, remesh, match, agent, regenerate, module:function or file.py:function. Leave it out to run
     --command.
     """
     from edithero_data import rollout
@@ -85,3 +89,5 @@ def command(method: str | None, command: str | None, library: str | None, **opti
     click.echo(result.summary() + ".")
     if result.pending:
         raise click.ClickException("Some chains are pending, through no fault of the method. Rerun to resume them.")
+    if all(id in result.failures for id in result.chains):
+        raise click.ClickException("Every chain is blocked. See the turns' logs; --retry-failed tries them again.")

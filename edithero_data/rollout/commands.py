@@ -1,6 +1,5 @@
 """Methods that are commands in their own environment."""
 
-import hashlib
 import os
 import re
 import shlex
@@ -12,9 +11,14 @@ from pathlib import Path
 from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.chain import is_plain_path
 from edithero_data.dataset.reader import Dataset
+from edithero_data.rollout.faults import MethodError, classify_exit
+from edithero_data.rollout.identity.callables import short_sha
+from edithero_data.rollout.identity.command_lines import command_identity
+from edithero_data.rollout.identity.hashes import Identity
 from edithero_data.rollout.method import Edit, Limits, Method
 from edithero_data.rollout.process.exchange import Server, run_once, write_request
-from edithero_data.rollout.request import PATHS, Request
+from edithero_data.rollout.request import LOG, PATHS, Request
+from edithero_data.rollout.turn import PLAIN_INPUTS
 
 _FIELD = re.compile(r"(?<!\$)\{([a-z_]+)\}")
 _SHELL_WORDS = re.compile(r"&&?|\|\|?|;|<|\d?>>?(&\d)?")
@@ -28,7 +32,8 @@ class Command(Method):
     each turn's request from standard input. `output` is the file that it writes, within the turn's folder.
     """
 
-    fields: tuple[str, ...] = (*PATHS, "instruction", "operation", "turn", "request")
+    fields: tuple[str, ...] = (*PATHS, "instruction", "operation", "turn", "seed", "request")
+    inputs, sandboxed = PLAIN_INPUTS, False
 
     def __init__(self, command: str | Sequence[str], *, keep_alive: bool = False, output: str = "output.glb") -> None:
         try:
@@ -40,14 +45,20 @@ class Command(Method):
         if not is_plain_path(output):
             raise EditHeroError(f"The output must be a name in the turn's folder, like edit.glb, not {output!r}.")
         self.keep_alive, self.output = keep_alive, output
+        self.keeps_state = None if keep_alive else False
         self.used = {name for argument in self.arguments for name in _FIELD.findall(argument)}
         scripts = [argument for argument in self.arguments if argument.endswith((".py", ".sh"))]
         self.name = Path([*scripts, self.arguments[0]][0]).stem
         self._check()
 
     def settings(self) -> dict[str, object]:
-        scripts = {a: file_hash(a) for a in self.arguments if a.endswith(_SCRIPTS) and os.path.isfile(a)}
+        scripts = {
+            a: short_sha(Path(a).read_bytes()) for a in self.arguments if a.endswith(_SCRIPTS) and os.path.isfile(a)
+        }
         return {"command": self.arguments, "keep_alive": self.keep_alive, "output": self.output, "scripts": scripts}
+
+    def identity(self) -> Identity:
+        return command_identity(self.arguments)
 
     def prepared(self, dataset: Dataset) -> Method:
         program, *rest = self.arguments
@@ -69,6 +80,7 @@ class Command(Method):
                 server.ask(request)
             else:
                 run_once([_FIELD.sub(lambda found: str(given[found[1]]), a) for a in self.arguments], request, limits)
+            _check_delivery(request.folder / self.output, request.folder / LOG)
             return request.folder / self.output
 
         with closing(Server(self.arguments, limits)) as server:
@@ -102,7 +114,7 @@ class Command(Method):
 class Regenerate(Command):
     """An image-to-3D command. It sees the target image alone, and each output is fitted to the true state."""
 
-    fields = ("image", "output", "folder", "request")
+    fields = ("image", "output", "folder", "seed", "request")
     inputs, aligned = frozenset({"image"}), True
 
     def __init__(self, command: str | Sequence[str], *, keep_alive: bool = False, output: str = "output.glb") -> None:
@@ -110,8 +122,12 @@ class Regenerate(Command):
         self.name = "regenerate"
 
     def given(self, request: Request) -> dict[str, object]:
-        return {"folder": str(request.folder), "image": str(request.image)}
+        return {"folder": str(request.folder), "image": str(request.image), "seed": request.seed}
 
 
-def file_hash(path: str | Path) -> str:
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:16]
+def _check_delivery(output: Path, log: Path) -> None:
+    """Some programs catch every error, print it and exit normally. A full disk is still not the method's fault."""
+    if log.is_file() and not (output.is_file() and output.stat().st_size):
+        fault = classify_exit(0, log.read_bytes())
+        if not isinstance(fault, MethodError):
+            raise fault

@@ -1,8 +1,11 @@
 """Whose fault a failed turn is: the method's, the infrastructure's or the set-up's."""
 
 import errno
+import os
+import re
+import signal
 
-from edithero_data.core.errors import EditHeroError
+from edithero_data.core.errors import EditHeroError, MachineError
 
 
 class MethodError(Exception):
@@ -17,14 +20,38 @@ class SetupError(EditHeroError):
     """The method cannot run at all. The run stops, and nothing is counted against the method."""
 
 
+Fault = MethodError | TemporaryError | SetupError
+
+TRY_AGAIN = 75  # the exit status EX_TEMPFAIL
+_CANNOT_RUN = (126, 127)  # a shell's or the loader's statuses for a program or library that it cannot find or execute
+_OUTSIDE_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGKILL", "SIGXFSZ", "SIGXCPU", "SIGBUS")  # schedulers and limits
+
 # Matched by name, so that no client library has to be imported: the SDKs', requests', httpx's and urllib's.
 _LOST_CONNECTION = {"ConnectionError", "APIConnectionError", "TransportError", "Timeout", "gaierror"}
-_OUT_OF_SERVICE = {errno.ENOSPC, errno.EDQUOT, errno.ESTALE, errno.EIO, errno.ENETUNREACH, errno.EHOSTUNREACH}
+_OUT_OF_SERVICE = (
+    "ENOSPC", "EDQUOT", "EFBIG", "EROFS", "ESTALE", "EIO", "ENOMEM", "EMFILE", "ENFILE", "ENETUNREACH", "EHOSTUNREACH",
+)  # fmt: skip
+_SYSTEM_MESSAGES = [os.strerror(getattr(errno, name)) for name in _OUT_OF_SERVICE if hasattr(errno, name)]
+# These are searched for in an exception's "Type: message", and in the last words of a process.
+_OUTAGE = re.compile(
+    r"^(\w+\.)*(\w*Connect\w*Error|\w*MemoryError|\w+Timeout(Error)?|RateLimitError|InternalServerError|gaierror)\b"
+    r"|HTTP ?Error:? (408|429|5\d\d)\b|(?i:out of memory|quota exceeded|exceeded your current quota|insufficient_quota)"
+    r"|can't allocate memory|std::bad_alloc|CUBLAS_STATUS_ALLOC_FAILED|busy or unavailable|uncorrectable ECC|"
+    + "|".join(map(re.escape, _SYSTEM_MESSAGES))
+)
+_NOT_INSTALLED = re.compile(
+    r"^(ModuleNotFoundError|ImportError)\b|No module named|Cannot find module|cannot open shared object file"
+    r"|can't open file|No CUDA GPUs are available|no NVIDIA driver|not compiled with CUDA|no kernel image is available"
+)
+_REFUSED = re.compile(r"^(\w+\.)*(AuthenticationError|PermissionDeniedError|GatedRepoError)\b|HTTP ?Error:? 40[123]\b")
+_EXCEPTION = re.compile(r"([\w.]*(Error|Exception|Timeout)|socket\.gaierror)(: |$)")
+# What a launcher prints after the process that it started has failed.
+_LAUNCHER = re.compile(r"CalledProcessError|ChildFailedError|conda\.cli|^srun: error|^make: \*\*\*")
 
 
-def classify(error: BaseException) -> MethodError | TemporaryError | SetupError:
+def classify(error: BaseException) -> Fault:
     """What an exception raised by a method means for the run."""
-    if isinstance(error, MethodError | TemporaryError | SetupError):
+    if isinstance(error, Fault):
         return error
     text = one_line(f"{type(error).__name__}: {error}")
     status = _http_status(error)
@@ -32,18 +59,61 @@ def classify(error: BaseException) -> MethodError | TemporaryError | SetupError:
         return SetupError(f"The endpoint refused the request ({text}). Check the key and the account.")
     if status in (408, 409, 429) or status >= 500:
         return TemporaryError(text)
-    for cause in (error, getattr(error, "reason", None)):
-        if _LOST_CONNECTION.intersection(kind.__name__ for kind in type(cause).__mro__):
+    for cause in (error, error.__cause__, getattr(error, "reason", None)):  # libraries wrap the system's errors
+        kinds = {kind.__name__ for kind in type(cause).__mro__}
+        if isinstance(cause, MachineError | MemoryError) or kinds & _LOST_CONNECTION:
             return TemporaryError(text)
-        if isinstance(cause, OSError) and cause.errno in _OUT_OF_SERVICE:
-            return TemporaryError(text)
+        if isinstance(cause, BaseException) and (fault := _outside_fault(f"{type(cause).__name__}: {cause}", text)):
+            return fault
     return MethodError(f"crashed: {text}")
+
+
+def classify_exit(code: int, output: bytes) -> Fault:
+    """What the end of a method's process means, from its status (minus the signal, if one ended it) and its output."""
+    last = _last_words(output, code)
+    text = one_line(f"{describe_exit(code)}: {last}" if last else describe_exit(code))
+    signals = [getattr(signal, name) for name in _OUTSIDE_SIGNALS]
+    if code == TRY_AGAIN or -code in signals or code - 128 in signals:  # a shell adds 128 to its child's signal
+        return TemporaryError(text)
+    if code in _CANNOT_RUN:
+        return _not_set_up(text)
+    return _outside_fault(last, text) or MethodError(f"crashed with {text}")
+
+
+def describe_exit(code: int) -> str:
+    return f"exit status {code}" if code >= 0 else f"signal {-code} ({signal.strsignal(-code)})"
 
 
 def one_line(text: str, limit: int = 300) -> str:
     """Text fit for a table cell."""
     line = " ".join(text.encode(errors="replace").decode().split())
     return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def _outside_fault(message: str, text: str) -> TemporaryError | SetupError | None:
+    if _OUTAGE.search(message):
+        return TemporaryError(text)
+    return _not_set_up(text) if _NOT_INSTALLED.search(message) or _REFUSED.search(message) else None
+
+
+def _not_set_up(text: str) -> SetupError:
+    return SetupError(
+        f"The method cannot run here ({text}).\nNothing is counted against it. Put that right, and run it again."
+    )
+
+
+def _last_words(output: bytes, code: int) -> str:
+    """The line that says why a process ended: its last, unless a traceback's message or a launcher's report goes on."""
+    lines = [line for line in output[-50_000:].decode(errors="replace").splitlines() if line.strip()]
+    launched = any(_LAUNCHER.search(line) for line in lines[-40:])
+    if launched:
+        lines = lines[:1] + [line for line in lines[1:] if not _LAUNCHER.search(line)]
+    if launched or code == 1:  # Python's status after a traceback
+        for line in reversed(lines[-200 if launched else -8 :]):
+            line = re.sub(r"^\[rank\d+\]: ", "", line)
+            if _EXCEPTION.match(line):
+                return line
+    return lines[-1].strip() if lines else ""
 
 
 def _http_status(error: BaseException) -> int:

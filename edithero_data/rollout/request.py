@@ -7,8 +7,10 @@ from typing import Any
 
 from edithero_data.render.cameras import Camera
 
+MESH, IMAGE, SOURCE_IMAGE, MASK, IMAGE_MASK = "input.glb", "target.png", "source.png", "mask.glb", "mask.png"
+TRUTH = "truth.glb"  # only for the baselines that are made from it
 LOG, TRANSCRIPT = "log.txt", "transcript.json"  # files of a turn's folder that are kept beside its mesh
-PATHS = ("folder", "mesh", "image", "output", "memory", "mask")
+PATHS = ("folder", "mesh", "image", "source_image", "output", "memory", "mask", "image_mask")
 
 
 @dataclass
@@ -25,29 +27,42 @@ class Usage:
 class Request:
     """One turn's inputs. It names neither the chain nor the dataset, and all its paths are absolute.
 
+    The files are the properties `mesh`, `image`, `source_image`, `image_mask`, `output` and `memory`.
+
     Example:
         >>> def edit(request: Request) -> Mesh:
-        ...     return my_model(read_mesh(request.mesh), request.instruction, request.image)
+        ...     return my_model(read_mesh(request.mesh), request.instruction, request.image, seed=request.seed)
     """
 
     folder: Path  # new for this turn, and deleted afterwards
     turn: int  # from 1
     instruction: str
     history: tuple[str, ...]  # the earlier instructions, oldest first
-    camera: Camera  # of `image`, in the frame of `mesh`
+    camera: Camera  # of the pictures, in the frame of `mesh`
     operation: str | None = None  # only on request
     mask: Path | None = None  # only on request: a GLB of the named parts, before and after the edit
     usage: Usage = field(default_factory=Usage)
+    seed: int = 0  # below 2**31, and fixed by the run's seed, the chain and the turn
 
     @property
     def mesh(self) -> Path:
         """The GLB to edit: the method's own previous output, or the host on turn 1."""
-        return self.folder / "input.glb"
+        return self._input(MESH)
 
     @property
     def image(self) -> Path:
         """An RGBA PNG of the wanted result."""
-        return self.folder / "target.png"
+        return self._input(IMAGE)
+
+    @property
+    def source_image(self) -> Path:
+        """An RGBA PNG of `mesh`, from the same camera and of the same size as `image`."""
+        return self._input(SOURCE_IMAGE)
+
+    @property
+    def image_mask(self) -> Path | None:
+        """Only with `mask`: an 8-bit grey PNG that is 255 where the edit shows in `image`, and 0 elsewhere."""
+        return None if self.mask is None else self._input(IMAGE_MASK)
 
     @property
     def output(self) -> Path:
@@ -59,17 +74,22 @@ class Request:
         """A folder holding whatever the method left in it on this chain's previous turn, such as latents."""
         return self.folder / "memory"
 
+    def _input(self, name: str) -> Path:
+        return self.folder / name
+
     def to_json(self) -> dict[str, object]:
+        paths = {name: getattr(self, name) for name in PATHS}
         return {
-            **{name: (path := getattr(self, name)) and str(path) for name in PATHS},
-            **{name: getattr(self, name) for name in ("turn", "instruction", "history", "operation")},
+            **{name: None if path is None else str(path) for name, path in paths.items()},
+            **{name: getattr(self, name) for name in ("turn", "instruction", "history", "operation", "seed")},
             "camera": self.camera.to_json(),
         }
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Request":
         given = fields["turn"], fields["instruction"], tuple(fields["history"]), Camera.from_json(fields["camera"])
-        return cls(Path(fields["folder"]), *given, fields["operation"], fields["mask"] and Path(fields["mask"]))
+        mask = None if fields["mask"] is None else Path(fields["mask"])
+        return cls(Path(fields["folder"]), *given, fields["operation"], mask, seed=fields["seed"])
 
 
 # It returns a mesh in any usual form, or None after writing `request.output`.

@@ -5,7 +5,7 @@ import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import filelock
@@ -13,7 +13,8 @@ import filelock
 from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.reader import Dataset
 from edithero_data.rollout.method import Edit, Limits, Method
-from edithero_data.rollout.runner import WORK, Rollout, Rules, work_folder
+from edithero_data.rollout.runner import WORK, Rollout, work_folder
+from edithero_data.rollout.turn import Rules
 
 _opened: dict[str, tuple[Edit, ExitStack]] = {}  # this process's open methods, by the key of their job
 _opening = threading.Lock()
@@ -27,7 +28,8 @@ class Job:
     method: Method
     out: Path
     rules: Rules
-    timeout: float | None
+    limits: Limits
+    retries: int
     environments: list[dict[str, str]]
     cwd: str = field(default_factory=os.getcwd)
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
@@ -38,7 +40,7 @@ class Job:
         if not lock.parent.is_dir():
             raise EditHeroError(f"A worker cannot see {self.out}. Every node needs it at that path.")
         with locked(lock, 60, f"Chain {id} of {self.out} is being run by another process."), self._editor() as edit:
-            Rollout(self.dataset, id, self.out, self.rules).finish(edit)
+            Rollout(self.dataset, id, self.out, self.rules).finish(edit, self.retries)
 
     def close(self) -> None:
         """Release the method, if this process opened it. Other workers' processes end with them."""
@@ -50,13 +52,13 @@ class Job:
         if not self.environments:  # Ray lends its GPUs for one chain only, so the model cannot stay on them
             with suppress(OSError):
                 os.chdir(self.cwd)
-            with self.method.open(Limits(self.timeout)) as edit:
+            with self.method.open(self.limits) as edit:
                 yield edit
             return
         with _opening:
             if self.key not in _opened:
                 stack = ExitStack()
-                limits = Limits(self.timeout, self._free_environment(stack))
+                limits = replace(self.limits, environment=self._free_environment(stack))
                 _opened[self.key] = stack.enter_context(self.method.open(limits)), stack
         yield _opened[self.key][0]
 

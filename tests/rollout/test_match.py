@@ -11,7 +11,7 @@ from edithero_data.rollout import Match, run
 from edithero_data.rollout.match.library import PartSearch
 from edithero_data.rollout.match.view import Light, View
 from edithero_data.rollout.match.words import read_instruction
-from edithero_data.rollout.runner import Rollout
+from edithero_data.rollout.turn import OpenTurn
 
 
 def scores(method, toy, out, chain="X/mixed", **options):
@@ -37,13 +37,14 @@ def test_with_no_library_it_removes_repaints_and_puts_parts_back(toy, tmp_path):
 def test_it_copes_with_another_renderers_light_and_noise(toy, tmp_path, monkeypatch):
     from edithero_data.render import to_png
 
-    def image(self, turn):
+    def image(self):
+        turn = self.number
         view = View(self.chain.state(turn).mesh, self.chain.camera.cameras()[0])
         picture = Light(np.outer([-0.2, 0.3, 0.1, -0.2, 0, 0, 0, 0, 0], [1, 1, 0.8])).relit(view).astype(int)
         picture[..., :3] += np.random.default_rng(turn).integers(-4, 5, picture[..., :3].shape)
         return to_png(picture.clip(0, 255).astype(np.uint8))
 
-    monkeypatch.setattr(Rollout, "_image", image)
+    monkeypatch.setattr(OpenTurn, "_image", image)
     remove, repaint = scores("match", toy, tmp_path, "R/short")
     assert remove["IF"] == 1 and remove["CC_prev"] == 1 and repaint["AF"] > 0.7
 

@@ -85,7 +85,7 @@ def test_an_instruction_arrives_as_it_is(toy, script, tmp_path):
     assert (result.folder / "X/mixed/turn02.log").read_text().strip() == ascii([NASTY, f"--text={NASTY}"])
     assert not result.failures and not (tmp_path / "pwned").exists()
     script("pass")
-    with pytest.raises(EditHeroError, match="scripts, method.py"):
+    with pytest.raises(EditHeroError, match="method.py differs"):
         run(Command(arguments, output="edit.glb"), data=toy, out="a run ü", chains="X/mixed")
 
 
@@ -154,7 +154,7 @@ def test_regenerate_sees_only_the_image_and_is_aligned(toy, script):
     )
     result = run(Regenerate(program), data=toy, out="run", chains="R/short")
     fields, held = json.loads((result.folder / "R/short/turn02.log").read_text())
-    assert (fields, held) == (["folder", "image", "output", "reply"], ["memory", "request.json", "target.png"])
+    assert (fields, held) == (["folder", "image", "output", "reply", "seed"], ["memory", "request.json", "target.png"])
     summary = edithero_data.score(result, data=toy, chains="R/short", metrics="geometry").summary
     assert summary["means"]["iou"] > 0.95 and summary["track"] == "aligned"
 

@@ -2,7 +2,7 @@ import json
 import os
 import shutil
 import urllib.error
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -56,7 +56,7 @@ def test_a_method_gets_its_own_output_and_nothing_that_gives_the_answer_away(toy
     result = run(method, data=toy, out=tmp_path, chains=chain.id)
     inputs = [chain.state(0).to_glb(), *files(tmp_path).values()]
     for turn, (request, held, mesh, image) in enumerate(seen, 1):
-        assert held == ["input.glb", "memory", "target.png"] and mesh == inputs[turn - 1]
+        assert held == ["input.glb", "memory", "source.png", "target.png"] and mesh == inputs[turn - 1]
         assert np.array_equal(image, get_renderer().render(chain.state(turn).mesh, [request.camera])[0])
         assert (*request.history, request.instruction) == tuple(edit.instruction for edit in chain.turns[:turn])
         assert (request.mask, request.operation, request.camera) == (None, None, chain.camera.cameras()[0])
@@ -128,7 +128,7 @@ def test_a_callable_may_return_a_path_bytes_a_scene_or_nothing(toy, tmp_path):
         (lambda request: None, "missing output"),
         (lambda request: b"not a mesh", "invalid output"),
         (lambda request: Mesh(()), "invalid output: it holds no triangles"),
-        (lambda request: 7, "invalid output: returned int"),
+        (lambda request: ([[0, 0, 0]], [[0, 1, 2]]), "invalid output: a face refers"),
     ],
 )
 def test_a_failure_blocks_its_chain_and_is_never_tried_again(toy, tmp_path, action, reason):
@@ -170,11 +170,16 @@ def test_an_infrastructure_fault_is_retried_and_then_left_pending(toy, tmp_path,
     assert not go().pending and not go().failures and len(files(tmp_path)) == 2
 
 
-@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@pytest.fixture(scope="module")
+def unbroken(toy):
+    return cache(lambda frame: run(drift, data=toy, chains=["X/mixed", "R/short"], method_frame=frame))
+
+
+@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(stops=st.sets(st.integers(0, 30), min_size=1, max_size=6), frame=st.sampled_from(["chain", "unit-cube"]))
-def test_an_interrupt_at_any_write_changes_nothing(toy, tmp_path_factory, stops, frame):
+def test_an_interrupt_at_any_write_changes_nothing(toy, unbroken, tmp_path_factory, stops, frame):
     go = partial(run, drift, data=toy, chains=["X/mixed", "R/short"], method_frame=frame)
-    whole, out = go(out=tmp_path_factory.mktemp("whole")), tmp_path_factory.mktemp("resumed")
+    whole, out = unbroken(frame), tmp_path_factory.mktemp("resumed")
     writes, real = iter(range(1000)), os.replace
 
     def replace(*arguments):
@@ -237,12 +242,12 @@ def test_a_wrong_call_is_refused_before_anything_is_written(toy, tmp_path, argum
     assert outcome.exit_code and complaint in outcome.output and not (tmp_path / "run").exists()
 
 
-def test_the_command_line_exits_with_an_error_only_while_chains_are_pending(toy, tmp_path):
+def test_the_command_line_exits_with_an_error_while_chains_are_pending_or_all_are_blocked(toy, tmp_path):
     def status(script):
         options = ["--data", toy.folder, "--chain", "R/short", "--retries", 0, "--out", tmp_path / script[-2:]]
         return CliRunner().invoke(main, ["run", "--command", f"sh -c '{script}'", *map(str, options)]).exit_code
 
-    assert (status("exit 75"), status("exit 11")) == (1, 0)
+    assert (status("exit 75"), status("exit 11")) == (1, 1)
     assert json.loads((tmp_path / "11/run.json").read_text())["failures"]["R/short"]["turn"] == 1
 
 

@@ -1,9 +1,7 @@
 """A method's process, which never outlives the runner."""
 
 import os
-import re
 import select
-import signal
 import subprocess
 import sys
 import tempfile
@@ -11,12 +9,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from edithero_data.rollout.faults import MethodError, SetupError, TemporaryError, one_line
+from edithero_data.rollout.faults import SetupError
 
 LOG_BYTES = 1 << 20  # of each turn's output, the last are kept
-TRY_AGAIN = 75  # EX_TEMPFAIL
-# The last line of a traceback, from a script that knows nothing of that status.
-_OUTAGE = re.compile(r"(\w+\.)*(\w*Connection\w*|RateLimit|APITimeout)Error\b|OSError: .*No space left on device")
 
 
 class Child:
@@ -65,17 +60,6 @@ class Child:
         end = os.fstat(self._log.fileno()).st_size
         start, self._read = max(self._read, end - LOG_BYTES), end
         return os.pread(self._log.fileno(), end - start, start)
-
-    def fault(self, output: bytes) -> MethodError | TemporaryError:
-        """What its exit means. A scheduler's or a user's signal is an interrupt, and no fault of the method."""
-        code = self.process.returncode
-        interrupts = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
-        how = f"exit status {code}" if code >= 0 else f"signal {-code} ({signal.strsignal(-code)})"
-        last = output.decode(errors="replace").strip().splitlines()[-1:]
-        text = one_line(": ".join([how, *last]))
-        if code == TRY_AGAIN or -code in interrupts or code - 128 in interrupts or _OUTAGE.match("".join(last)):
-            return TemporaryError(text)
-        return MethodError(f"crashed with {text}")
 
     def stop(self) -> None:
         """End it, and every process that it started."""

@@ -9,7 +9,8 @@ from typing import Any
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import read_json, write_json
-from edithero_data.rollout.faults import MethodError, SetupError, TemporaryError, one_line
+from edithero_data.rollout.faults import MethodError, SetupError, TemporaryError, classify_exit, one_line
+from edithero_data.rollout.identity.hashes import check_unchanged
 from edithero_data.rollout.method import Limits
 from edithero_data.rollout.process.child import Child
 from edithero_data.rollout.request import LOG, Request
@@ -28,6 +29,7 @@ def write_request(request: Request, fields: dict[str, Any]) -> Path:
 
 def run_once(arguments: Sequence[str], request: Request, limits: Limits) -> dict[str, Any]:
     """Run a process for this turn alone, and return its reply, which is optional."""
+    check_unchanged(limits.files)
     start = time.perf_counter()
     child = Child(arguments, _environment(limits) | {"EDITHERO_REQUEST": str(request.folder / REQUEST)})
     try:
@@ -38,7 +40,7 @@ def run_once(arguments: Sequence[str], request: Request, limits: Limits) -> dict
             raise _timed_out(limits)
         reply = _accept(request) if (request.folder / REPLY).exists() else {}
         if child.process.returncode:
-            raise child.fault(output)
+            raise classify_exit(child.process.returncode, output)
         return reply
     finally:
         child.stop()
@@ -63,7 +65,7 @@ class Server:
             if not in_time:
                 raise _timed_out(self.limits)
             if child.process.returncode is not None and not _replied(request):
-                raise child.fault(output)
+                raise classify_exit(child.process.returncode, output)
             return _accept(request)
         except BaseException:
             self.close()  # a failure can leave a GPU context broken, which must not fail the next chain too
@@ -77,6 +79,8 @@ class Server:
     def _deliver(self, request: Request) -> Child:
         """Wait until the process takes the request, so that loading its model is not part of any turn."""
         fresh = self._child is None
+        if fresh:
+            check_unchanged(self.limits.files)
         child = self._child = self._child or Child(self.arguments, _environment(self.limits), fed=True)
         child.send(request.folder / REQUEST)
         if not child.wait(LOADING_SECONDS, child.has_read):
@@ -86,10 +90,10 @@ class Server:
         if not fresh:
             self.close()
             return self._deliver(request)
-        fault = child.fault(child.output())
-        if isinstance(fault, TemporaryError):
-            raise fault
-        raise SetupError(f"The method ended before it read a request: it {fault}")
+        fault = classify_exit(child.process.returncode, _keep_output(child, request))
+        if isinstance(fault, MethodError):
+            raise SetupError(f"The method ended before it read a request: it {fault}")
+        raise fault
 
 
 def _timed_out(limits: Limits) -> MethodError:

@@ -5,29 +5,35 @@ import pickle
 import sys
 import traceback
 from pathlib import Path
+from typing import Any
 
 from edithero_data.core.callables import load_callable
+from edithero_data.core.errors import MeshError
 from edithero_data.core.files import read_json, write_json
-from edithero_data.mesh import Mesh, to_glb
-from edithero_data.rollout.faults import MethodError, classify
+from edithero_data.mesh import as_mesh, to_glb
+from edithero_data.mesh.convert import MeshTypeError
+from edithero_data.rollout.faults import MethodError, SetupError, classify
 from edithero_data.rollout.process.exchange import COUNTS, FAULTS
 from edithero_data.rollout.request import Editor, Request
 
 
-def deliver(result: object, request: Request) -> Path:
-    """The file that holds what a callable returned: nothing, a path, a GLB's bytes, a Mesh or a trimesh object."""
-    if result is None:
-        return request.output
+def describe(result: Any, request: Request) -> dict[str, object]:
+    """The reply for what a callable returned. A mesh in memory is written to a file, for the runner to read."""
     if isinstance(result, str | os.PathLike):
-        return Path(result).absolute()
-    if isinstance(result, Mesh):
-        result = to_glb(result)
-    elif hasattr(result, "export"):
-        result = result.export(file_type="glb")
-    if not isinstance(result, bytes):
-        raise MethodError(f"invalid output: returned {type(result).__name__}, not a path, bytes or a mesh")
-    request.output.write_bytes(result)
-    return request.output
+        return {"output": str(Path(result).absolute())}
+    warnings: tuple[str, ...] = ()
+    if isinstance(result, bytes):
+        request.output.write_bytes(result)
+    elif result is not None:
+        try:
+            mesh = as_mesh(result)
+            glb, warnings = to_glb(mesh), mesh.warnings
+        except MeshTypeError as error:
+            raise SetupError(str(error)) from error
+        except MeshError as error:
+            raise MethodError(f"invalid output: {error}") from error
+        request.output.write_bytes(glb)
+    return {"output": str(request.output), "warnings": warnings}
 
 
 def serve(function: Editor) -> None:
@@ -38,7 +44,7 @@ def serve(function: Editor) -> None:
         fields = read_json(os.fsdecode(line[:-1]))
         request = Request.from_json(fields)
         try:
-            reply = {"output": str(deliver(function(request), request))}
+            reply = describe(function(request), request)
         except (Exception, SystemExit) as error:
             traceback.print_exc()
             fault = classify(error)

@@ -1,0 +1,1 @@
+"""What identifies a method, so that a run never mixes two versions of it."""
