@@ -1,5 +1,5 @@
 from . import rasa as rasa, render as render, report as report, rollout as rollout
-from .core.errors import EditHeroError as EditHeroError, MeshError as MeshError
+from .core.errors import EditHeroError as EditHeroError, MachineError as MachineError, MeshError as MeshError
 from .core.version import __version__ as __version__
 from .dataset.chain import Chain as Chain, Listing as Listing, State as State, Turn as Turn
 from .dataset.export import export as export
@@ -32,7 +32,8 @@ from .rollout.ledger import Run as Run
 from .rollout.match.editor import Match as Match
 from .rollout.request import Request as Request
 from .scoring.api import score as score, score_baseline as score_baseline
-from .scoring.check import check as check
+from .scoring.check import Check as Check, check as check
+from .scoring.in_memory import TurnScores as TurnScores, score_turn as score_turn
 from .scoring.results.merge import merge as merge
 from .scoring.results.result import Result as Result, load_result as load_result
 from .sources.official import import_release as import_release

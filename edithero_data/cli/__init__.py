@@ -27,6 +27,10 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except EditHeroError as error:
             raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(
+                "Memory ran out. Run the same command with fewer workers or more memory."
+            ) from error
         except BrokenPipeError:
             raise
         except OSError as error:

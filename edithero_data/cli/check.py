@@ -7,14 +7,16 @@ from edithero_data.cli import _options
 
 @click.command()
 @click.argument("submission")
-@_options.data
+@_options.submitted_data
 @_options.chains
 @_options.family
 @_options.submitted_split
+@_options.subset
 @_options.frame
+@_options.vertex_colors
 @_options.workers
 def command(submission: str, **options: Any) -> None:
-    """Check that a submission is well formed, without scoring it."""
+    """Check that a submission is well formed, without showing its scores."""
     from edithero_data.scoring.check import check
 
     found = check(submission, **options)

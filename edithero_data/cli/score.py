@@ -8,14 +8,20 @@ from edithero_data.cli import _options
 @click.command()
 @click.argument("submission")
 @click.option("--out", metavar="DIR", help="Gets turns.parquet and summary.json.")
+@_options.overwrite
 @click.option(
-    "--metrics", type=click.Choice(["geometry", "image", "all"]), default="image", help="Each adds to the last."
+    "--metrics",
+    type=click.Choice(["geometry", "image", "lpips", "all"]),
+    default="image",
+    help="Each adds to the last.",
 )
-@_options.data
+@_options.submitted_data
 @_options.chains
 @_options.family
 @_options.submitted_split
+@_options.subset
 @_options.frame
+@_options.vertex_colors
 @click.option("--align", is_flag=True, help="Fit each output to the true state first. Such results rank apart.")
 @click.option("--name", help="The method's name.  [default: run.json's, else the folder's]")
 @click.option("--renderer", type=click.Choice(["raster", "pyrender", "cycles"]), default="raster")

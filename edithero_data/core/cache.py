@@ -14,6 +14,7 @@ import orjson
 import platformdirs
 import xxhash
 
+from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import write_bytes
 from edithero_data.core.fingerprints import fingerprint
 
@@ -36,6 +37,15 @@ def cache_folder() -> Path:
     if hasattr(os, "getuid") and spare.lstat().st_uid != user:
         return Path(tempfile.mkdtemp(prefix="edithero-"))
     return spare
+
+
+def cache_limit() -> float:
+    """`$EDITHERO_CACHE_GB` in bytes; by default 5 GB."""
+    text = os.environ.get("EDITHERO_CACHE_GB", "").strip() or "5"
+    with suppress(ValueError):
+        if float(text) >= 0:
+            return float(text) * 1e9
+    raise EditHeroError(f"EDITHERO_CACHE_GB must be a number of gigabytes, such as 5 or 0.5, and not {text!r}.")
 
 
 @cache
@@ -80,10 +90,10 @@ class Cache:
         return arrays
 
     def trim(self) -> None:
-        """Drop the least recently used entries beyond `$EDITHERO_CACHE_GB` (default 5)."""
+        """Drop the least recently used entries beyond the limit."""
         if self.folder is None or not self.folder.is_dir():
             return
-        room = float(os.environ.get("EDITHERO_CACHE_GB", 5)) * 1e9
+        room = cache_limit()
         entries = []
         for entry in os.scandir(self.folder):
             with suppress(OSError):  # another run may be trimming too

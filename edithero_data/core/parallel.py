@@ -9,18 +9,21 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from edithero_data.core.errors import EditHeroError, require
+from edithero_data.core.errors import EditHeroError, MachineError, require
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
+WORKER_MEMORY = 1 << 30  # bytes that one worker may need, with its share of decoded textures
 
 
-def worker_count(workers: int | None) -> int:
-    """`workers`, or by default the cores that this process may use."""
+def worker_count(workers: int | None, memory_each: int = WORKER_MEMORY) -> int:
+    """`workers`, or by default the cores that this process may use, less any that its memory cannot feed."""
     if workers is None:
         import loky
 
-        return int(loky.cpu_count())  # respects affinity and container quotas
+        from edithero_data.core.memory import free_memory
+
+        return max(min(int(loky.cpu_count()), free_memory() // memory_each), 1)  # loky respects affinity and quotas
     if workers < 1:
         raise EditHeroError(f"The number of workers must be at least 1, not {workers}.")
     return workers
@@ -62,6 +65,21 @@ def map_jobs(
     else:
         outcomes = ((index, function(job)) for index, job in enumerate(jobs))
     yield from track(outcomes, label, len(jobs))
+
+
+def in_order(function: Callable[[Job], Outcome], jobs: Iterable[Job], threads: int) -> Iterator[Outcome]:
+    """`map` on threads. Only that many jobs are drawn ahead, so memory does not grow with their number."""
+    if threads == 1:
+        yield from map(function, jobs)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[Outcome]] = deque()
+        for job in jobs:
+            running.append(pool.submit(function, job))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
 
 
 def _drain(
@@ -110,7 +128,7 @@ def _in_processes(
             again: dict[Future, int] = {}
             yield from attempt(deque([index]), again, 1)
             if again and on_crash is None:
-                raise EditHeroError("A worker process died, perhaps out of memory. Try again with --workers 1.")
+                raise MachineError("A worker process died, perhaps out of memory. Try again with --workers 1.")
             if again and on_crash is not None:
                 yield index, on_crash(jobs[index])
 
@@ -141,7 +159,8 @@ def _on_ray(function: Callable, jobs: Sequence, address: str, gpus: float) -> It
         if gpus > ray.cluster_resources().get("GPU", 0):
             raise EditHeroError(f"Each job needs {gpus:g} GPU, but the Ray cluster at {address} has too few.")
         # Ray repeats a job whose worker or node was lost. Jobs are pure or resumable, so that is safe.
-        remote = ray.remote(num_gpus=gpus, max_retries=5)(_call)
+        # By default it also ends a worker after each job that held a GPU, and the next would load its models anew.
+        remote = ray.remote(num_gpus=gpus, max_retries=5, max_calls=0)(_call)
         shared = ray.put(function)
         running = {remote.remote(shared, job): index for index, job in enumerate(jobs)}
         while running:
@@ -151,7 +170,7 @@ def _on_ray(function: Callable, jobs: Sequence, address: str, gpus: float) -> It
             except ray.exceptions.RayTaskError as error:
                 raise error.cause from error
             except ray.exceptions.RayError as error:
-                raise EditHeroError(f"Ray lost a job repeatedly ({type(error).__name__}). Rerun to resume.") from error
+                raise MachineError(f"Ray lost a job repeatedly ({type(error).__name__}). Rerun to resume.") from error
             yield running.pop(done), outcome
     finally:
         if ours:

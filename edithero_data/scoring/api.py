@@ -1,49 +1,46 @@
-"""Scores a submission: selects the chains, spreads them over workers, and records how the scores were made."""
+"""Scores a submission or a baseline, and records how the scores were made."""
 
-import logging
 import re
-from collections.abc import Mapping
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from edithero_data.core.cache import Cache
+from edithero_data.core.cache import code_digest
 from edithero_data.core.errors import EditHeroError, check_choice
-from edithero_data.core.files import PathLike, claim_folder
+from edithero_data.core.files import PathLike
 from edithero_data.core.fingerprints import fingerprint
-from edithero_data.core.parallel import map_jobs
 from edithero_data.core.version import __version__
 from edithero_data.dataset.reader import Dataset, Names, load
 from edithero_data.dataset.storage.schema import STARTER_NOTICE
-from edithero_data.scoring.chain_scores import ScoringJob, score_chain
+from edithero_data.dataset.subsets import select_chains
+from edithero_data.scoring.chain_scores import ScoringJob
 from edithero_data.scoring.keys import BASELINES
+from edithero_data.scoring.results.replacing import claim_result_folder
 from edithero_data.scoring.results.result import Result
-from edithero_data.scoring.results.rows import Rows, to_table
-from edithero_data.scoring.results.summary import RESULT_FORMAT, Header, SettingsRecord, Shard, Tools
+from edithero_data.scoring.results.rows import to_table
+from edithero_data.scoring.results.summary import RESULT_FORMAT, UNNAMED, Header, SettingsRecord, Shard, Tools
+from edithero_data.scoring.selection import Task, select
 from edithero_data.scoring.settings import Settings
-from edithero_data.scoring.submission.findings import layout_warnings
-from edithero_data.scoring.submission.frame_advice import FrameWarning
-from edithero_data.scoring.submission.layout import Submission, open_submission
-from edithero_data.scoring.submission.run_record import check_run_matches, recorded_failure, track
-
-log = logging.getLogger(__name__)
-Source = PathLike | Mapping[str, PathLike]
-# From about this many turns, processes repay the second that they take to start.
-_TURNS_FOR_PROCESSES = {"geometry": 800, "image": 300}
+from edithero_data.scoring.submission.findings import layout_warnings, log_findings
+from edithero_data.scoring.submission.layout import Source, Submission
+from edithero_data.scoring.submission.run_record import RunRecord, track
+from edithero_data.scoring.workers import score_chains
 
 
 def score(
     submission: Source,
     *,
-    data: PathLike | Dataset = "edithero",
+    data: PathLike | Dataset | None = None,
     metrics: str = "image",
     chains: Names = None,
     family: Names = None,
     split: str | None = None,
+    subset: PathLike | None = None,
     out: PathLike | None = None,
+    overwrite: bool = False,
     name: str | None = None,
     frame: str | None = None,
+    vertex_colors: str = Settings.vertex_colors,
     align: bool = False,
     renderer: str = Settings.renderer,
     hdri: PathLike | None = None,
@@ -55,24 +52,30 @@ def score(
     gpus: float = 0,
     cache: bool = True,
 ) -> Result:
-    """Score a folder or zip of `<chain id>/turnNN.glb`, or a mapping from chain id to its folder.
+    """Score a method's outputs.
 
     Args:
-        submission: The method's outputs. A chain that is absent counts as undelivered, unless it is deselected.
-        data: The dataset: a folder, a Hub id or an open Dataset.
-        metrics: "geometry"; "image", which adds the scores that need pictures; or "all", which adds LPIPS and DINOv2.
+        submission: A folder or zip of `<chain id>/turnNN.glb`; what `run` returned; or a mapping from chain id to that
+            chain's folder, or to a list of its meshes from turn 1, in any form that `as_mesh` takes. A chain that is
+            absent counts as undelivered, unless it is deselected. A run is judged on the chains that it was given.
+        data: The dataset: a folder, a Hub id or an open Dataset. By default ./edithero, or the one that a run used.
+        metrics: "geometry"; "image", which adds colour and pictures; "lpips", which adds LPIPS; or "all", which also
+            adds DINOv2.
         chains: Score only these chain ids.
         family: Score only these families, such as "G".
-        split: Which chains. By default run.json's, else "test".
+        split: Which chains. By default the submission's own.
+        subset: "mini", or a file of chain ids. The result is named after it, and compared only with its like.
         out: A folder for turns.parquet and summary.json.
+        overwrite: Replace the result in `out` even if it is another submission's, or has more chains.
         name: The method's name in tables. By default run.json's, else the folder's.
         frame: The frame that the outputs are in, such as "z-up". By default run.json's, else the chain's own.
+        vertex_colors: "linear", as glTF says, or "srgb" for GLB files that hold a picture's colours.
         align: Fit each output to the true state first. Such a result is not ranked with those that were not fitted.
         renderer: "raster", "pyrender" or "cycles".
         hdri: The environment light, for Cycles.
         lpips: The LPIPS backbone, "alex" or "vgg".
         dino: The DINOv2 model: a Hub id or a folder.
-        workers: Chains at a time. By default one for each core. It has no effect on the scores.
+        workers: The cores to use. By default all that the memory allows. It has no effect on the scores.
         shard: "i/n" scores one of n parts of the chains, which `merge` joins.
         ray: The address of a Ray cluster to spread the chains over.
         gpus: The GPUs that each chain reserves on Ray.
@@ -81,20 +84,20 @@ def score(
     Returns:
         A row for every turn, and a summary with the means and how they were made.
 
+    Raises:
+        MachineError: Memory or a process gave out twice on some chain. Finished turns stay in the cache.
+
     Example:
         >>> result = edithero_data.score("runs/mine", out="results/mine")
-        >>> result.summary["strict"]["IF"], result.summary["coverage"]
+        >>> result.summary["strict"]["overall"], result.summary["coverage"]
+        >>> edithero_data.score({chain.id: [mesh1, mesh2, mesh3]}, chains=chain.id)
     """
-    dataset = load(data)
-    found, ids = select_submission(submission, dataset, chains, family, split)
+    task = select(submission, data, chains, family, split, subset)
     light = None if hdri is None else str(Path(hdri).resolve())
-    settings = run_settings(
-        found, frame, metrics=metrics, renderer=renderer, hdri=light, lpips=lpips, dino=dino, align=align
-    )
-    run = found.run or {}
-    jobs = [ScoringJob(id, found.chains.get(id), recorded_failure(run, id)) for id in ids]
-    method = name or run.get("method") or Path(found.path or "method").name.removesuffix(".zip")
-    return _score_jobs(dataset, jobs, settings, found, method, out, shard, cache, workers=workers, ray=ray, gpus=gpus)
+    drawing = {"renderer": renderer, "hdri": light, "lpips": lpips, "dino": dino}
+    settings = run_settings(task.run, frame, metrics=metrics, vertex_colors=vertex_colors, align=align, **drawing)
+    method = name or task.run.get("method") or Path(task.submission.path or UNNAMED).name.removesuffix(".zip")
+    return _score_task(task, settings, method, shard, out, overwrite, cache=cache, workers=workers, ray=ray, gpus=gpus)
 
 
 def score_baseline(
@@ -104,7 +107,9 @@ def score_baseline(
     chains: Names = None,
     family: Names = None,
     split: str = "test",
+    subset: PathLike | None = None,
     out: PathLike | None = None,
+    overwrite: bool = False,
     workers: int | None = None,
     cache: bool = True,
     **settings: Any,
@@ -112,13 +117,16 @@ def score_baseline(
     """Score a baseline straight from the true states, with no files.
 
     Args:
-        name: "noop", which changes nothing, or "oracle", which returns the true states.
+        name: "noop", which changes nothing; "oracle", which returns the true states; or "remesh", which rebuilds
+            their outer surface from a grid, and so shows what remeshing alone costs.
         data: The dataset: a folder, a Hub id or an open Dataset.
         chains: Score only these chain ids.
         family: Score only these families, such as "G".
         split: Which chains.
+        subset: "mini", or a file of chain ids. The result is named after it, and compared only with its like.
         out: A folder for turns.parquet and summary.json.
-        workers: Chains at a time. By default one for each core.
+        overwrite: Replace the result in `out` even if it is another submission's, or has more chains.
+        workers: The cores to use. By default all that the memory allows.
         cache: Reuse scores from an earlier call.
         **settings: `metrics`, `renderer`, `hdri`, `lpips` and `dino` as in `score`; and `reset=True` to start each
             turn from the true previous state.
@@ -129,73 +137,34 @@ def score_baseline(
     Example:
         >>> edithero_data.score_baseline("noop", metrics="geometry").summary["means"]["iou"]
     """
-    check_choice("baseline", name, BASELINES)
+    check_choice("baseline", name, (*BASELINES, "remesh"))
     dataset = load(data)
-    jobs = [ScoringJob(id, baseline=name) for id in dataset.select(chains, family, split)]
-    made = Submission(None, {}, {"method": name, "privileged": ["truth"] if name == "oracle" else []})
-    return _score_jobs(dataset, jobs, Settings(**settings), made, name, out, None, cache, workers=workers)
+    ids, subset_name = select_chains(dataset, chains, family, split, subset)
+    made = Submission(None, {}, {"method": name, "privileged": [] if name == "noop" else ["truth"]})
+    task = Task(dataset, made, [ScoringJob(id, baseline=name) for id in ids], subset_name)
+    return _score_task(task, Settings(**settings), name, None, out, overwrite, cache=cache, workers=workers)
 
 
-def select_submission(
-    source: Source, dataset: Dataset, chains: Names, family: Names, split: str | None
-) -> tuple[Submission, list[str]]:
-    """The submission's files, and the ids of the chains to judge it on."""
-    if isinstance(source, Mapping):
-        dataset.select(list(source), split=None)  # names any unknown id
-    named = dataset.select(chains, family, None) if chains or family else None
-    found = open_submission(source, dataset.ids(None), None if named is None else set(named))
-    split = split or (found.run or {}).get("split") or "test"
-    ids = named if chains and named else dataset.select(None, family, split)
-    if named is None and found.chains and found.chains.keys().isdisjoint(ids):
-        raise EditHeroError(f"The submission has no chain of the {split} split. Choose the other with --split.")
-    check_run_matches(found.run or {}, {id: dataset.listing(id).hash for id in ids})
-    return found, ids
-
-
-def run_settings(submission: Submission, frame: str | None, **options: Any) -> Settings:
+def run_settings(run: RunRecord, frame: str | None, **options: Any) -> Settings:
     """The user's options, and what run.json says for the rest."""
-    run = submission.run or {}
     return Settings(frame=frame or run.get("frame") or "chain", reset=run.get("mode") == "reset", **options)
 
 
-def _score_jobs(
-    dataset: Dataset,
-    jobs: list[ScoringJob],
-    settings: Settings,
-    submission: Submission,
-    method: str,
-    out: PathLike | None,
-    shard: str | None,
-    use_cache: bool,
-    **spread: Any,
+def _score_task(
+    task: Task, settings: Settings, method: str, shard: str | None, out: PathLike | None, overwrite: bool, **spread: Any
 ) -> Result:
-    lengths = {job.id: len(dataset.listing(job.id)) for job in jobs}
-    hashes = {job.id: dataset.listing(job.id).hash for job in jobs}
-    jobs = sorted(jobs, key=lambda job: -lengths[job.id])  # long chains first, so that workers finish together
-    part = None
+    tools, warnings, part = describe_tools(settings), layout_warnings(task.submission, task.lengths), None
     if shard is not None:
-        index, count = _parse_shard(shard)
-        jobs, part = jobs[index::count], Shard(index=index, count=count, selection=fingerprint(hashes))
-    tools = _describe_tools(settings)
-    if out is not None:
-        claim_folder(out, "result")
-    cache = Cache() if use_cache else Cache(None)
-    function = partial(score_chain, dataset, settings, tools, cache)
-
-    def crashed(job: ScoringJob) -> Rows:
-        log.warning("Scoring %s crashed its process, perhaps out of memory. It counts as undelivered.", job.id)
-        return function(replace(job, files=None, failure=(1, "scoring this chain crashed its process")))
-
-    # Perceptual models are large and release the GIL, so threads share one copy.
-    many = sum(lengths[job.id] for job in jobs) >= _TURNS_FOR_PROCESSES.get(settings.metrics, float("inf"))
-    done = map_jobs(function, jobs, processes=many, label="Scoring", on_crash=crashed, **spread)
-    rows = {jobs[index].id: chain_rows for index, chain_rows in done}
-    cache.trim()
+        task, part = _take_shard(task, shard)
+    dataset, seed = task.dataset, task.run.get("seed")
     header: Header = {
         "format": RESULT_FORMAT,
         "method": method,
-        "track": track(submission.run or {}, settings),
+        "track": track(task.run, settings),
+        "seed": seed if type(seed) is int else None,
+        "subset": task.subset,
         "package_version": __version__,
+        "code": code_digest(),
         "protocol": asdict(settings.protocol),
         "dataset": {
             "location": dataset.location.name,
@@ -203,39 +172,27 @@ def _score_jobs(
             "origin": dataset.origin,
             "notice": STARTER_NOTICE if dataset.origin == "starter" else None,
         },
-        "submission": submission.path,
+        "submission": task.submission.path,
         "settings": cast(SettingsRecord, {key: value for key, value in vars(settings).items() if key != "protocol"}),
         **tools,
-        "run": submission.run,
+        "run": task.submission.run,
         "shard": part,
-        "chains": {id: hashes[id] for id in sorted(rows)},
-        "unmatched_folders": submission.unmatched,
-        "warnings": layout_warnings(submission, lengths),
+        "chains": task.hashes,
+        "unmatched_folders": task.submission.unmatched,
+        "warnings": warnings,
     }
-    result = Result.of(to_table([rows.pop(id) for id in sorted(rows)], settings.metrics), header)
     if out is not None:
-        result.save(out)
-    file_warnings = result.turns["warning"].drop_null().to_pylist()
-    log_findings(submission.unmatched, header["warnings"], file_warnings, result.summary["frame_warning"])
+        claim_result_folder(out, header, overwrite)  # before the slow work
+    rows = score_chains(dataset, task.jobs, settings, tools, **spread)
+    result = Result.of(to_table(list(rows.values()), settings.metrics), header)
+    if out is not None:
+        result.save(out, overwrite=overwrite)
+    log_findings(task.submission.unmatched, warnings, result.turns, result.summary["frame_warning"])
     return result
 
 
-def log_findings(unmatched: list[str], layout: list[str], files: list[str], frame: FrameWarning | None) -> None:
-    """Tell the user, in Python as on the command line, what may make the scores meaningless."""
-    if unmatched:
-        log.warning("These folders match no chain and were ignored: %s", _few(unmatched, ", "))
-    for warnings in (layout, files):
-        if warnings:
-            log.warning("%s", _few(warnings, "\n  "))
-    if frame:
-        log.warning("WRONG FRAME? %s", frame["message"])
-
-
-def _few(items: list[str], separator: str) -> str:
-    return separator.join(items if len(items) <= 8 else [*items[:8], f"and {len(items) - 8:,} more"])
-
-
-def _describe_tools(settings: Settings) -> Tools:
+def describe_tools(settings: Settings) -> Tools:
+    """Raises EditHeroError if the renderer or a model cannot be had."""
     if settings.metrics == "geometry":
         return {"renderer": None, "models": {}}
     from edithero_data.scoring.metrics.images import describe
@@ -244,9 +201,12 @@ def _describe_tools(settings: Settings) -> Tools:
     return {"renderer": models.pop("renderer"), "models": models}
 
 
-def _parse_shard(shard: str) -> tuple[int, int]:
-    """Job arrays count from 0 or from 1, so both 0/n and n/n mean the same shard."""
+def _take_shard(task: Task, shard: str) -> tuple[Task, Shard]:
+    """Deals the chains out by length. Job arrays count from 0 or from 1, so both 0/n and n/n mean the same shard."""
     match = re.fullmatch(r"([0-9]+)/([1-9][0-9]*)", shard)
     if not match or int(match[1]) > int(match[2]):
         raise EditHeroError(f"A shard is i/n, with i from 1 to n (or from 0 to n - 1), not {shard!r}.")
-    return int(match[1]) % int(match[2]), int(match[2])
+    index, count, lengths = int(match[1]) % int(match[2]), int(match[2]), task.lengths
+    mine = set(sorted(lengths, key=lambda id: -lengths[id])[index::count])
+    part = Shard(index=index, count=count, selection=fingerprint(task.hashes), content=task.submission.outline(lengths))
+    return replace(task, jobs=[job for job in task.jobs if job.id in mine]), part

@@ -1,21 +1,18 @@
-"""Whether a submission is well formed, without scoring it."""
+"""Whether a submission is well formed, without showing its scores."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import TypedDict
 
-from edithero_data.core.cache import Cache
 from edithero_data.core.files import PathLike
-from edithero_data.core.parallel import map_jobs
-from edithero_data.dataset.reader import Dataset, Names, load
-from edithero_data.scoring.api import Source, log_findings, run_settings, select_submission
-from edithero_data.scoring.chain_scores import ScoringJob
-from edithero_data.scoring.metrics.truth import Truth
-from edithero_data.scoring.metrics.voxels import iou
+from edithero_data.dataset.reader import Dataset, Names
+from edithero_data.scoring.api import describe_tools, run_settings
+from edithero_data.scoring.results.rows import frame_evidence, to_table
+from edithero_data.scoring.selection import select
 from edithero_data.scoring.settings import Settings
-from edithero_data.scoring.submission.delivery import Output, submitted_outputs
-from edithero_data.scoring.submission.findings import layout_warnings
-from edithero_data.scoring.submission.frame_advice import Evidence, FrameWarning, frame_warning
+from edithero_data.scoring.submission.findings import layout_warnings, log_findings
+from edithero_data.scoring.submission.frame_advice import FrameWarning, frame_warning
+from edithero_data.scoring.submission.layout import Source
+from edithero_data.scoring.workers import score_chains
 
 
 class CheckedTurn(TypedDict):
@@ -43,30 +40,37 @@ class Check:
 
     @property
     def ok(self) -> bool:
-        """Every turn is delivered with all its textures, and no frame looks wrong."""
-        return not (self.problems or self.frame_warning or any(row["warning"] for row in self.turns))
+        """Every turn is delivered with all its colours, no turn file is left over, and no frame looks wrong."""
+        return not (self.problems or self.frame_warning or self.warnings or any(row["warning"] for row in self.turns))
 
 
 def check(
     submission: Source,
     *,
-    data: PathLike | Dataset = "edithero",
+    data: PathLike | Dataset | None = None,
     chains: Names = None,
     family: Names = None,
     split: str | None = None,
+    subset: PathLike | None = None,
     frame: str | None = None,
+    vertex_colors: str = Settings.vertex_colors,
     workers: int | None = None,
 ) -> Check:
-    """Read every file and texture as `score` would, and look for a wrong frame.
+    """Find what is undelivered or doubtful in a submission, without showing any score.
+
+    It takes every output through the same steps as `score`, so the two always agree, and a `score` that follows finds
+    its work in the cache.
 
     Args:
-        submission: A folder or zip of `<chain id>/turnNN.glb`, or a mapping from chain id to that chain's folder.
-        data: The dataset: a folder, a Hub id or an open Dataset.
+        submission: Anything that `score` takes.
+        data: The dataset: a folder, a Hub id or an open Dataset. By default ./edithero, or the one that a run used.
         chains: Check only these chain ids.
         family: Check only these families, such as "G".
-        split: Which chains. By default run.json's, else "test".
+        split: Which chains. By default the submission's own.
+        subset: "mini", or a file of chain ids.
         frame: The frame that the files are in, such as "z-up". By default run.json's, else the chain's own.
-        workers: Chains at a time. By default one for each core.
+        vertex_colors: "linear", as glTF says, or "srgb" for GLB files that hold a picture's colours.
+        workers: Chains at a time. By default as many as the cores and the memory allow.
 
     Returns:
         Each turn's status and every warning. Its `ok` is true if there is nothing to put right.
@@ -75,26 +79,12 @@ def check(
         >>> found = edithero_data.check("runs/mine")
         >>> found.ok, found.problems
     """
-    dataset = load(data)
-    found, ids = select_submission(submission, dataset, chains, family, split)
-    function = partial(_check_chain, dataset, run_settings(found, frame))
-    jobs = [ScoringJob(id, found.chains.get(id)) for id in ids]
-    done = sorted(map_jobs(function, jobs, workers=workers, processes=len(found.chains) > 150, label="Checking"))
-    turns = [row for _, (rows, _) in done for row in rows]
-    warning = frame_warning((row for _, (_, evidence) in done for row in evidence), found.run or {})
-    warnings = layout_warnings(found, {id: len(dataset.listing(id)) for id in ids})
-    log_findings(found.unmatched, warnings, [row["warning"] for row in turns if row["warning"]], warning)
-    return Check(turns, warning, found.unmatched, warnings)
-
-
-def _check_chain(dataset: Dataset, settings: Settings, job: ScoringJob) -> tuple[list[CheckedTurn], list[Evidence]]:
-    truth = Truth(dataset[job.id], settings.protocol, Cache())
-    rows, evidence = [], []
-    for turn, output in enumerate(submitted_outputs(truth, job.files, settings), 1):
-        if isinstance(output, Output):
-            rows.append(CheckedTurn(chain=job.id, turn=turn, status="delivered", reason=None, warning=output.warning))
-            kept = iou(output.cells, truth["cells"][0], ~truth["edited"][turn]) or 0
-            evidence.append(Evidence(job.id, turn, iou(output.cells, truth["cells"][turn]) or 0, kept, output.frames))
-        else:
-            rows.append(CheckedTurn(chain=job.id, turn=turn, status=output.status, reason=output.reason, warning=None))
-    return rows, evidence
+    task = select(submission, data, chains, family, split, subset)
+    settings = run_settings(task.run, frame, vertex_colors=vertex_colors)
+    rows = score_chains(task.dataset, task.jobs, settings, describe_tools(settings), workers=workers, label="Checking")
+    turns = to_table(list(rows.values()), settings.metrics)
+    warnings = layout_warnings(task.submission, task.lengths)
+    wrong_frame = frame_warning(frame_evidence(turns), task.run)
+    log_findings(task.submission.unmatched, warnings, turns, wrong_frame)
+    checked = turns.select(list(CheckedTurn.__annotations__)).to_pylist()
+    return Check(checked, wrong_frame, task.submission.unmatched, warnings)

@@ -26,10 +26,18 @@ class Memo:
             self._used[key] = self._stored[key] if key in self._stored else compute()
         return self._used[key]
 
+    def find(self, *inputs: object) -> Any:
+        """The stored value, or None."""
+        return self.get(lambda: None, *inputs)
+
+    def put(self, value: object, *inputs: object) -> None:
+        self._used[fingerprint(*inputs)] = value
+
     def save(self) -> None:
-        if self._used.keys() - self._stored.keys():
-            others = [item for item in self._load().items() if item[0] not in self._used]
-            entries = dict(others[-_RUNS_KEPT * len(self._used) :]) | self._used
+        used = dict(self._used)  # after an interruption, other threads may still be adding to it
+        if any(key not in self._stored or value is not self._stored[key] for key, value in used.items()):
+            others = [item for item in self._load().items() if item[0] not in used]
+            entries = dict(others[-_RUNS_KEPT * len(used) :]) | used
             self._cache.put(self._key, orjson.dumps(entries, option=orjson.OPT_SERIALIZE_NUMPY))
 
     def _load(self) -> dict[str, Any]:

@@ -18,18 +18,19 @@ Args:
     predictions (list of str or Path): Folders, each holding one chain's turn01.glb, turn02.glb, ...
     references (list of str): The chain id of each folder, such as "G/wagon_s0".
     data (str or Path): The dataset, as a folder or a Hub id. By default ./edithero.
-    metrics (str): "geometry", "image" (the default) or "all".
-    chains, family (str or list of str): Score only these. Otherwise a chain that is not given counts as undelivered.
+    metrics (str): "geometry", "image" (the default), "lpips" or "all".
+    chains, family, subset: Score only these. Otherwise a chain that is not given counts as undelivered.
     Every other option of `edithero_data.score` is accepted too.
 
 Returns:
     Each score's mean over the delivered turns, or None where no turn defines it; and the keys of the result's summary,
     such as `strict` (the means with an undelivered turn as 0), `intervals` and `coverage`.
+    Methods rank by the strict `overall`, and with metrics="geometry" by the strict `edit_score`.
 
 Example:
     >>> ids = list(datasets.load_dataset("edithero", split="test")["id"])
     >>> scores = evaluate.load("edithero").compute(predictions=[f"runs/mine/{id}" for id in ids], references=ids)
-    >>> scores["IF"], scores["strict"]["edit_score"], scores["coverage"]
+    >>> scores["IF"], scores["strict"]["overall"], scores["coverage"]
 """
 
 

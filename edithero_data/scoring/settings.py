@@ -6,7 +6,7 @@ from edithero_data.core.errors import check_choice
 from edithero_data.geometry.frames import parse_frame
 from edithero_data.scoring.protocol import PROTOCOL, Protocol
 
-METRICS = ("geometry", "image", "all")
+METRICS = ("geometry", "image", "lpips", "all")  # each adds to the one before
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Settings:
     lpips: str = "alex"
     dino: str = "facebook/dinov2-base"
     frame: str = "chain"  # the frame that outputs are in; see geometry.frames
+    vertex_colors: str = "linear"  # or "srgb": how those of glTF files are read
     align: bool = False  # fit each output to the true state
     reset: bool = False  # each turn started from the true previous state
     protocol: Protocol = PROTOCOL
@@ -24,4 +25,5 @@ class Settings:
     def __post_init__(self) -> None:
         check_choice("set of metrics", self.metrics, METRICS)
         check_choice("LPIPS backbone", self.lpips, ("alex", "vgg"))
+        check_choice("kind of vertex colours", self.vertex_colors, ("linear", "srgb"))
         object.__setattr__(self, "frame", str(parse_frame(self.frame)))  # one spelling, for caches and merging

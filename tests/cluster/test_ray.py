@@ -8,7 +8,7 @@ import pytest
 from toys import sloppy, submit, toy_dataset
 
 import edithero_data
-from edithero_data.scoring import api
+from edithero_data.scoring import workers
 from edithero_data.sources.starter import write_models
 
 
@@ -34,7 +34,7 @@ def test_a_cluster_that_loses_a_node_gives_the_same_rows(cluster, tmp_path, monk
             time.sleep(0.1)
         return real(*arguments)
 
-    monkeypatch.setattr(api, "score_chain", partial(sabotaged, api.score_chain))
+    monkeypatch.setattr(workers, "score_chain", partial(sabotaged, workers.score_chain))
     result = edithero_data.score(run, data=data, ray=cluster.address, cache=False)
     assert (tmp_path / "lost").exists()
     assert result.turns == expected.turns and result.summary == expected.summary

@@ -7,14 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from gltf_files import triangle_gltf
-from toys import cli, noop, sloppy, submit
+from toys import cli, noop, sloppy, submit, textured
 
 import edithero_data
 from edithero_data import EditHeroError
 from edithero_data.core.cache import Cache
 from edithero_data.mesh import to_glb
-from edithero_data.scoring import api, turn_scores
+from edithero_data.scoring import turn_scores, workers
 from edithero_data.scoring.metrics import truth
+from edithero_data.scoring.submission import trees
 
 
 @pytest.fixture
@@ -48,13 +49,33 @@ def test_a_rerun_scores_only_what_changed(toys, run, computed):
     path.write_bytes(to_glb(noop(toys["X/toy0_s0"], 2)))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     changed = edithero_data.score(run, data=toys)
-    assert computed == [("toy0", 2), ("toy0", 3)]
+    assert sorted(computed) == [("toy0", 2), ("toy0", 3)]
     assert same(changed, edithero_data.score(run, data=toys, cache=False)) and not same(changed, first)
 
 
-def test_a_changed_side_file_is_noticed(toys, run):
-    from toys import textured
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_rerun_reads_no_untouched_file(toys, run, monkeypatch, zipped):
+    monkeypatch.setattr(trees, "_SETTLED", 0)
+    folder = run / "X/toy0_s0"
+    (folder / "turn04.glb").unlink()
+    (folder / "turn04.gltf").write_text(json.dumps(triangle_gltf(image="skin.png")))
 
+    def submission():
+        return shutil.make_archive(str(run), "zip", run) if zipped else run
+
+    first = edithero_data.score(source := submission(), data=toys, metrics="geometry")
+    with monkeypatch.context() as patch:
+        patch.setattr(trees.Zip if zipped else trees.Folder, "read", None)
+        assert same(edithero_data.score(source, data=toys, metrics="geometry"), first)
+    (folder / "skin.png").write_bytes(textured(1).base_color_texture.image.data)
+    path, before = folder / "turn01.glb", (folder / "turn01.glb").stat()
+    path.write_bytes(path.read_bytes()[:-4] + b"\0\0\1\0")  # the same size, with its old time put back
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    changed = edithero_data.score(submission(), data=toys, metrics="geometry")
+    assert sum(old != new for old, new in zip(first.turns["digest"], changed.turns["digest"])) == 2
+
+
+def test_a_changed_side_file_is_noticed(toys, run):
     folder = run / "X/toy0_s0"
     (folder / "turn01.glb").unlink()
     (folder / "turn01.gltf").write_text(json.dumps(triangle_gltf(image="skin.png")))
@@ -92,7 +113,7 @@ def test_stored_truth_gives_the_same_scores(toys, run, tmp_path, monkeypatch):
 
 
 def test_an_interrupted_run_keeps_finished_chains(toys, run, computed, monkeypatch):
-    real = api.score_chain
+    real = workers.score_chain
 
     def interrupted(*arguments):
         if arguments[-1].id == "X/toy2_s0":
@@ -100,20 +121,21 @@ def test_an_interrupted_run_keeps_finished_chains(toys, run, computed, monkeypat
         return real(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(api, "score_chain", interrupted)
+        patch.setattr(workers, "score_chain", interrupted)
         assert cli("score", run, "--data", toys.folder, "--workers", 1).exit_code == 130
     computed.clear()
     edithero_data.score(run, data=toys)
-    assert computed == [("toy2", 1), ("toy2", 2)]
+    assert sorted(computed) == [("toy2", 1), ("toy2", 2)]
 
 
 def test_workers_and_shards_agree(toys, run, tmp_path, monkeypatch):
     expected = edithero_data.score(run, data=toys, workers=1, cache=False)
     assert same(edithero_data.score(run, data=toys, workers=3, cache=False), expected)
+    assert same(edithero_data.score(run, data=toys, workers=9, cache=False), expected)  # three turns at a time
     for numbers in ((0, 1), (1, 2), (1, 2, 3, 4, 5)):
         shards = [edithero_data.score(run, data=toys, shard=f"{i}/{len(numbers)}") for i in numbers]
         assert same(edithero_data.merge(shards[::-1]), expected)
-    monkeypatch.setitem(api._TURNS_FOR_PROCESSES, "image", 0)
+    monkeypatch.setitem(workers._TURNS_FOR_PROCESSES, "image", 0)
     assert same(edithero_data.score(run, data=toys, workers=2, cache=False), expected)
 
 

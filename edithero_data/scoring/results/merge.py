@@ -9,15 +9,16 @@ from edithero_data.core.files import PathLike
 from edithero_data.scoring.results.result import Result, load_result
 from edithero_data.scoring.results.summary import Shard, Summary
 
-_MUST_AGREE = ("protocol", "package_version", "settings", "renderer", "models", "method", "track", "run")
+_MUST_AGREE = ("protocol", "package_version", "settings", "renderer", "models", "method", "track", "run", "subset")
 
 
-def merge(shards: Iterable[PathLike | Result], *, out: PathLike | None = None) -> Result:
+def merge(shards: Iterable[PathLike | Result], *, out: PathLike | None = None, overwrite: bool = False) -> Result:
     """Join the shards of one scoring job. Refuses a gap, an overlap, and shards that were not scored alike.
 
     Args:
         shards: Every result of `score(..., shard="i/n")`, as folders or Result objects, in any order.
         out: A folder for the whole result.
+        overwrite: Replace the result in `out` even if it is another submission's, or has more chains.
 
     Returns:
         The result that scoring all the chains at once would give.
@@ -50,11 +51,16 @@ def merge(shards: Iterable[PathLike | Result], *, out: PathLike | None = None) -
     header: Summary = {**results[0].summary, "shard": None, "chains": chains}
     merged = Result.of(turns, header)
     if out is not None:
-        merged.save(out)
+        merged.save(out, overwrite=overwrite)
     return merged
 
 
 def _common(summary: Summary, shard: Shard) -> dict[str, object]:
     """What all the shards of one job share."""
     shared = {key: value for key, value in summary.items() if key in _MUST_AGREE}
-    return shared | {"number of shards": shard["count"], "chains": shard["selection"]}
+    return shared | {
+        "number of shards": shard["count"],
+        "chains": shard["selection"],
+        "the submission's files": shard["content"] or summary["submission"],
+        "the commit of edithero": summary["code"],
+    }

@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from edithero_data.core.errors import EditHeroError
-from edithero_data.core.files import PathLike, as_record, claim_folder, read_json, write_bytes, write_json
+from edithero_data.core.files import PathLike, write_bytes, write_json
 from edithero_data.scoring.keys import score_keys
 from edithero_data.scoring.results.aggregate import aggregate
+from edithero_data.scoring.results.replacing import claim_result_folder
 from edithero_data.scoring.results.rows import frame_evidence
-from edithero_data.scoring.results.summary import RESULT_FORMAT, Header, Summary
+from edithero_data.scoring.results.summary import Header, Summary, read_summary
 from edithero_data.scoring.results.terminal import result_text
 from edithero_data.scoring.submission.frame_advice import frame_warning
 
@@ -29,8 +30,8 @@ class Result:
 
     Example:
         >>> result = edithero_data.score("runs/mine")
-        >>> result.summary["strict"]["IF"], result.summary["coverage"]["turns_delivered"]
-        >>> result.turns.to_pandas().groupby("op")["IF"].mean()
+        >>> result.summary["strict"]["overall"], result.summary["coverage"]["turns_delivered"]
+        >>> result.turns.to_pandas().groupby("op")["overall"].mean()
     """
 
     turns: pa.Table
@@ -59,9 +60,9 @@ class Result:
         """The method's name in tables."""
         return self.summary["method"]
 
-    def save(self, folder: PathLike) -> Path:
-        """Write turns.parquet and summary.json to a new folder, or over an earlier result."""
-        folder = claim_folder(folder, "result")
+    def save(self, folder: PathLike, *, overwrite: bool = False) -> Path:
+        """Write turns.parquet and summary.json. Replacing another submission's result takes `overwrite`."""
+        folder = claim_result_folder(folder, self.summary, overwrite)
         sink = pa.BufferOutputStream()
         pq.write_table(self.turns, sink, compression="zstd")
         data = sink.getvalue().to_pybytes()
@@ -80,19 +81,15 @@ def load_result(source: PathLike | Result) -> Result:
         Its rows and its summary, once both have been checked.
 
     Example:
-        >>> edithero_data.load_result("results/mine").summary["strict"]["IF"]
+        >>> edithero_data.load_result("results/mine").summary["strict"]["overall"]
     """
     if isinstance(source, Result):
         return source
-    folder = Path(source)
+    folder = Path(source).expanduser()
     if not ((folder / "summary.json").is_file() and (folder / "turns.parquet").is_file()):
         raise EditHeroError(f"{folder} is not a result: it lacks summary.json or turns.parquet. See `score --out`.")
-    summary, data = read_json(folder / "summary.json"), (folder / "turns.parquet").read_bytes()
-    version = summary.get("format") if isinstance(summary, dict) else None
-    if version != RESULT_FORMAT:
-        raise EditHeroError(f"{folder} has result format {version}, not {RESULT_FORMAT}. Upgrade edithero.")
-    if summary.pop("turns_sha256", None) != hashlib.sha256(data).hexdigest():
+    summary, checksum = read_summary(folder / "summary.json")
+    data = (folder / "turns.parquet").read_bytes()
+    if checksum != hashlib.sha256(data).hexdigest():
         raise EditHeroError(f"{folder}: turns.parquet is not the one that summary.json describes. Score it again.")
-    # The checked copy is not used, since it would drop what users added to their run.json.
-    as_record(Summary, summary | {"run": None}, folder / "summary.json")
     return Result(pq.ParquetFile(pa.BufferReader(data)).read(), summary)

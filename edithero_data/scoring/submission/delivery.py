@@ -3,12 +3,15 @@
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from typing import TypedDict, TypeVar
 
 import numpy as np
 
 from edithero_data.core.cache import Cache
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.core.once import once, remember
+from edithero_data.core.parallel import in_order
 from edithero_data.dataset.chain import State
 from edithero_data.geometry.frames import Boxes, parse_frame
 from edithero_data.mesh import Mesh
@@ -16,11 +19,13 @@ from edithero_data.mesh.model import transform_points
 from edithero_data.scoring.memo import Memo
 from edithero_data.scoring.metrics.truth import Truth
 from edithero_data.scoring.settings import Settings
-from edithero_data.scoring.submission.files import OutputFile, with_readable_textures
+from edithero_data.scoring.submission.colours import SideFiles, SideFileUse, from_srgb, srgb_warning
+from edithero_data.scoring.submission.files import OutputFile, OutputObject, with_readable_textures
 from edithero_data.scoring.submission.frames import find_hints
 from edithero_data.scoring.submission.layout import ChainFiles
 
 Value = TypeVar("Value")
+ABSENT = "the chain is not in the submission"
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,7 @@ class Output:
         self.truth, self._load, self.digest = truth, load, digest
         self.identity = [digest, placement]  # everything that decides `mesh`
         self.warning: str | None = None
-        self.refused = False  # set by the scorer if it proves to be past a limit
-        self.frames: dict[str, float] = {}  # frames that would raise its IoU a lot, and to what
+        self.frames: dict[str, float] = {}  # the IoU that each frame hint gives it
         self._derived: dict[object, object] = {}
 
     def derived(self, key: Hashable, compute: Callable[[], Value]) -> Value:
@@ -66,65 +70,86 @@ class TrueOutput(Output):
 
 
 def baseline_outputs(truth: Truth, name: str, reset: bool) -> Iterator[Output | Undelivered]:
-    return until_blocked(_true_outputs(truth, name, reset), len(truth.chain))
+    """One item per turn, for "noop", "oracle" or "remesh"."""
+    return _until_blocked(_true_outputs(truth, name, reset), len(truth.chain))
 
 
 def _true_outputs(truth: Truth, name: str, reset: bool) -> Iterator[Output | Undelivered]:
     start = TrueOutput(truth, 0)
     for turn in range(1, len(truth.chain) + 1):
-        output = TrueOutput(truth, turn) if name == "oracle" else TrueOutput(truth, turn - 1) if reset else start
-        yield output if truth["triangles"][output.turn] else Undelivered("invalid", "the true state is empty")
+        output = TrueOutput(truth, turn) if name != "noop" else TrueOutput(truth, turn - 1) if reset else start
+        if not truth["triangles"][output.turn]:
+            yield Undelivered("invalid", "the true state is empty")
+        elif name == "remesh":
+            yield Output(truth, partial(_remeshed, output), fingerprint(name, output.digest))
+        else:
+            yield output
+
+
+def _remeshed(state: Output) -> Mesh:
+    from edithero_data.geometry.remesh import remesh
+
+    return remesh(state.mesh)
 
 
 def submitted_outputs(
-    truth: Truth, files: ChainFiles | None, settings: Settings, memo: Memo | None = None
+    truth: Truth, files: ChainFiles | None, settings: Settings, memo: Memo | None = None, threads: int = 1
 ) -> Iterator[Output | Undelivered]:
-    """One item per turn. The first undelivered turn blocks the rest."""
-    return until_blocked(_read_outputs(truth, files, settings, memo or Memo(Cache(None))), len(truth.chain))
+    """One item per turn. The first undelivered turn blocks the rest. `threads` read that many files ahead."""
+    return _until_blocked(_read_outputs(truth, files, settings, memo or Memo(Cache(None)), threads), len(truth.chain))
+
+
+def _until_blocked(outputs: Iterator[Output | Undelivered], turns: int) -> Iterator[Output | Undelivered]:
+    for turn, output in enumerate(outputs, 1):
+        yield output
+        if isinstance(output, Undelivered):
+            yield from [blocked_by(turn)] * (turns - turn)
+            return
+
+
+def blocked_by(turn: int) -> Undelivered:
+    return Undelivered("blocked", f"turn {turn} was not delivered")
 
 
 def _read_outputs(
-    truth: Truth, files: ChainFiles | None, settings: Settings, memo: Memo
+    truth: Truth, files: ChainFiles | None, settings: Settings, memo: Memo, threads: int
 ) -> Iterator[Output | Undelivered]:
-    textures = settings.metrics != "geometry"
+    if files is None or not files.names:
+        yield Undelivered("missing", ABSENT)
+        return
+    present = list(takewhile(files.names.__contains__, range(1, len(truth.chain) + 1)))
+    inspect = partial(_inspect, files, settings.metrics != "geometry", memo)
+    frame, side_files = parse_frame(settings.frame), SideFiles()
     earlier: list[np.ndarray] = []
     followed: dict[str, float] = {}
-    for turn in range(1, len(truth.chain) + 1):
-        if files is None or turn not in files.names:
-            absent = files is None or not files.names
-            yield Undelivered("missing", "the chain is not in the submission" if absent else "no file for this turn")
-            break
-        file = OutputFile(files.tree, files.names[turn])
-        facts = memo.get(partial(_facts, file, textures), "file", file.digest)
+    for turn, (file, facts) in enumerate(in_order(inspect, present, threads), 1):
         if facts["problem"]:
             yield Undelivered("invalid", f"{file.name}: {facts['problem']}")
-            break
+            return
         true = np.array(memo.get(lambda: truth["boxes"].tolist(), "boxes"))
         box = np.array(facts["box"])
         since = (true[turn - 1], ()) if settings.reset else (true[0], tuple(earlier))
         boxes = Boxes(true[0], true[turn], box, *since)
         earlier.append(box)
-        matrix = boxes.matrix(parse_frame(settings.frame))
+        matrix = boxes.matrix(frame)
         if not np.abs(transform_points(matrix, box)).max() <= np.finfo(np.float32).max:
             yield Undelivered("invalid", f"{file.name}: its coordinates overflow in the frame {settings.frame}")
-            break
-        load = partial(_placed, file, matrix, textures, truth.chain.state(turn) if settings.align else None)
+            return
+        load = partial(_placed, file, matrix, settings, truth.chain.state(turn) if settings.align else None)
         output = Output(truth, load, file.digest, [matrix.tolist(), turn if settings.align else None])
-        output.warning = "; ".join(f"{file.name}: {warning}" for warning in facts["warnings"]) or None
+        warnings = list(facts["warnings"])
+        if shared := side_files.warning(file.name, truth.chain.turns[turn - 1].op, facts["uses"]):
+            warnings.append(shared)
+        if turn == 1 and settings.metrics != "geometry" and settings.vertex_colors == "linear" and file.linear_colours:
+            warnings += filter(None, [memo.get(partial(_srgb_warning, output), "sRGB", output.identity)])
+        output.warning = "; ".join(f"{file.name}: {warning}" for warning in warnings) or None
         if not settings.align:
             find = partial(_find_hints, output, turn, file, boxes, followed, settings.reset)
             inputs = output.identity, [box.tolist() for box in boxes.earlier], followed
             output.frames, followed = memo.get(find, "frames", turn, *inputs)
         yield output
-
-
-def until_blocked(outputs: Iterator[Output | Undelivered], turns: int) -> Iterator[Output | Undelivered]:
-    """One item per turn: those of `outputs` until one is, or is later marked as, undelivered; then blocked ones."""
-    for turn, output in enumerate(outputs, 1):
-        yield output
-        if isinstance(output, Undelivered) or output.refused:
-            yield from [Undelivered("blocked", f"turn {turn} was not delivered")] * (turns - turn)
-            return
+    if len(present) < len(truth.chain):
+        yield Undelivered("missing", "no file for this turn")
 
 
 class _Facts(TypedDict):
@@ -133,17 +158,30 @@ class _Facts(TypedDict):
     problem: str | None
     warnings: list[str]
     box: list[list[float]]
+    uses: SideFileUse | None
 
 
-def _facts(file: OutputFile, textures: bool) -> _Facts:
+def _inspect(files: ChainFiles, textures: bool, memo: Memo, turn: int) -> tuple[OutputFile | OutputObject, _Facts]:
+    file = files.open(turn)
+    file.recall(memo)
+    return file, memo.get(partial(_facts, file, textures), "file", file.digest)
+
+
+def _facts(file: OutputFile | OutputObject, textures: bool) -> _Facts:
     if file.problem:
-        return _Facts(problem=file.problem, warnings=[], box=[])
+        return _Facts(problem=file.problem, warnings=[], box=[], uses=None)
     mesh = with_readable_textures(file.mesh) if textures else file.mesh
-    return _Facts(problem=None, warnings=list(mesh.warnings), box=file.mesh.bounds.tolist())
+    uses = None
+    if file.side_files:
+        looks = fingerprint(sorted({primitive.material.digest for primitive in mesh.primitives}))
+        uses = SideFileUse(names=list(file.side_files), looks=looks, by_trimesh=file.by_trimesh)
+    return _Facts(problem=None, warnings=list(mesh.warnings), box=file.mesh.bounds.tolist(), uses=uses)
 
 
-def _placed(file: OutputFile, matrix: np.ndarray, textures: bool, target: State | None) -> Mesh:
-    mesh = with_readable_textures(file.mesh) if textures else file.mesh
+def _placed(file: OutputFile | OutputObject, matrix: np.ndarray, settings: Settings, target: State | None) -> Mesh:
+    mesh = file.mesh if settings.metrics == "geometry" else with_readable_textures(file.mesh)
+    if settings.vertex_colors == "srgb" and file.linear_colours:
+        mesh = from_srgb(mesh)
     mesh = mesh.transformed(matrix)
     if target is not None and target.slots:
         from edithero_data.scoring.submission.alignment import align
@@ -152,8 +190,12 @@ def _placed(file: OutputFile, matrix: np.ndarray, textures: bool, target: State 
     return mesh
 
 
+def _srgb_warning(output: Output) -> str | None:
+    return srgb_warning(output.mesh, output.truth.chain.state(0).mesh, output.truth.grid)
+
+
 def _find_hints(
-    output: Output, turn: int, file: OutputFile, boxes: Boxes, followed: dict[str, float], reset: bool
+    output: Output, turn: int, file: OutputFile | OutputObject, boxes: Boxes, followed: dict[str, float], reset: bool
 ) -> tuple[dict[str, float], dict[str, float]]:
     with np.errstate(all="ignore"):  # absurd coordinates simply match no frame
         return find_hints(output.truth, turn, file.mesh, boxes, output.cells, followed, reset)

@@ -1,37 +1,48 @@
-"""A method's file for one turn: read once, identified by content, and parsed only when needed."""
+"""A method's output for one turn, as a file or an object: identified by content, and parsed only when needed."""
 
 import errno
 import posixpath
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import TypedDict
 
 import xxhash
 
-from edithero_data.core.errors import MeshError
+from edithero_data.core.errors import EditHeroError, MachineError, MeshError
 from edithero_data.core.once import once
 from edithero_data.mesh import Image, Mesh, limits, parse_mesh
 from edithero_data.mesh.gltf.buffers import Data
+from edithero_data.scoring.memo import Memo
 from edithero_data.scoring.submission.trees import Tree
+
+
+class _Sighting(TypedDict):
+    digest: str
+    stamps: dict[str, str | None]  # of the file and of each side file that it asked for
 
 
 class OutputFile:
     def __init__(self, tree: Tree, name: str) -> None:
         self.tree, self.name = tree, name
+        self.side_files: list[str] = []  # those that parsing has read, relative to the file's folder
         self._suffix = posixpath.splitext(name)[1].lower()
         self._content = xxhash.xxh3_128(self._suffix.encode())
-        self._data: Data = b""
-        try:
-            self._data = self._read(name)
-        except FileNotFoundError:
-            self._parsed = MeshError("it is not a regular file, or is a broken link")
-        except MeshError as error:
-            self._parsed = error
+        self._stamps: dict[str, str | None] = {}
 
     @once
     def digest(self) -> str:
         """Covers the file and every side file that it names."""
-        if not _self_contained(self._data):
+        if isinstance(self._data, MeshError) or not _self_contained(self._data):
             self._content.update(str(self.problem).encode())  # parsing reads the side files into the hash
         return self._content.hexdigest()
+
+    def recall(self, memo: Memo) -> None:
+        """Take the digest from an earlier scoring if nothing has touched the files since, so that none is read."""
+        place = "seen", str(self.tree.path), self.name
+        seen: _Sighting | None = memo.find(*place)
+        if seen and all(self.tree.stamp(name) == stamp for name, stamp in seen["stamps"].items()):
+            self.digest, self._stamps = seen["digest"], dict(seen["stamps"])
+        elif self.digest and None not in self._stamps.values():
+            memo.put(_Sighting(digest=self.digest, stamps=dict(self._stamps)), *place)
 
     @property
     def problem(self) -> str | None:
@@ -45,15 +56,45 @@ class OutputFile:
             raise MeshError(f"{self.name}: {self._parsed}")
         return self._parsed
 
+    @property
+    def linear_colours(self) -> bool:
+        """Whether its vertex colours were taken as they stand. Other formats' are decoded from sRGB."""
+        return self._suffix in (".glb", ".gltf")
+
+    @property
+    def by_trimesh(self) -> bool:
+        return not isinstance(self._data, MeshError) and b"github.com/mikedh/trimesh" in bytes(self._data[:4096])
+
+    @once
+    def _data(self) -> Data | MeshError:
+        try:
+            return self._read(self.name)
+        except FileNotFoundError:
+            return MeshError("it is not a regular file, or is a broken link")
+        except MeshError as error:
+            return MeshError(str(error))
+
     @once
     def _parsed(self) -> Mesh | MeshError:
-        folder = posixpath.dirname(self.name)
+        if isinstance(self._data, MeshError):
+            return self._data
         try:
-            return parse_mesh(self._data, self.name, lambda side: self._read(posixpath.join(folder, side)))
+            return parse_mesh(self._data, self.name, self._read_beside)
         except MeshError as error:
             return MeshError(str(error))  # without the traceback, which would keep the arrays alive
+        except (MachineError, MemoryError) as error:
+            cause = error if isinstance(error, MachineError) else "there is not enough memory to read it"
+            raise MachineError(f"{self.name}: {cause}") from None
+
+    def _read_beside(self, side: str) -> Data:
+        data = self._read(posixpath.join(posixpath.dirname(self.name), side))
+        self.side_files.append(posixpath.normpath(side))
+        return data
 
     def _read(self, name: str) -> Data:
+        stamp = self.tree.stamp(name)
+        if self._stamps.setdefault(name, stamp) not in (stamp, None):
+            raise EditHeroError(f"{self.tree.path / name} changed while it was being scored. Score it again.")
         # Other errors, such as a denied permission or a lost mount, are not the method's fault, and stop the scoring.
         try:
             data = self.tree.read(name)
@@ -64,6 +105,45 @@ class OutputFile:
         self._content.update(len(data).to_bytes(8, "little"))
         self._content.update(data)
         return data
+
+
+@dataclass(frozen=True, eq=False)
+class OutputObject:
+    """A mesh that was handed over in Python. It answers as an OutputFile does."""
+
+    name: str
+    value: Mesh | MeshError
+    linear_colours: bool
+    side_files = ()
+    by_trimesh = False
+
+    @once
+    def digest(self) -> str:
+        """Not `Node.digest`, which would have to encode textures that were given as pixels."""
+        content = xxhash.xxh3_128(repr((self.problem, self.linear_colours)).encode())
+        if isinstance(self.value, Mesh):
+            content.update(repr(self.value.warnings).encode())
+            for p in self.value.primitives:
+                arrays = p.positions, p.faces, p.normals, p.colors, *p.uvs
+                maps = {name: (t.image.key, replace(t, image=Image(b""))) for name, t in p.material.textures.items()}
+                shapes = [None if array is None else array.shape for array in arrays]
+                content.update(repr((p.material.without(list(maps)), maps, shapes)).encode())
+                for array in arrays:
+                    content.update(b"" if array is None else array.tobytes())
+        return content.hexdigest()
+
+    def recall(self, memo: Memo) -> None:
+        """There is no file to have seen before."""
+
+    @property
+    def problem(self) -> str | None:
+        return str(self.value) if isinstance(self.value, MeshError) else None
+
+    @property
+    def mesh(self) -> Mesh:
+        if isinstance(self.value, MeshError):
+            raise MeshError(f"{self.name}: {self.value}")
+        return self.value
 
 
 def _self_contained(data: Data) -> bool:

@@ -1,8 +1,15 @@
 """What a user must be told about the files that a submission has, and those that it lacks."""
 
+import logging
 from collections.abc import Mapping
 
+import pyarrow as pa
+
+from edithero_data.scoring.submission.delivery import ABSENT
+from edithero_data.scoring.submission.frame_advice import FrameWarning
 from edithero_data.scoring.submission.layout import Submission
+
+log = logging.getLogger(__name__)
 
 
 def layout_warnings(submission: Submission, lengths: Mapping[str, int]) -> list[str]:
@@ -15,3 +22,28 @@ def layout_warnings(submission: Submission, lengths: Mapping[str, int]) -> list[
         if id in lengths and set(files.names) == set(range(lengths[id])):
             warnings.append(f"{id} has turns 0 to {lengths[id] - 1}, but the first edit's output must be turn01")
     return warnings
+
+
+def log_findings(unmatched: list[str], layout: list[str], turns: pa.Table, frame: FrameWarning | None) -> None:
+    """Tell the user, in Python as on the command line, what may make the scores meaningless."""
+    if unmatched:
+        log.warning("These folders match no chain and were ignored: %s", _few(unmatched, ", "))
+    for warnings in (layout, turns["warning"].drop_null().to_pylist()):
+        if warnings:
+            log.warning("%s", _few(warnings, "\n  "))
+    if frame:
+        log.warning("WRONG FRAME? %s", frame["message"])
+    rows = turns.select(["chain", "turn", "status", "reason"]).to_pylist()
+    failed = [row for row in rows if row["status"] in ("missing", "invalid")]
+    if absent := [row["chain"] for row in failed if row["reason"] == ABSENT]:
+        log.warning(
+            f"{len(absent):,} of {len({row['chain'] for row in rows}):,} chains, such as {absent[0]}, are not in the "
+            "submission, and count as 0 in strict means. To leave them out, select the others with --chain or --subset."
+        )
+    if broken := [row for row in failed if row["reason"] != ABSENT]:
+        first = "{chain}, turn {turn}, is {status}: {reason}".format(**broken[0])
+        log.warning(f"Chains that stop early count as 0 from there in strict means: {len(broken):,}. {first}")
+
+
+def _few(items: list[str], separator: str) -> str:
+    return separator.join(items if len(items) <= 8 else [*items[:8], f"and {len(items) - 8:,} more"])

@@ -10,9 +10,15 @@ from pathlib import Path
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.mesh import MESH_SUFFIXES
+from edithero_data.mesh.convert import MeshTypeError
+from edithero_data.scoring.submission.files import OutputFile, OutputObject
+from edithero_data.scoring.submission.objects import Meshes, by_turn
 from edithero_data.scoring.submission.run_record import RunRecord, parse_run
 from edithero_data.scoring.submission.trees import Folder, Tree, open_tree
+
+Source = PathLike | Mapping[str, PathLike | Meshes]
 
 _TURN = re.compile(rf"turn[_\- ]?([0-9]{{1,6}})({'|'.join(map(re.escape, MESH_SUFFIXES))})", re.IGNORECASE)
 
@@ -21,6 +27,21 @@ _TURN = re.compile(rf"turn[_\- ]?([0-9]{{1,6}})({'|'.join(map(re.escape, MESH_SU
 class ChainFiles:
     tree: Tree
     names: dict[int, str]  # turn -> path in the tree
+    meshes: dict[int, OutputObject] = field(default_factory=dict)  # the turns that were handed over in Python
+    listed: bool = False  # its turns were given one by one, and need not share a folder
+
+    def open(self, turn: int) -> OutputFile | OutputObject:
+        return self.meshes.get(turn) or OutputFile(self.tree, self.names[turn])
+
+    def largest(self) -> int:
+        """The size of its largest file, in bytes."""
+        return max((self.tree.size(name) for turn, name in self.names.items() if turn not in self.meshes), default=0)
+
+    def outline(self) -> object:
+        """Tells its content from another submission's, wherever it is kept, without reading all of it."""
+        if self.listed:
+            return [self.open(turn).digest for turn in sorted(self.names)]
+        return [self.tree.outline(folder) for folder in sorted(set(map(posixpath.dirname, self.names.values())))]
 
 
 @dataclass(frozen=True)
@@ -31,13 +52,19 @@ class Submission:
     unmatched: list[str] = field(default_factory=list)  # folders with turn files that are no chain's
     warnings: list[str] = field(default_factory=list)
 
+    def outline(self, ids: Iterable[str]) -> str:
+        return fingerprint({id: self.chains[id].outline() for id in sorted(ids) if id in self.chains})
 
-def open_submission(
-    source: PathLike | Mapping[str, PathLike], ids: Collection[str], selected: Collection[str] | None = None
-) -> Submission:
-    """`source` is a folder, a zip, or each chain's own folder by id. `ids` are all the dataset's chains."""
+
+def open_submission(source: Source, ids: Collection[str], selected: Collection[str] | None = None) -> Submission:
+    """`source` is a folder, a zip, or each chain's folder or meshes by id. `ids` are all the dataset's chains."""
     if isinstance(source, Mapping):
-        return _open_folders(source)
+        return _open_mapping(source)
+    if not isinstance(source, str | os.PathLike):
+        raise MeshTypeError(
+            "A submission is a folder, a zip, a run, or a mapping from chain id to a folder or a list of meshes, and "
+            f"not {type(source).__name__}."
+        )
     given = Path(os.path.abspath(Path(source).expanduser()))
     tree = open_tree(given)
     names, escapes = tree.names()
@@ -96,9 +123,14 @@ class _Ids:
         return None
 
 
-def _open_folders(folders: Mapping[str, PathLike]) -> Submission:
-    chains, runs, roots = {}, [], set()
+def _open_mapping(folders: Mapping[str, PathLike | Meshes]) -> Submission:
+    chains, runs = {}, []
+    roots: set[str | None] = set()
     for id, folder in folders.items():
+        if not isinstance(folder, str | os.PathLike):
+            chains[id] = ChainFiles(Folder(Path(Path.cwd().anchor)), *by_turn(id, folder), listed=True)
+            roots.add(None)
+            continue
         given = Path(os.path.abspath(Path(folder).expanduser()))
         if not given.is_dir():
             if given.exists():
@@ -111,12 +143,12 @@ def _open_folders(folders: Mapping[str, PathLike]) -> Submission:
         roots.add(str(given.parents[above - 1]) if match else None)
         if run not in runs:
             runs.append(run)
-    if not any(runs) and not any(files.names for files in chains.values()):
+    if not any(runs) and not any(files.listed or files.names for files in chains.values()):
         first = next(iter(folders.values()), "<folder>")
         raise EditHeroError(f"None of the folders holds a turn. Expected files such as {first}/turn01.glb.")
     if len(runs) > 1:
         raise EditHeroError("These folders come from runs whose run.json files differ. Score each run by itself.")
-    return Submission(roots.pop() if len(roots) == 1 else None, chains, runs[0])
+    return Submission(roots.pop() if len(roots) == 1 else None, chains, runs[0] if runs else None)
 
 
 def _widen(folder: Path, levels: int) -> tuple[Tree, str, RunRecord | None]:

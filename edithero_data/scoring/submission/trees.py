@@ -1,18 +1,24 @@
 """A submission's files, in a folder or a zip. Nothing outside it can be read through these."""
 
+import errno
 import os
 import posixpath
+import time
 import zipfile
 import zlib
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import xxhash
+
 from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.mesh import limits
 from edithero_data.mesh.files import read_limited
 
 _DEPTH = 6  # deeper than any accepted layout; bounds the walk when the wrong folder is named
+_SETTLED = 2e9  # nanoseconds: the coarsest file systems count time in steps this long
+_BLOCKS, _BLOCK = 16, 1 << 14  # how much of a large file is read to tell submissions apart
 
 
 def _is_clutter(name: str) -> bool:
@@ -48,6 +54,27 @@ class Folder:
             raise MeshError(f"{name} leads outside the submission; put a copy of the file inside it")
         return read_limited(path)
 
+    def size(self, name: str) -> int:
+        status = _status(self.path / name)
+        return status.st_size if status else 0
+
+    def stamp(self, name: str) -> str | None:
+        """Changes whenever the file does, and costs no reading. None if that cannot be promised yet."""
+        return _stamp(self.path / name)
+
+    def outline(self, folder: str) -> dict[str, object]:
+        """For each file below a folder, a mark of its content that costs little reading."""
+        marks: dict[str, object] = {}
+        for name in self.names(folder)[0]:
+            path, size, content = Path(os.path.realpath(self.path / name)), self.size(name), xxhash.xxh3_64()
+            if path.is_relative_to(self.path) and path.is_file():
+                with path.open("rb") as file:
+                    for start in range(0, size, max(size // _BLOCKS, _BLOCK)):
+                        file.seek(start)
+                        content.update(file.read(_BLOCK))
+            marks[posixpath.relpath(name, folder or ".")] = size, content.hexdigest()
+        return marks
+
 
 @dataclass(frozen=True)
 class Zip:
@@ -76,6 +103,16 @@ class Zip:
         except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise MeshError(f"damaged in the zip ({error})") from error
 
+    def size(self, name: str) -> int:
+        return self._open()[1][name].file_size
+
+    def stamp(self, name: str) -> str | None:
+        return _stamp(self.path)
+
+    def outline(self, folder: str) -> dict[str, object]:
+        members = self._open()[1].items()
+        return {name: (info.file_size, info.CRC) for name, info in members if name.startswith(folder + "/")}
+
     def _open(self) -> tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]:
         stat = self.path.stat()
         return _open_zip(self.path, os.getpid(), stat.st_mtime_ns, stat.st_size)
@@ -101,6 +138,27 @@ def _open_zip(path: Path, *version: int) -> tuple[zipfile.ZipFile, dict[str, zip
             f"{path} is neither a folder nor a whole zip file, so it cannot be a submission."
         ) from error
     return archive, {_plain(info.filename): info for info in archive.infolist()}
+
+
+def _status(path: Path) -> os.stat_result | None:
+    """None if there is no such file. A denied permission or a lost mount is raised: it is not the method's fault."""
+    try:
+        return path.stat()
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EINVAL):
+            return None
+        raise
+
+
+def _stamp(path: Path) -> str | None:
+    status = _status(path)
+    if status is None:
+        return "absent"
+    # The change time cannot be set back, as the modification time can. Some images and mounts keep no times at all.
+    changed = max(status.st_ctime_ns, status.st_mtime_ns)
+    if not 1e18 < changed < time.time_ns() - _SETTLED:
+        return None
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _plain(name: str) -> str:

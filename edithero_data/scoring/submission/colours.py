@@ -1,0 +1,88 @@
+"""Colours that are read as the format says, but are probably not what the method meant."""
+
+import posixpath
+from dataclasses import replace
+from typing import TypedDict
+
+import numpy as np
+
+from edithero_data.geometry.sampling import sample_surface
+from edithero_data.geometry.voxels import Grid
+from edithero_data.mesh import Mesh, Primitive
+from edithero_data.mesh.colour import surface_colours
+from edithero_data.mesh.srgb import srgb_to_linear
+
+_SAMPLES, _BINS = 4096, 16
+_PLAINLY_OFF = 12  # mean difference in 8-bit levels
+
+
+def from_srgb(mesh: Mesh) -> Mesh:
+    """The mesh with its vertex colours taken as sRGB, as pictures hold them, rather than as linear light."""
+
+    def decoded(primitive: Primitive) -> Primitive:
+        if primitive.colors is None:
+            return primitive
+        rgb, alpha = primitive.colors[:, :3], primitive.colors[:, 3:]
+        return replace(primitive, colors=np.hstack([srgb_to_linear(rgb.astype(np.float64)), alpha]))
+
+    return replace(mesh, nodes=tuple(replace(n, primitives=tuple(map(decoded, n.primitives))) for n in mesh.nodes))
+
+
+def srgb_warning(mesh: Mesh, host: Mesh, grid: Grid) -> str | None:
+    """Says so if the vertex colours of a first output fit the host's far better as sRGB."""
+    if all(primitive.colors is None for primitive in mesh.primitives) or not host.triangle_count:
+        return None
+    true = _local_colours(host, grid)
+    gaps = [np.abs(_local_colours(own, grid) - true).mean(1) for own in (mesh, from_srgb(mesh))]
+    shared = ~np.isnan(gaps[0])
+    if shared.sum() < 16:
+        return None
+    linear, srgb = (float(np.median(gap[shared])) for gap in gaps)  # the median ignores the edited part
+    if linear < max(_PLAINLY_OFF, 2 * srgb):
+        return None
+    return (
+        f"its vertex colours differ from the host's by {linear:.0f} of 255 as linear values, which glTF says they are, "
+        f"but by {srgb:.0f} as sRGB; pass --vertex-colors srgb"
+    )
+
+
+def _local_colours(mesh: Mesh, grid: Grid) -> np.ndarray:
+    """(bins³, 3): the mean 8-bit colour in each bin of a coarse grid, NaN where there is no surface."""
+    samples = sample_surface(*mesh.geometry, _SAMPLES, 0, grid.origin, grid.side)
+    colours = surface_colours(mesh.primitives, samples.faces, samples.weights)
+    bins = (np.clip(samples.points, 0, 0.999) * _BINS).astype(int) @ [_BINS**2, _BINS, 1]
+    sums = np.stack([np.bincount(bins, channel, _BINS**3) for channel in colours.T], 1)
+    with np.errstate(invalid="ignore"):
+        return sums / np.bincount(bins, minlength=_BINS**3)[:, None]
+
+
+class SideFileUse(TypedDict):
+    """What one turn's file takes from the files beside it."""
+
+    names: list[str]
+    looks: str  # identifies its materials
+    by_trimesh: bool
+
+
+class SideFiles:
+    """Notices when a chain's turns share a side file that each export may have written anew. Give turns in order."""
+
+    def __init__(self) -> None:
+        self._first_user: dict[str, str] = {}
+        self._looks: str | None = None
+
+    def warning(self, file: str, op: str, use: SideFileUse | None) -> str | None:
+        looks_before, self._looks = self._looks, use["looks"] if use else None
+        if use is None:
+            return None
+        paths = [posixpath.normpath(posixpath.join(posixpath.dirname(file), name)) for name in use["names"]]
+        shared = [path for path in paths if self._first_user.setdefault(path, file) != file]
+        # trimesh gives every export's side files the same names. Other tools share files on purpose, so there it takes
+        # a retexture whose materials did not change.
+        if not shared or not (use["by_trimesh"] or (op == "retexture" and use["looks"] == looks_before)):
+            return None
+        name, other = posixpath.basename(shared[0]), posixpath.basename(self._first_user[shared[0]])
+        return (
+            f"it shares {name} with {other}; if each export overwrote that file, as trimesh's do, every turn but the "
+            "last has the wrong colours, so export GLB files"
+        )

@@ -1,0 +1,85 @@
+"""Files that load, but cannot be scored as the method meant them. `check` and `score` say the same of each."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from toys import cli, oracle, soup, submit
+
+import edithero_data
+from edithero_data.mesh import Material, Mesh, Node, to_glb
+from edithero_data.mesh.colour import surface_colours
+from edithero_data.mesh.srgb import srgb_to_linear
+from edithero_data.render.raster import visibility
+
+FIRST = "G/toy1_s0"
+
+
+def warnings_of(folder, data, **options):
+    found = edithero_data.check(folder, data=data, chains=FIRST, **options)
+    scored = edithero_data.score(folder, data=data, chains=FIRST, **options).turns
+    assert found.turns == scored.select(list(found.turns[0])).to_pylist()
+    assert found.ok == (scored["warning"].null_count == 4 and not found.problems)
+    return [row["warning"] for row in found.turns]
+
+
+def test_an_overwritten_material_file_is_named(toys, tmp_path):
+    (tmp_path / FIRST).mkdir(parents=True)
+    for turn in range(1, 5):
+        toys[FIRST].state(turn).to_trimesh().export(tmp_path / FIRST / f"turn{turn:02}.obj")
+    assert all("shares material.mtl with turn01.obj" in text for text in warnings_of(tmp_path, toys)[1:])
+
+
+@pytest.mark.parametrize(("materials", "warned"), [("abbb", False), ("aaaa", True)])
+def test_a_material_file_shared_on_purpose_is_not(toys, tmp_path, materials, warned):
+    """Unless the retexture at turn 2 changes no material."""
+    (tmp_path / FIRST).mkdir(parents=True)
+    (tmp_path / FIRST / "all.mtl").write_text("newmtl a\nKd 1 0 0\nnewmtl b\nKd 0 1 0\n")
+    for turn, material in enumerate(materials, 1):
+        points, faces = oracle(toys[FIRST], turn).geometry
+        lines = [*(f"v {x} {y} {z}" for x, y, z in points), *(f"f {a} {b} {c}" for a, b, c in faces + 1)]
+        (tmp_path / FIRST / f"turn{turn:02}.obj").write_text(
+            "\n".join(["mtllib all.mtl", f"usemtl {material}", *lines])
+        )
+    assert [bool(text) for text in warnings_of(tmp_path, toys)] == [False, warned, False, False]
+
+
+def painted(chain, turn, encode):
+    """The true state with each triangle's colour on its corners."""
+    mesh = oracle(chain, turn)
+    (flat,) = soup(mesh.geometry[0][mesh.geometry[1]]).primitives
+    faces = np.arange(mesh.triangle_count, dtype=np.int32)
+    rgb = surface_colours(mesh.primitives, faces, np.full((len(faces), 3), 1 / 3)).repeat(3, 0) / 255
+    colours = np.column_stack([encode(rgb), np.ones(len(rgb))])
+    return Mesh((Node("painted", (replace(flat, material=Material(metallic=0), colors=colours),)),))
+
+
+def test_srgb_vertex_colours_are_noticed_and_can_be_read_as_such(toys, tmp_path):
+    right = submit([toys[FIRST]], tmp_path / "linear", lambda chain, turn: painted(chain, turn, srgb_to_linear))
+    pale = submit([toys[FIRST]], tmp_path / "srgb", lambda chain, turn: painted(chain, turn, np.array))
+    assert not any(warnings_of(right, toys)) and not any(warnings_of(pale, toys, vertex_colors="srgb"))
+    assert "--vertex-colors srgb" in warnings_of(pale, toys)[0]
+    means = [
+        edithero_data.score(folder, data=toys, chains=FIRST, vertex_colors=kind).summary["means"]["psnr"]
+        for folder, kind in ((right, "linear"), (pale, "srgb"), (pale, "linear"))
+    ]
+    assert means[1] == pytest.approx(means[0], abs=0.01) and means[2] < means[0] - 3
+
+
+def test_colours_from_0_to_255_fail_the_check(toys, tmp_path):
+    submit([toys[FIRST]], tmp_path, lambda chain, turn: painted(chain, turn, lambda rgb: 255 * srgb_to_linear(rgb)))
+    outcome = cli("check", tmp_path, "--data", toys.folder, "--chain", FIRST)
+    assert outcome.exit_code == 1 and "from 0 to 255" in outcome.output
+
+
+@pytest.mark.parametrize(("count", "limit"), [(300, 5), pytest.param(200_000, None, marks=pytest.mark.slow)])
+def test_check_refuses_what_score_cannot_draw(toys, tmp_path, monkeypatch, count, limit):
+    if limit:
+        monkeypatch.setattr(visibility, "OVERDRAW", limit)
+    low, high = np.reshape(toys[FIRST].box, (2, 3))
+    submit([toys[FIRST]], tmp_path, oracle)
+    spanning = soup(np.random.default_rng(0).uniform(low, high, (count, 3, 3)))
+    (tmp_path / FIRST / "turn02.glb").write_bytes(to_glb(spanning))
+    warnings_of(tmp_path, toys)
+    found = edithero_data.check(tmp_path, data=toys, chains=FIRST)
+    assert [row["status"] for row in found.turns] == ["delivered", "invalid", "blocked", "blocked"]
