@@ -5,8 +5,7 @@ import os
 import socket
 import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
@@ -16,10 +15,11 @@ import xxhash
 from edithero_data.core.cache import Cache
 from edithero_data.core.errors import EditHeroError, first_line, require
 from edithero_data.core.fingerprints import fingerprint
-from edithero_data.scoring.metrics.crops import Box, changed_box, recompute
+from edithero_data.scoring.metrics.float32 import quick_products, repeatable
+from edithero_data.scoring.metrics.windows import WindowNetwork
 
 VGG_WEIGHTS = "timm/vgg16.tv_in1k"  # torchvision's VGG16, which the lpips package would fetch from torchvision
-_IMAGENET = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])  # mean and spread
+_IMAGENET = [[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]  # mean and spread
 _CONNECT_SECONDS = 15
 _TRIM_EVERY = 16  # features are large, so the cache's cap is enforced during a run too
 
@@ -34,10 +34,9 @@ def load_models(lpips: str, dino: str | None) -> dict[str, "PerceptualModel"]:
 
 
 class PerceptualModel:
-    """A network that compares views with true ones. Subclasses give `_features` and `_map`."""
+    """A network that compares views with true ones. Subclasses give `_maps`."""
 
     identical: float  # the score of a view that equals the truth
-    stored = True  # whether the truth's features are worth their room in the cache
 
     def __init__(self, name: str, network: Any) -> None:
         self._torch = torch = require("torch", "perceptual")
@@ -47,7 +46,7 @@ class PerceptualModel:
         self.id = f"{name} weights={digest.hexdigest()}"
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         self._network = network.eval().requires_grad_(False).to(self._device)
-        self._uses = itertools.count(1)
+        self._turn = _gpu if self._device == "cuda" else nullcontext()
 
     def compare(
         self, views: np.ndarray, truth: np.ndarray, masks: np.ndarray, cache: Cache, truth_key: str
@@ -58,14 +57,13 @@ class PerceptualModel:
         """
         regions = self._regions(masks)
         maps = np.full(regions.shape, self.identical, np.float32)
-        # A GPU is fastest with all views at once, and a CPU with a tight crop of each.
-        batch = len(views) if self._device == "cuda" else 1
-        with self._running():
-            for first in range(0, len(views), batch):
-                part = slice(first, first + batch)
-                if box := changed_box(views[part], truth[part]):
-                    features = self._true_features(truth[part], cache, fingerprint(truth_key, first, self.id))
-                    maps[part] = self._map(views[part], features, box).cpu().numpy()
+        changed = [view for view in range(len(views)) if not np.array_equal(views[view], truth[view])]
+        # A GPU is fastest with all views at once, and a CPU with one at a time.
+        batches = [changed] if changed and self._device == "cuda" else [[view] for view in changed]
+        with self._turn, repeatable(self._device):
+            for part in batches:
+                key = fingerprint(truth_key, part, self.id)
+                maps[part] = self._maps(views[part], truth[part], cache, key).cpu().numpy()
         return [
             [float(part.mean(dtype=np.float64)) if part.size else None for part in (view, view[mask], view[~mask])]
             for view, mask in zip(maps, regions)
@@ -74,51 +72,17 @@ class PerceptualModel:
     def _regions(self, masks: np.ndarray) -> np.ndarray:
         return masks
 
-    def _features(self, images: np.ndarray) -> list[Any]:
-        """Tensors with their channels last."""
+    def _maps(self, views: np.ndarray, truth: np.ndarray, cache: Cache, truth_key: str) -> Any:
+        """A tensor of scores in the shape of `_regions`."""
         raise NotImplementedError
 
-    def _map(self, images: np.ndarray, truth: list[Any], box: Box) -> Any:
-        """Scores in the shape of `_regions`, for images that differ from the truth only inside `box`."""
-        raise NotImplementedError
-
-    def _true_features(self, images: np.ndarray, cache: Cache, key: str) -> list[Any]:
-        if self._device == "cuda" or not self.stored:  # a GPU computes them faster than a disk reads them
-            return self._features(images)
-        if next(self._uses) % _TRIM_EVERY == 0:
-            cache.trim()
-        # Rounding differs between builds and processors, and a shared cache must not mix them.
-        key = fingerprint(key, self._torch.__version__, self._torch.backends.cpu.get_cpu_capability())
-        arrays = cache.arrays(key, lambda: {str(i): held.numpy() for i, held in enumerate(self._features(images))})
-        return [self._torch.from_numpy(array) for array in arrays.values()]
-
-    def _tensor(self, images: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> Any:
-        """(N, 3, H, W): the images in [0, 1], less each channel's mean and over its spread."""
-        # Whole rows at a time: broadcasting over three channels is several times slower.
-        mean, scale = (np.tile(v, images.shape[2]).astype(np.float32) for v in (255 * mean, 1 / (255 * spread)))
-        rows = images.reshape(-1, len(mean)) - mean
-        rows *= scale
-        return self._torch.from_numpy(rows.reshape(images.shape)).to(self._device).permute(0, 3, 1, 2)
-
-    @contextmanager
-    def _running(self) -> Iterator[None]:
-        torch = self._torch
-        with torch.inference_mode():
-            if self._device == "cuda":
-                with _gpu, torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-                    yield
-                return
-            # Rounding depends on the number of threads, and scores must not. Workers use the other cores.
-            threads = torch.get_num_threads()
-            torch.set_num_threads(1)
-            try:
-                yield
-            finally:
-                torch.set_num_threads(threads)
+    def _tensor(self, images: np.ndarray) -> Any:
+        """(N, 3, H, W) float32 from 0 to 1."""
+        return self._torch.from_numpy(images).to(self._device).permute(0, 3, 1, 2).float() / 255
 
 
 class Lpips(PerceptualModel):
-    """The lpips package's spatial map. Only the features that a changed pixel can reach are computed."""
+    """The lpips package's spatial map. On a CPU, windows that repeat, as the background's do, are computed once."""
 
     identical = 0.0
 
@@ -132,46 +96,31 @@ class Lpips(PerceptualModel):
         names = {name: "features." + name.partition(".")[2] for name in network.net.state_dict()}
         network.net.load_state_dict({name: weights[theirs] for name, theirs in names.items()})
         super().__init__(backbone, network)
-        self.stored = backbone == "alex"  # VGG's take 86 MB a view
-        self._stages = list(network.net.to(memory_format=torch.channels_last).children())
-        self._heads = [head.model[-1].weight.flatten() for head in network.lins]
-        self._blank = cache(self._blank_features)
+        if self._device == "cpu":
+            self._windows = WindowNetwork(list(network.net.children()))
+            layer = network.scaling_layer  # it expects images in [-1, 1]
+            self._scaling = (layer.shift.flatten().numpy() + 1) / 2, layer.scale.flatten().numpy() / 2
 
-    def _blank_features(self, height: int, width: int) -> list[Any]:
-        features = [self._input(np.full((1, height, width, 3), 255, np.uint8))]
-        for stage in self._stages:
-            features.append(stage(features[-1]))
-        return [held.permute(0, 2, 3, 1) for held in features[1:]]
-
-    def _input(self, images: np.ndarray) -> Any:
-        layer = self._network.scaling_layer  # it expects images in [-1, 1]
-        shift, scale = (values.flatten().cpu().numpy() for values in (layer.shift, layer.scale))
-        return self._tensor(images, (shift + 1) / 2, scale / 2)
-
-    def _update(self, images: np.ndarray, known: list[Any], box: Box) -> Iterator[tuple[Any, Box]]:
-        """Each stage's features, and where they may differ from those `known` for images that differ inside `box`."""
-        features = self._input(images)
-        for stage, held in zip(self._stages, known):
-            patch, box = recompute(list(stage), features, box)
-            updated = held.expand(len(images), -1, -1, -1).clone(memory_format=self._torch.contiguous_format)
-            features = updated.permute(0, 3, 1, 2)
-            features[:, :, box[0], box[1]] = patch
-            yield updated, box
-
-    def _features(self, images: np.ndarray) -> list[Any]:
-        box = changed_box(images, np.uint8(255)) or (slice(0, 1), slice(0, 1))
-        return [features for features, _ in self._update(images, self._blank(*images.shape[1:3]), box)]
-
-    def _map(self, images: np.ndarray, truth: list[Any], box: Box) -> Any:
+    def _maps(self, views: np.ndarray, truth: np.ndarray, cache: Cache, truth_key: str) -> Any:
         torch = self._torch
+        if self._device == "cuda":
+            return self._network(self._tensor(views), self._tensor(truth), normalize=True)[:, 0]
         by_size: dict[tuple[int, ...], Any] = {}  # stages of one size are enlarged together
-        for (features, (rows, columns)), held, head in zip(self._update(images, truth, box), truth, self._heads):
-            a, b = features[:, rows, columns], held[:, rows, columns]
-            over_a, over_b = (1 / (torch.linalg.vector_norm(x, dim=3, keepdim=True) + 1e-10) for x in (a, b))
-            distances = by_size.setdefault(features.shape[:3], features.new_zeros(features.shape[:3]))
-            distances[:, rows, columns] += (a * over_a).addcmul_(b, over_b, value=-1).square_() @ head
+        stages = self._windows.run(np.concatenate([views, truth]), *self._scaling)
+        for features, head in zip(stages, self._network.lins):
+            ours, true = torch.from_numpy(features.rows.copy()).chunk(2)
+            differ, weights = ours != true, head.model[-1].weight.flatten()
+            distances = [
+                (self._unit(features.table, a).sub_(self._unit(features.table, b))).square_() @ weights
+                for a, b in zip(ours[differ].split(512), true[differ].split(512))  # pieces that fit in a core's cache
+            ]
+            by_size.setdefault(differ.shape, torch.zeros(differ.shape))[differ] += torch.cat(distances)
         enlarge = torch.nn.functional.interpolate
-        return sum(enlarge(small[:, None], images.shape[1:3], mode="bilinear")[:, 0] for small in by_size.values())
+        return sum(enlarge(small[:, None], views.shape[1:3], mode="bilinear")[:, 0] for small in by_size.values())
+
+    def _unit(self, table: Any, rows: Any) -> Any:
+        vectors = table.index_select(0, rows)
+        return vectors.mul_(1 / (self._torch.linalg.vector_norm(vectors, dim=1, keepdim=True) + 1e-10))
 
 
 class Dino(PerceptualModel):
@@ -194,20 +143,34 @@ class Dino(PerceptualModel):
         if not network.config.model_type.startswith("dinov2") or report["missing_keys"]:
             raise EditHeroError(f"{name} does not hold all the weights of a DINOv2 model. {remedy}")
         super().__init__(name, network.float())
-        self._patch = network.config.patch_size
+        self._patch, self._uses = network.config.patch_size, itertools.count(1)
+        self._products = quick_products() if self._device == "cpu" else nullcontext()
 
     def _regions(self, masks: np.ndarray) -> np.ndarray:
         """The mask at each patch's centre."""
         rows, columns = (side // self._patch for side in masks.shape[1:])
         return masks[:, self._patch // 2 :: self._patch, self._patch // 2 :: self._patch][:, :rows, :columns]
 
-    def _features(self, images: np.ndarray) -> list[Any]:
-        tokens = self._network(pixel_values=self._tensor(images, *_IMAGENET)).last_hidden_state
-        rows, columns = (side // self._patch for side in images.shape[1:3])
-        return [tokens[:, -rows * columns :].reshape(len(images), rows, columns, -1)]
+    def _maps(self, views: np.ndarray, truth: np.ndarray, cache: Cache, truth_key: str) -> Any:
+        pair = self._tokens(views), self._true_tokens(truth, cache, truth_key)
+        return self._torch.nn.functional.cosine_similarity(*pair, dim=3).clamp(-1, 1)
 
-    def _map(self, images: np.ndarray, truth: list[Any], box: Box) -> Any:
-        return self._torch.nn.functional.cosine_similarity(self._features(images)[0], truth[0], dim=3).clamp(-1, 1)
+    def _tokens(self, images: np.ndarray) -> Any:
+        """(N, rows, columns, C)."""
+        mean, spread = self._torch.tensor(_IMAGENET, device=self._device)[:, :, None, None]
+        with self._products:
+            tokens = self._network(pixel_values=(self._tensor(images) - mean) / spread).last_hidden_state
+        rows, columns = (side // self._patch for side in images.shape[1:3])
+        return tokens[:, -rows * columns :].reshape(len(images), rows, columns, -1)
+
+    def _true_tokens(self, images: np.ndarray, cache: Cache, key: str) -> Any:
+        if self._device == "cuda":  # a GPU computes them faster than a disk reads them
+            return self._tokens(images)
+        if next(self._uses) % _TRIM_EVERY == 0:
+            cache.trim()
+        # Rounding differs between builds and processors, and a shared cache must not mix them.
+        key = fingerprint(key, self._torch.__version__, self._torch.backends.cpu.get_cpu_capability())
+        return self._torch.from_numpy(cache.arrays(key, lambda: {"tokens": self._tokens(images).numpy()})["tokens"])
 
 
 _load_lpips, _load_dino = cache(Lpips), cache(Dino)
