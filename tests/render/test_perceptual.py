@@ -1,8 +1,10 @@
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given, strategies as st
 from toys import oracle, sloppy, toy_chain
 
 from edithero_data.core.cache import Cache
@@ -11,6 +13,7 @@ from edithero_data.render import edit_masks, get_renderer, over_white
 from edithero_data.scoring.keys import IMAGE_KEYS, PERCEPTUAL_KEYS
 from edithero_data.scoring.metrics import perceptual
 from edithero_data.scoring.metrics.images import ImageScorer, describe
+from edithero_data.scoring.metrics.windows import WindowNetwork
 from edithero_data.scoring.protocol import PROTOCOL
 from edithero_data.scoring.settings import Settings
 
@@ -61,6 +64,7 @@ def stock_lpips(backbone, state, monkeypatch):
     return lpips.LPIPS(net=backbone, spatial=True, verbose=False)
 
 
+@pytest.mark.slow
 def test_vgg_lpips_equals_the_stock_package(models, tmp_path, monkeypatch):
     from huggingface_hub import hf_hub_download
     from safetensors.torch import load_file
@@ -86,6 +90,7 @@ def test_alexnet_lpips_equals_the_stock_package(weights, tmp_path, monkeypatch):
     assert_matches_stock(perceptual.Lpips("alex"), stock, 420, tmp_path)
 
 
+@pytest.mark.slow
 def test_dino_equals_a_plain_call(models, tmp_path):
     views, truth, masks = pictures(112)
     network = transformers.AutoModel.from_pretrained(SETTINGS.dino)
@@ -99,6 +104,7 @@ def test_dino_equals_a_plain_call(models, tmp_path):
     assert_matches(models["dino"], maps, masks[:, 7::14, 7::14], views, truth, masks, tmp_path)
 
 
+@pytest.mark.slow
 def test_the_scorer_adds_the_perceptual_keys(models):
     chain = toy_chain("toy", 0)[0]
     scorer = ImageScorer(chain, SETTINGS, Cache(None))
@@ -129,3 +135,42 @@ def test_a_dino_with_missing_weights_is_refused(tmp_path):
         perceptual.Dino(str(tmp_path / "model"))
     with pytest.raises(EditHeroError, match="Cannot load"):
         perceptual.Dino(str(tmp_path))
+
+
+@given(st.integers(0, 99), st.integers(20, 45), st.integers(20, 45), st.sampled_from([1, 2, 256]))
+def test_distinct_windows_give_what_the_whole_network_does(seed, height, width, colours):
+    torch.manual_seed(seed)
+    nn, rng = torch.nn, np.random.default_rng(seed)
+    stages = [
+        nn.Sequential(nn.Conv2d(3, 8, 5, 2, 2), nn.ReLU()),
+        nn.Sequential(nn.MaxPool2d(3, 2), nn.Conv2d(8, 4, 3, padding=1), nn.ReLU()),
+    ]
+    images = np.zeros((2, height, width, 3), np.uint8)  # black, which must not pass for padding
+    images[:, 5:, 9:] = 255 - rng.integers(0, colours, images[:, 5:, 9:].shape)
+    with torch.inference_mode():
+        expected = (torch.from_numpy(images).permute(0, 3, 1, 2) / 255 - 0.4) / 0.2
+        for stage, found in zip(stages, WindowNetwork(stages).run(images, np.full(3, 0.4), np.full(3, 0.2))):
+            expected = stage(expected)
+            np.testing.assert_allclose(found.table.numpy()[found.rows], expected.permute(0, 2, 3, 1), atol=1e-5)
+
+
+def test_the_callers_precision_settings_neither_reach_the_scores_nor_change(tmp_path, monkeypatch):
+    config = transformers.Dinov2Config(hidden_size=64, num_hidden_layers=2, num_attention_heads=2)
+    transformers.Dinov2Model(config).save_pretrained(tmp_path)
+    monkeypatch.setattr(perceptual, "_alexnet_weights", torchvision.models.alexnet().state_dict)
+    models, images = [perceptual.Dino(str(tmp_path)), perceptual.Lpips("alex")], pictures(112)
+
+    def scores():
+        return [model.compare(*images, Cache(None), "") for model in models]
+
+    plain, threads = scores(), torch.get_num_threads()
+    newer = torch.backends.mkldnn.conv if hasattr(torch.backends.cudnn, "conv") else SimpleNamespace()
+    torch.set_float32_matmul_precision("medium")
+    newer.fp32_precision = "bf16"
+    try:
+        with torch.autocast("cuda" if torch.cuda.is_available() else "cpu"):
+            assert scores() == plain
+        assert (torch.get_float32_matmul_precision(), torch.get_num_threads()) == ("medium", threads)
+    finally:
+        torch.set_float32_matmul_precision("highest")
+        newer.fp32_precision = "none"
