@@ -2,6 +2,7 @@
 
 import gc
 import json
+import re
 from functools import partial
 
 import numpy as np
@@ -68,9 +69,13 @@ def turn_to_z_up(request):
     return read_mesh(request.mesh).transformed(np.linalg.inv(AXES["x,z,-y"]))
 
 
-def test_two_frames_cure_a_method_that_turns_its_input(toy):
-    result = run(turn_to_z_up, data=toy, chains="X/mixed", method_frame="chain:z-up")
-    assert np.allclose(result.outputs("X/mixed")[-1].geometry[0], toy["X/mixed"].state(0).mesh.geometry[0])
+@pytest.mark.parametrize("frame", ["chain", "unit-cube+margin=0.1", "y90+start-cube"])
+def test_a_run_names_the_frame_that_cures_an_error_which_compounds(toy, tmp_path, caplog, frame):
+    run(turn_to_z_up, data=toy, out=tmp_path, chains="X/mixed", method_frame=frame)
+    advice = re.search(r"compounds.* new run with --method-frame (\S+)\.", caplog.text)[1]
+    result = run(turn_to_z_up, data=toy, chains="X/mixed", method_frame=advice)
+    host = toy["X/mixed"].state(0).mesh
+    assert np.allclose(result.outputs("X/mixed")[-1].geometry[0], host.geometry[0], atol=1e-4)
 
 
 def test_a_run_without_a_folder_takes_arrays_and_lasts_as_long_as_its_object(toy, tmp_path, monkeypatch):

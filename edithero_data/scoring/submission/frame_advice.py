@@ -8,7 +8,8 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from edithero_data.geometry.frames import AXES, UNTURNED, Frame, parse_frame
+from edithero_data.core.errors import EditHeroError
+from edithero_data.geometry.frames import AXES, UNTURNED, Frame, parse_frame, parse_method_frame
 from edithero_data.scoring.submission.frames import COMPOUNDING, ONE_TURN_LATE, SMALL_GAIN, large_gain
 
 _BARELY = 0.2  # IoU at turn 1, both with the target and with the host outside the edit
@@ -172,17 +173,26 @@ def _advice(trials: list[_Trial], compounding: bool, chains: int, delivered: int
     common = _common_frame(trials)
     seen = common or trials[0].frame
     frame = common or Frame(seen.axes, rescaling="fit-box")
-    flag = f"--frame {frame}"
+    flag: str | None = f"--frame {frame}"
     words = [
         f"{len(ious):,} of {delivered:,} outputs (see {trials[0].chain}) look to be in the wrong frame: "
         f"{seen.description} would raise their IoU from {old:.2f} to {new:.2f}."
     ]
-    if compounding and common:
+    if corrected := _corrected_method_frame(method_frame, seen):
+        flag = f"--method-frame {corrected}"
+        words.append(
+            f"The method answers in other axes than --method-frame {method_frame} says, and each turn starts from the "
+            f"last, so the error compounds. Make a new run with {flag}."
+        )
+    elif compounding and common and method_frame in (None, "chain"):
         flag = f"--method-frame {COMPOUNDING}{frame}"
         words.append(
             "The error compounds: each turn adds it again to the method's own last output, so no --frame undoes it. "
             f"Make a new run with {flag}."
         )
+    elif compounding and common:
+        flag = None
+        words.append("The error compounds, so no --frame undoes it. Correct the frame, and make a new run.")
     elif not common:
         words.append(
             f"The numbers differ from chain to chain, so correct the method, or pass {flag}, which ranks apart."
@@ -194,7 +204,7 @@ def _advice(trials: list[_Trial], compounding: bool, chains: int, delivered: int
     if not compounding and frame.rescaling == "unit-cube":
         better = frame if frame.axes == UNTURNED and frame.scale == 1 else f"{COMPOUNDING}{frame}"
         words.append(f"This error compounds from turn to turn, so a new run with --method-frame {better} is better.")
-    if method_frame not in (None, "chain"):
+    if method_frame not in (None, "chain") and not corrected:
         words.append(f"These outputs were already mapped by --method-frame {method_frame}, which may be the cause.")
     return FrameWarning(
         frame=str(frame),
@@ -205,3 +215,19 @@ def _advice(trials: list[_Trial], compounding: bool, chains: int, delivered: int
         iou_if_applied=new,
         message=" ".join(words),
     )
+
+
+def _corrected_method_frame(method_frame: object, error: Frame) -> str | None:
+    """The run's --method-frame with a turn of the axes added, which in the chain's frame shows as `error`.
+
+    The method turned the model about its own origin. That explains the offset, which differs from chain to chain.
+    """
+    if method_frame in (None, "chain") or error.axes == UNTURNED or error.scale != 1 or error.rescaling:
+        return None
+    try:
+        given, returned = parse_method_frame(str(method_frame))
+    except EditHeroError:  # a run.json written by hand
+        return None
+    turn = AXES[error.axes] @ AXES[returned.axes]
+    returned = replace(returned, axes=next(axes for axes, matrix in AXES.items() if np.array_equal(matrix, turn)))
+    return str(given) if given == returned else f"{given}:{returned}"
