@@ -27,6 +27,7 @@ from .report.sheets import show as show
 from .rollout.agent.loop import Agent as Agent
 from .rollout.api import run as run
 from .rollout.commands import Command as Command, Regenerate as Regenerate
+from .rollout.env import Env as Env
 from .rollout.faults import MethodError as MethodError, SetupError as SetupError, TemporaryError as TemporaryError
 from .rollout.ledger import Run as Run
 from .rollout.match.editor import Match as Match
