@@ -197,7 +197,8 @@ class Chain(Listing):
         if change not in self._nodes:
             assert change.part is not None
             node = Node(change.slot, self.load_part(change.part).primitives)
-            self._nodes[change] = node if change.pose is None else node.transformed(np.reshape(change.pose, (4, 4)))
+            posed = node if change.pose is None else node.transformed(np.reshape(change.pose, (4, 4)))
+            self._nodes.setdefault(change, posed)  # threads that race all get the first one
         return self._nodes[change]
 
 
