@@ -8,9 +8,9 @@ Each call gets an output that it has not seen: 15,000 triangles with a 1024² te
 import argparse
 import logging
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -19,6 +19,7 @@ import PIL.Image
 import psutil
 import trimesh
 from simulated import trellis
+from timing import timed
 
 import edithero_data
 from edithero_data.core.files import write_bytes
@@ -27,6 +28,10 @@ from edithero_data.mesh import Image, Mesh, Texture, to_glb
 
 TRIANGLES = 15_000
 _RANDOM = np.random.default_rng(0)
+
+
+def png(picture: PIL.Image.Image) -> Image:
+    return Image.from_pixels(np.asarray(picture))
 
 
 def fresh(mesh: Mesh, form: str) -> edithero_data.MeshLike:
@@ -40,19 +45,24 @@ def fresh(mesh: Mesh, form: str) -> edithero_data.MeshLike:
         material = trimesh.visual.material.PBRMaterial(baseColorTexture=picture)
         visual = trimesh.visual.TextureVisuals(uv=primitive.uvs[0] * (1, -1) + (0, 1), material=material)
         return trimesh.Trimesh(positions, primitive.faces, visual=visual, process=False)
-    material = replace(primitive.material, base_color_texture=Texture(Image.from_pillow(picture)))
+    material = replace(primitive.material, base_color_texture=Texture(Image.deferred(picture, png)))
     made = Mesh((replace(mesh.nodes[0], primitives=(replace(primitive, positions=positions, material=material),)),))
     return to_glb(made) if form == "GLB bytes" else made
 
 
-def milliseconds(work: Callable[..., object], *arguments: object, **options: object) -> float:
-    start = time.process_time()
-    work(*arguments, **options)
-    return 1000 * (time.process_time() - start)
+def reward(chain: Chain, turn: int, given: edithero_data.MeshLike, previous: Mesh | None) -> Mesh:
+    """As a training loop would ask for it. Returns the next turn's input."""
+    mesh = edithero_data.as_mesh(given)
+    edithero_data.score_turn(chain, turn, mesh, previous=previous)["overall"]
+    return mesh
 
 
-def reward(chain: Chain, turn: int, mesh: edithero_data.MeshLike, previous: Mesh | None) -> float | None:
-    return edithero_data.score_turn(chain, turn, mesh, previous=previous)["overall"]
+def rollout(chain: Chain, outputs: list[Mesh], form: str) -> Iterator[float]:
+    """Each turn's milliseconds."""
+    previous = None
+    for turn, output in enumerate(outputs, 1):
+        seconds, previous = timed(partial(reward, chain, turn, fresh(output, form), previous), 1)
+        yield 1000 * seconds
 
 
 def through_a_file(dataset: edithero_data.Dataset, chain: Chain, mesh: Mesh, folder: Path) -> None:
@@ -72,13 +82,13 @@ def main() -> None:
     times: dict[str, list[float]] = {}
     for chain in (dataset[id] for id in ids[:: max(len(ids) // options.chains, 1)]):
         outputs = [trellis(chain, turn, TRIANGLES) for turn in range(1, min(len(chain), 4) + 1)]
-        for turn, (previous, mesh) in enumerate(zip([None, *outputs], outputs), 1):
-            reward(chain, turn, mesh, previous)
-            for form in ("Mesh", "trimesh", "GLB bytes"):
-                times.setdefault(form, []).append(milliseconds(reward, chain, turn, fresh(mesh, form), previous))
+        list(rollout(chain, outputs, "trimesh"))  # warms the chain
+        for form in ("Mesh", "trimesh", "GLB bytes"):
+            times.setdefault(form, []).extend(rollout(chain, outputs, form))
         with tempfile.TemporaryDirectory() as folder:
-            runs = [milliseconds(through_a_file, dataset, chain, fresh(outputs[0], "Mesh"), Path(folder)) for _ in "ab"]
-        times.setdefault("written and scored", []).append(runs[1])
+            for _ in range(2):  # the first fills the cache with the truth
+                seconds, _ = timed(partial(through_a_file, dataset, chain, fresh(outputs[0], "Mesh"), Path(folder)), 1)
+        times.setdefault("written and scored", []).append(1000 * seconds)
     for form, values in times.items():
         print(f"{form}: median {median(values):.1f} ms, at most {max(values):.1f} ms, over {len(values)} calls")
 
