@@ -58,7 +58,7 @@ def score_chains(
     outcomes = {ordered[index].id: outcome for index, outcome in done}
     for job in ordered:
         if isinstance(fault := outcomes[job.id], _Fault) and not fault.fatal:
-            log.info("%s: %s. Trying it again, alone.", job.id, fault.reason)
+            log.info("The machine failed on %s, which is tried again alone.", job.id)
             outcomes[job.id] = dict(spread(partial(_attempt, function, 1), [job], workers=1))[0]
     store.trim()
     return _all_rows(outcomes, cache)

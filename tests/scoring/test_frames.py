@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -131,6 +132,21 @@ def test_an_error_that_compounds_needs_a_new_run(growing, tmp_path, name):
 
     found = advice(growing, tmp_path, method)
     assert found["flag"] == f"--method-frame chain:{name}" and "new run" in found["message"]
+
+
+@pytest.mark.parametrize("move", [lambda mesh: Z_UP, normalising, lambda mesh: QUARTER_Y @ normalising(mesh)])
+def test_the_advised_method_frame_cures_the_run(growing, move):
+    def method(request):
+        mesh = edithero_data.read_mesh(request.mesh)
+        return mesh.transformed(move(mesh))
+
+    def summary(**options):
+        run = edithero_data.run(method, data=growing, chains="G/toy1_s0", **options)
+        return edithero_data.score(run, metrics="geometry").summary
+
+    (advised,) = re.findall(r"--method-frame (\S+?)\.?(?: |$)", summary()["frame_warning"]["message"])
+    cured = summary(method_frame=advised)
+    assert cured["frame_warning"] is None and cured["means"]["CC_0"] > 0.99
 
 
 def test_a_host_saved_as_turn01_is_named(growing, tmp_path):

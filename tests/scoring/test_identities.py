@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from toys import cli, noop, oracle, sloppy, submit, toy_chain
@@ -53,6 +54,18 @@ def test_merge_knows_a_submission_by_its_files_and_the_scorer_by_its_code(toys, 
         edithero_data.merge([first, replace(second, summary=second.summary | {"code": "other"})])
     with pytest.raises(EditHeroError, match="differ in the submission's files"):
         edithero_data.merge([first, score(submit(toys, run, oracle), toys, shard="2/2")])
+
+
+def test_stored_shards_of_the_first_protocol_merge_only_with_each_other(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "formats/version1.zip", tmp_path)
+    whole, path = edithero_data.load_result(tmp_path / "result"), tmp_path / "result/summary.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"shard": {"index": 0, "count": 1, "selection": "a"}}))
+    edithero_data.merge([path.parent], out=tmp_path / "merged")
+    merged = edithero_data.load_result(tmp_path / "merged").summary
+    assert merged["protocol"]["id"] == "edithero-1" and "overall" not in merged["means"]
+    assert (merged["strict"], merged["baselines"]) == (whole.summary["strict"], whole.summary["baselines"])
+    with pytest.raises(EditHeroError, match="differ in .*protocol"):
+        edithero_data.merge([path.parent, score(tmp_path / "run", tmp_path / "dataset", shard="1/1")])
 
 
 def test_a_run_is_scored_on_its_own_dataset_and_chains(toys, tmp_path, monkeypatch, caplog):

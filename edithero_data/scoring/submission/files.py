@@ -82,9 +82,8 @@ class OutputFile:
             return parse_mesh(self._data, self.name, self._read_beside)
         except MeshError as error:
             return MeshError(str(error))  # without the traceback, which would keep the arrays alive
-        except (MachineError, MemoryError) as error:
-            cause = error if isinstance(error, MachineError) else "there is not enough memory to read it"
-            raise MachineError(f"{self.name}: {cause}") from None
+        except MachineError as error:
+            raise MachineError(str(error) if self.name in str(error) else f"{self.name}: {error}") from None
 
     def _read_beside(self, side: str) -> Data:
         data = self._read(posixpath.join(posixpath.dirname(self.name), side))

@@ -201,9 +201,14 @@ def _advice(trials: list[_Trial], compounding: bool, chains: int, delivered: int
         words.append(f"That was not applied. Correct those files, since {flag} would move the other chains too.")
     else:
         words.append(f"That was not applied; to apply it to every output, pass {flag}.")
-    if not compounding and frame.rescaling == "unit-cube":
-        better = frame if frame.axes == UNTURNED and frame.scale == 1 else f"{COMPOUNDING}{frame}"
-        words.append(f"This error compounds from turn to turn, so a new run with --method-frame {better} is better.")
+    if not compounding and frame.rescaling.endswith("cube"):
+        # The two rescalings differ only once an edit changes the box, and a method that normalises does so each turn.
+        each = replace(frame, rescaling="unit-cube")
+        better = each if frame.axes == UNTURNED and frame.scale == 1 else f"{COMPOUNDING}{each}"
+        words.append(
+            "If the method normalises its own input, the error compounds and its later inputs were wrong too: "
+            f"a new run with --method-frame {better} is then better."
+        )
     if method_frame not in (None, "chain") and not corrected:
         words.append(f"These outputs were already mapped by --method-frame {method_frame}, which may be the cause.")
     return FrameWarning(
