@@ -2,12 +2,13 @@ import json
 import os
 
 import pytest
-from rollout.scripted_server import scripted
+from rollout.scripted_server import REASONER, Stopped, scripted
 
 import edithero_data
 from edithero_data import EditHeroError
 from edithero_data.rollout import Agent, run
-from edithero_data.rollout.agent import loop
+from edithero_data.rollout.agent import conversation
+from edithero_data.rollout.agent.endpoints import ChatCompletions, Responses, endpoint_kind
 
 KEY = "dummy-key-0123456789"
 REMOVE = """
@@ -27,12 +28,12 @@ def _only_loopback(monkeypatch):
         if name.startswith(("OPENAI_", "ANTHROPIC_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("TEST_KEY", KEY)
-    monkeypatch.setattr(loop, "PAUSES", (0.01, 0.01, 0.01))
+    monkeypatch.setattr(conversation, "PAUSES", (0.01, 0.01, 0.01))
 
 
-@pytest.fixture(params=["openai", "anthropic"])
+@pytest.fixture(params=["chat", "responses", "anthropic"])
 def api(request, bubblewrap):
-    pytest.importorskip(request.param)
+    pytest.importorskip("anthropic" if request.param == "anthropic" else "openai")
     return request.param
 
 
@@ -40,9 +41,9 @@ def api(request, bubblewrap):
 def play(toy, tmp_path, bubblewrap):
     pytest.importorskip("openai")
 
-    def play(server, chain="R/short", run_options=None, **options):
-        agent = Agent("scripted", base_url=server.url, **{"key_variable": "TEST_KEY", **options})
-        return run(agent, data=toy, out=tmp_path / "run", chains=chain, retries=0, **run_options or {})
+    def play(server, chain="R/short", model="scripted", **options):
+        agent = Agent(model, base_url=server.url, **{"key_variable": "TEST_KEY", **options})
+        return run(agent, data=toy, out=tmp_path / "run", chains=chain, retries=0)
 
     return play
 
@@ -67,12 +68,59 @@ def test_completes_a_chain_through_rate_limits_and_malformed_calls(api, play, to
     assert not any(KEY.encode() in path.read_bytes() for path in result.folder.rglob("*") if path.is_file())
 
 
+def test_thirty_turns_complete_with_reasoning_sent_back(api, play):
+    with scripted([[("inspect", {})], "", PASS] * 30) as server:  # the empty reply holds only thinking
+        result = play(server, chain="G/long", api=api, effort="medium")
+    assert len(result.turns) == 30 and not result.failures and not result.pending and not server.script
+    effort = {
+        "chat": {"reasoning_effort": "medium"},
+        "responses": {"reasoning": {"effort": "medium"}, "store": False},
+        "anthropic": {"output_config": {"effort": "medium"}, "thinking": {"type": "adaptive"}},
+    }[api]
+    assert {key: server.requests[-1][key] for key in effort} == effort and result.record["settings"][
+        "effort"
+    ] == "medium"
+
+
+def test_cut_off_and_refused_replies_are_reported_as_that(api, play, tmp_path):
+    script = [Stopped("cut"), Stopped("cut", PASS), Stopped("cut", "I will"), PASS, Stopped("refused")]
+    with scripted(script) as server:
+        first = play(server, api=api, max_calls=3)
+        second = play(server, api=api, max_calls=3, chain="X/mixed")
+    assert "3 of 3 replies were cut off" in first.failures["R/short"]["reason"]
+    assert "was cut off at" in json.dumps(server.requests[1]) and "Use a tool" not in json.dumps(server.requests[2])
+    assert second.failures["X/mixed"]["turn"] == 2 and "the model refused" in second.failures["X/mixed"]["reason"]
+
+
+def test_openais_own_host_gets_responses_and_others_are_told_of_it(play):
+    assert endpoint_kind("openai", None) is endpoint_kind("openai", "https://api.openai.com/v1/") is Responses
+    assert endpoint_kind("openai", "https://api.openai.com.example/v1") is ChatCompletions
+    with scripted([PASS, PASS]) as server:
+        with pytest.raises(EditHeroError, match="Pass --api responses"):
+            play(server, model=REASONER)
+        assert not play(server, model=REASONER, api="responses").failures
+
+
+def test_a_reply_limit_that_the_model_lacks_is_not_charged_to_it(play):
+    with (
+        scripted([(400, "max_tokens is too large: 32000.")]) as server,
+        pytest.raises(EditHeroError, match="Lower --reply"),
+    ):
+        play(server)
+
+
+def test_the_first_releases_runs_have_the_same_settings():
+    settings = Agent("m", base_url="http://127.0.0.1:8000/v1").settings()
+    assert (settings["prompt"], settings["api"], settings["reply_tokens"]) == ("75856c1895c129af", "openai", 8192)
+
+
 def test_an_outage_is_left_pending_and_the_conversation_resumes(api, play):
-    with scripted([[("inspect", {})], PASS, *[(429, f"no quota for {KEY}")] * 4, PASS]) as server:
+    with scripted([[("inspect", {})], PASS, [("inspect", {})], *[(429, f"no quota for {KEY}")] * 4, PASS]) as server:
         first = play(server, api=api)
         assert "no quota for [key]" in first.pending["R/short"] and not first.failures
         second = play(server, api=api)
-    assert not second.pending and second.record["cost"]["calls"] == 3
+    assert not second.pending and [turn["calls"] for turn in second.turns] == [2, 1]
+    assert (second.record["cost"]["calls"], second.record["cost"]["input_tokens"]) == (4, 400)  # one was abandoned
     assert server.requests[-1] == server.requests[2] and "slot_crate" in json.dumps(server.requests[-1])
 
 
@@ -97,11 +145,11 @@ def test_the_time_budget_stops_running_code(play):
         assert "seconds ran out" in play(server, max_seconds=1).failures["R/short"]["reason"]
 
 
-def test_a_full_context_drops_old_turns_before_it_fails(play):
+def test_a_full_context_drops_old_turns_before_it_fails(api, play):
     full = (400, "This model's maximum context length is 8192 tokens.")
-    with scripted([PASS, full, PASS, full, full]) as server:
-        result = play(server, chain="X/mixed")
-    assert result.failures["X/mixed"]["turn"] == 3 and "Turn 1." not in json.dumps(server.requests[2])
+    with scripted([PASS, [("inspect", {})], full, PASS, full, full]) as server:
+        result = play(server, chain="X/mixed", api=api)
+    assert result.failures["X/mixed"]["turn"] == 3 and "Turn 1." not in json.dumps(server.requests[3])
 
 
 @pytest.mark.parametrize("status", [401, 404, 400])
@@ -116,7 +164,7 @@ def test_a_wrong_key_or_model_stops_the_run_and_blames_no_chain(play, tmp_path, 
 
 
 def test_the_providers_key_is_not_sent_to_another_address(api, play, monkeypatch):
-    monkeypatch.setenv(f"{api.upper()}_API_KEY", KEY)
+    monkeypatch.setenv("ANTHROPIC_API_KEY" if api == "anthropic" else "OPENAI_API_KEY", KEY)
     with scripted([PASS, PASS]) as server:
         play(server, api=api, key_variable=None)
     assert set(server.keys) == {"none"}

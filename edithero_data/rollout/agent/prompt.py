@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from edithero_data.core.fingerprints import fingerprint
+
 SYSTEM = """\
 You edit a 3D model through a series of instructions, one per turn, by writing Python. Each turn starts from the model \
 that you submitted in the turn before, so your mistakes carry over.
@@ -52,3 +54,7 @@ TOOLS = {
     ),
     "submit": _tool("Hand in the edited model and end the turn. Default: output.glb.", [], file=_FILE),
 }
+
+
+def version() -> str:
+    return fingerprint([SYSTEM, TURN, EARLIER, NUDGE, LEFT, _FILE, TOOLS])[:16]

@@ -3,19 +3,30 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
+from edithero_data.core.cache import cache_folder
+from edithero_data.dataset.reader import Dataset
+from edithero_data.dataset.storage.schema import MANIFEST
+from edithero_data.rollout.agent.quotas import PROCESSES, Quotas
 from edithero_data.rollout.faults import SetupError, one_line
 from edithero_data.rollout.process.child import Child
 
 FILE_BYTES = 256 << 20
-PROCESSES = 64
 _SYSTEM = ("/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/etc/alternatives")
 _OPT_OUT = "or pass --no-sandbox to run the model's code with all your access."
+# Ubuntu, from 24.04 on, lets an ordinary user make user namespaces only under an AppArmor profile that allows it.
+_APPARMOR_SIGNS = ("RTM_NEWADDR", "setting up uid map: Permission denied")
+_APPARMOR_REMEDY = (
+    "AppArmor stops bubblewrap here. Load its profile with `sudo apt install apparmor-profiles && "
+    "sudo apparmor_parser -r /usr/share/apparmor/extra-profiles/bwrap-userns-restrict`"
+)
 _DESCRIBE = """
 import importlib.util, json, site, sys
 libraries = [name for name in ("numpy", "scipy", "trimesh", "PIL", "shapely", "bpy") if importlib.util.find_spec(name)]
@@ -35,6 +46,18 @@ runpy.run_path("script.py", run_name="__main__")
 """
 
 
+class Execution(NamedTuple):
+    status: int | None  # None if it was stopped
+    output: str
+    stopped: str | None = None  # the limit that it went past
+
+
+def answer_folders(dataset: Dataset) -> tuple[Path, Path]:
+    """Where the true states can be read: the dataset and the cache."""
+    # A Hub dataset's files are links into the `blobs` folder two levels up.
+    return dataset.folder or dataset.location.fetch(MANIFEST).parents[2], cache_folder()
+
+
 class Sandbox:
     """`hidden` folders stay out of sight even if they lie among the interpreter's. Unless `sealed`, none does."""
 
@@ -47,13 +70,13 @@ class Sandbox:
             raise SetupError(f"{python} is not a Python interpreter that runs here. Check --python.") from error
         self.wrapper = self._bubblewrap(prefixes, hidden) if sealed else None
         with tempfile.TemporaryDirectory() as folder:
-            status, output = self.run("print('ready')", Path(folder), 120)
+            status, output, _ = self.run("print('ready')", Path(folder), 120)
         if status != 0:
-            cause = one_line(output, 200)
-            raise SetupError(f"The agent's sandbox cannot start ({cause}).\nAllow user namespaces, {_OPT_OUT}")
+            remedy = _APPARMOR_REMEDY if any(sign in output for sign in _APPARMOR_SIGNS) else "Allow user namespaces"
+            raise SetupError(f"The agent's sandbox cannot start ({one_line(output, 200)}).\n{remedy}, {_OPT_OUT}")
 
-    def run(self, code: str, folder: Path, seconds: float) -> tuple[int | None, str]:
-        """The exit status, or None if the time ran out, and what the code printed. Nothing of it is left running."""
+    def run(self, code: str, folder: Path, seconds: float) -> Execution:
+        """Run a script in a folder. Nothing of it is left running, and the folder ends within its quota."""
         replace_file(folder / "script.py", code.encode(errors="replace"))
         # Bubblewrap gets this too, since its own environment can be read from inside.
         environment = {"PATH": "/usr/bin:/bin", "PYTHONPATH": os.pathsep.join(self.packages), "PYTHONUTF8": "1"}
@@ -67,11 +90,17 @@ class Sandbox:
                 inner = [*launch, "/workspace", *map(str, [*limits, PROCESSES])]
                 arguments, home = [self.wrapper[0], *mounts, "--remount-ro", "/", "--chdir", "/", *inner], "/tmp"
             child = Child(arguments, environment | {"HOME": home, "TMPDIR": home})
+            quotas = Quotas(child.process.pid, folder, Path(scratch))
             try:
-                in_time = child.wait(seconds)
-                return child.process.returncode if in_time else None, child.output().decode(errors="replace")
+                in_time = child.wait(seconds, until=quotas.exceeded)
+                status = child.process.poll()
+                if status is None:  # at once, since it may be filling the disk or the process table
+                    os.killpg(child.process.pid, signal.SIGSTOP if self.wrapper is None else signal.SIGKILL)
+                output = child.output().decode(errors="replace")
             finally:
                 child.stop()
+            stopped = quotas.settle() or (None if in_time else f"it ran for {seconds:.0f} s")
+            return Execution(None if stopped else status, output, stopped)
 
     def _bubblewrap(self, prefixes: list[str], hidden: Iterable[Path]) -> list[str]:
         program = shutil.which("bwrap")

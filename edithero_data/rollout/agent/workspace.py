@@ -31,10 +31,14 @@ class ToolResult:
     image: bytes | None = None  # PNG
     failed: bool = False
 
+    def for_transcript(self, tool: str) -> dict[str, object]:
+        return {"role": "tool", "tool": tool, "text": self.text, "image": self.image is not None}
+
 
 class Workspace:
     def __init__(self, request: Request, sandbox: Sandbox, images: bool) -> None:
         self.request, self.sandbox, self.folder = request, sandbox, request.folder / "workspace"
+        self.images, self.libraries = images, ", ".join(sandbox.libraries) or "the standard library"
         self.tools = {name: tool for name, tool in TOOLS.items() if images or name != "render"}
         self.submitted = False
         self.seconds_left = math.inf
@@ -70,9 +74,9 @@ class Workspace:
         seconds = min(CODE_SECONDS, self.seconds_left)
         if seconds <= 0:
             raise ToolError("this turn's time has run out")
-        status, output = self.sandbox.run(code, self.folder, seconds)
-        ending = f"Stopped after {seconds:.0f} s." if status is None else f"Exit status {status}."
-        return ToolResult(f"{output.rstrip()}\n{ending}".lstrip(), failed=status != 0)
+        ran = self.sandbox.run(code, self.folder, seconds)
+        ending = f"Stopped: {ran.stopped}." if ran.stopped else f"Exit status {ran.status}."
+        return ToolResult(f"{ran.output.rstrip()}\n{ending}".lstrip(), failed=ran.status != 0)
 
     def render(
         self, file: str | None = None, azimuth: float | None = None, elevation: float | None = None
