@@ -10,6 +10,7 @@ from edithero_data.render.cameras import Camera
 MESH, IMAGE, SOURCE_IMAGE, MASK, IMAGE_MASK = "input.glb", "target.png", "source.png", "mask.glb", "mask.png"
 TRUTH = "truth.glb"  # only for the baselines that are made from it
 LOG, TRANSCRIPT = "log.txt", "transcript.json"  # files of a turn's folder that are kept beside its mesh
+USAGE = "usage.json"  # what the turn has cost so far, for a method whose calls must count even if the run is killed
 PATHS = ("folder", "mesh", "image", "source_image", "output", "memory", "mask", "image_mask")
 
 

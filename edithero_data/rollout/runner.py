@@ -9,7 +9,7 @@ from pathlib import Path
 import xxhash
 
 from edithero_data.core.errors import EditHeroError, MachineError, MeshError
-from edithero_data.core.files import write_bytes
+from edithero_data.core.files import read_record, write_bytes
 from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.chain import turn_file
 from edithero_data.dataset.reader import Dataset
@@ -18,7 +18,7 @@ from edithero_data.mesh.convert import MeshTypeError
 from edithero_data.rollout.faults import MethodError, SetupError, TemporaryError, classify, one_line
 from edithero_data.rollout.ledger import Progress, TurnRecord
 from edithero_data.rollout.method import Edit
-from edithero_data.rollout.request import LOG, TRANSCRIPT, Request
+from edithero_data.rollout.request import LOG, TRANSCRIPT, USAGE, Request, Usage
 from edithero_data.rollout.turn import Answer, OpenTurn, Rules, stored_renderer
 
 log = logging.getLogger(__name__)
@@ -60,6 +60,7 @@ class Rollout:
         if self._open is None:
             self._note_images()
             self.work.mkdir(parents=True, exist_ok=True)
+            self._count_killed_attempts()
             folder = Path(tempfile.mkdtemp(prefix=f"turn{self.turn:02d}-", dir=self.work))
             turn = OpenTurn(self.dataset, self.chain, self.turn, self._previous(), self.rules, folder)
             for name, make in turn.files().items():
@@ -136,6 +137,13 @@ class Rollout:
             except KeyboardInterrupt:
                 self.abandon()
                 raise
+
+    def _count_killed_attempts(self) -> None:
+        for path in self.work.glob(f"turn*/{USAGE}"):
+            usage = read_record(Usage, path)
+            path.unlink()
+            self.progress.spend(TurnRecord(self.turn, 0, usage.calls, usage.input_tokens, usage.output_tokens, 0, None))
+            self.progress.write(self.out, self.chain.id)
 
     def _previous(self) -> Answer | None:
         if self.turn == 1 or self.rules.reset:
