@@ -7,7 +7,7 @@ from edithero_data.cli import _options
 _COMMAND = ("keep_alive", "output")
 _AGENT = (
     "model", "api", "base_url", "key_variable", "max_calls", "max_tokens", "max_seconds", "reply_tokens",
-    "context_turns", "memory_gb", "python", "images", "sandbox",
+    "context_turns", "memory_gb", "python", "images", "sandbox", "effort",
 )  # fmt: skip
 _count = click.IntRange(1)
 _amount = click.FloatRange(0, min_open=True)
@@ -43,13 +43,22 @@ _amount = click.FloatRange(0, min_open=True)
 @_options.ray
 @click.option("--library", metavar="DATASET", help="match: take train parts from here, or `none`.  [default: --data]")
 @click.option("--model", help="agent: the model's name at the endpoint.")
-@click.option("--api", type=click.Choice(["openai", "anthropic"]), help="agent: which SDK.  [default: openai]")
+@click.option(
+    "--api",
+    type=click.Choice(["openai", "responses", "chat", "anthropic"]),
+    help="agent: openai is responses at OpenAI's own host, and chat elsewhere.  [default: openai]",
+)
+@click.option("--effort", metavar="LEVEL", help="agent: how hard a reasoning model thinks: low, medium, high, ...")
 @click.option("--base-url", metavar="URL", help="agent: the endpoint.  [default: the provider's]")
 @click.option("--key-variable", metavar="NAME", help="agent: the variable that holds the key; see docs/agent.md.")
 @click.option("--max-calls", type=_count, help="agent: model calls per turn.  [default: 20]")
 @click.option("--max-tokens", type=_count, help="agent: tokens per turn, in and out.  [default: 1000000]")
 @click.option("--max-seconds", type=_amount, help="agent: time per turn.  [default: 900]")
-@click.option("--reply-tokens", type=_count, help="agent: tokens in one reply.  [default: 8192]")
+@click.option(
+    "--reply-tokens",
+    type=_count,
+    help="agent: tokens in one reply, thinking included.  [default: 32000 or 8192; see docs/agent.md]",
+)
 @click.option("--context-turns", type=click.IntRange(0), help="agent: earlier turns shown in full.  [default: 2]")
 @click.option("--memory-gb", type=_amount, help="agent: memory for the model's code.  [default: 4]")
 @click.option("--python", metavar="PATH", help="agent: the interpreter for the model's code.  [default: this one]")

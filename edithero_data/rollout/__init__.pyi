@@ -1,4 +1,5 @@
 from .agent.loop import Agent as Agent
+from .agent.mcp_server import serve_mcp as serve_mcp
 from .api import run as run
 from .commands import Command as Command, Regenerate as Regenerate
 from .env import Env as Env

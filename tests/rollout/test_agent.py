@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 
 import pytest
 from rollout.scripted_server import REASONER, Stopped, scripted
@@ -122,6 +124,17 @@ def test_an_outage_is_left_pending_and_the_conversation_resumes(api, play):
     assert not second.pending and [turn["calls"] for turn in second.turns] == [2, 1]
     assert (second.record["cost"]["calls"], second.record["cost"]["input_tokens"]) == (4, 400)  # one was abandoned
     assert server.requests[-1] == server.requests[2] and "slot_crate" in json.dumps(server.requests[-1])
+
+
+@pytest.mark.slow
+def test_the_tokens_of_a_killed_attempt_count(play, toy, tmp_path):
+    with scripted([[("inspect", {})], lambda: process.kill(), PASS, PASS]) as server:
+        options = ["--model", "scripted", "--base-url", server.url, "--chain", "R/short", "--data", toy.folder]
+        process = subprocess.Popen(
+            [sys.executable, "-m", "edithero_data", "run", "agent", *options, "--out", tmp_path / "run"]
+        )
+        process.wait()
+        assert play(server).record["cost"]["input_tokens"] == 300
 
 
 def test_each_chain_has_its_own_conversation_and_old_turns_shrink(play):

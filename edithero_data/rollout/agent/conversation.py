@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from edithero_data.core.files import write_bytes
+from edithero_data.core.files import write_bytes, write_json
 from edithero_data.core.providers import without_key
 from edithero_data.rollout.agent import prompt
 from edithero_data.rollout.agent.endpoints import ChatCompletions, Endpoint, Message, Messages, Reply
 from edithero_data.rollout.agent.workspace import Workspace
 from edithero_data.rollout.faults import MethodError, SetupError, TemporaryError, classify, one_line
-from edithero_data.rollout.request import TRANSCRIPT
+from edithero_data.rollout.request import TRANSCRIPT, USAGE
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Conversation:
         self.endpoint, self.workspace, self.budget, self.key = endpoint, workspace, budget, key
         self.request = workspace.request
         amounts = {"calls": budget.calls, "tokens": budget.tokens, "seconds": budget.seconds}
-        self.system = prompt.SYSTEM.format(libraries=workspace.libraries, **amounts)
+        self.system = prompt.SYSTEM.format(libraries=workspace.sandbox.libraries, **amounts)
         self.file = self.request.memory / endpoint.memory_file
         stored = json.loads(self.file.read_bytes()) if self.file.exists() else []
         self.earlier: list[list[Message]] = [endpoint.as_history(turn) for turn in stored]
@@ -92,6 +92,7 @@ class Conversation:
             usage.calls += 1
             usage.input_tokens += reply.input_tokens
             usage.output_tokens += reply.output_tokens
+            write_json(self.request.folder / USAGE, vars(usage))
             calls = [{"tool": call.name, "arguments": call.arguments} for call in reply.calls]
             self.transcript.append({"role": "assistant", "text": reply.text, "calls": calls, "stop": reply.stop_reason})
             if reply.stop == "refused":

@@ -4,7 +4,7 @@ from typing import Any
 
 from edithero_data.core.fingerprints import fingerprint
 
-SYSTEM = """\
+_TASK = """\
 You edit a 3D model through a series of instructions, one per turn, by writing Python. Each turn starts from the model \
 that you submitted in the turn before, so your mistakes carry over.
 
@@ -23,10 +23,12 @@ Rules:
 - Keep parts as separate named nodes. With trimesh, load with trimesh.load_scene(name, process=False), and never merge \
 the scene into one mesh, which loses colours. Set metallicFactor on new materials, since glTF's default is full metal.
 - Each run_python call is a new process. Only files last between calls. Libraries: {libraries}.
-- Save your work as output.glb, check it, and call submit. If a budget runs out first, output.glb is taken as it is; \
+- Save your work as output.glb, check it, and call submit."""
+
+SYSTEM = f"""{_TASK} If a budget runs out first, output.glb is taken as it is; \
 if there is none, this turn and all later ones fail.
 
-Each turn allows {calls} replies, {tokens} tokens and {seconds:g} seconds."""
+Each turn allows {{calls}} replies, {{tokens}} tokens and {{seconds:g}} seconds."""
 
 TURN = "Turn {turn}. Instruction: {instruction}"
 EARLIER = "Earlier instructions, oldest first:\n{instructions}"
@@ -53,6 +55,22 @@ TOOLS = {
         elevation={"type": "number", "description": "Degrees above the horizon."},
     ),
     "submit": _tool("Hand in the edited model and end the turn. Default: output.glb.", [], file=_FILE),
+}
+
+# For an outside agent, which asks for each turn itself and has no budgets.
+CLIENT_RULES = f"""{_TASK}
+- Reach the working folder only through these tools. Do not look for the benchmark's data on this machine.
+
+Call get_turn to begin, and again after each submit, until it says that no turn is left."""
+
+CLIENT_TOOLS = {
+    "get_turn": _tool("Get the instruction and target picture of the turn to play. It is safe to repeat.", []),
+    **TOOLS,
+    "give_up": _tool(
+        "Fail this turn and all later ones of its chain. Submitting input.glb unchanged costs only this turn.",
+        ["reason"],
+        reason={"type": "string"},
+    ),
 }
 
 

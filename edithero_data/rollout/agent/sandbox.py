@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -65,9 +66,11 @@ class Sandbox:
         self.memory = int(memory_gb * 2**30)
         try:
             found = subprocess.run([python or sys.executable, "-E", "-c", _DESCRIBE], capture_output=True, check=True)
-            self.python, prefixes, self.packages, self.libraries = json.loads(found.stdout)
+            self.python, prefixes, self.packages, libraries = json.loads(found.stdout)
         except (OSError, ValueError, subprocess.CalledProcessError) as error:
             raise SetupError(f"{python} is not a Python interpreter that runs here. Check --python.") from error
+        self.libraries = ", ".join(libraries) or "the standard library"
+        self.interrupted = threading.Event()  # set it from another thread to stop the running script
         self.wrapper = self._bubblewrap(prefixes, hidden) if sealed else None
         with tempfile.TemporaryDirectory() as folder:
             status, output, _ = self.run("print('ready')", Path(folder), 120)
@@ -92,14 +95,16 @@ class Sandbox:
             child = Child(arguments, environment | {"HOME": home, "TMPDIR": home})
             quotas = Quotas(child.process.pid, folder, Path(scratch))
             try:
-                in_time = child.wait(seconds, until=quotas.exceeded)
+                in_time = child.wait(seconds, until=lambda: self.interrupted.is_set() or quotas.exceeded())
                 status = child.process.poll()
                 if status is None:  # at once, since it may be filling the disk or the process table
                     os.killpg(child.process.pid, signal.SIGSTOP if self.wrapper is None else signal.SIGKILL)
                 output = child.output().decode(errors="replace")
             finally:
                 child.stop()
-            stopped = quotas.settle() or (None if in_time else f"it ran for {seconds:.0f} s")
+            stopped = quotas.settle()
+            if status is None and not stopped:
+                stopped = "it was interrupted" if in_time else f"it ran for {seconds:.0f} s"
             return Execution(None if stopped else status, output, stopped)
 
     def _bubblewrap(self, prefixes: list[str], hidden: Iterable[Path]) -> list[str]:

@@ -38,11 +38,11 @@ class ToolResult:
 class Workspace:
     def __init__(self, request: Request, sandbox: Sandbox, images: bool) -> None:
         self.request, self.sandbox, self.folder = request, sandbox, request.folder / "workspace"
-        self.images, self.libraries = images, ", ".join(sandbox.libraries) or "the standard library"
+        self.images = images
         self.tools = {name: tool for name, tool in TOOLS.items() if images or name != "render"}
         self.submitted = False
         self.seconds_left = math.inf
-        self.folder.mkdir()
+        self.folder.mkdir(exist_ok=True)
         for path in (request.mesh, request.image):
             (self.folder / path.name).write_bytes(path.read_bytes())
         (self.folder / "camera.json").write_text(json.dumps(request.camera.to_json()))
@@ -54,7 +54,7 @@ class Workspace:
     def call(self, name: str, arguments: Any) -> ToolResult:
         """Carry out a tool call, whatever the model wrote."""
         try:
-            given = self._checked(name, arguments)
+            given = checked_arguments(self.tools, name, arguments)
             if self.submitted:
                 raise ToolError("this turn has already been submitted")
             answer: ToolResult = getattr(self, name)(**given)
@@ -96,26 +96,6 @@ class Workspace:
         self.submitted = True
         return ToolResult("Submitted.")
 
-    def _checked(self, name: str, arguments: Any) -> dict[str, Any]:
-        if name not in self.tools:
-            raise ToolError(f"there is no tool {name[:80]!r}. The tools are: {', '.join(self.tools)}")
-        if isinstance(arguments, str):
-            try:
-                arguments = json.loads(arguments or "{}")
-            except (ValueError, RecursionError) as error:
-                raise ToolError(f"the arguments are not valid JSON: {error}") from error
-        if not isinstance(arguments, dict):
-            raise ToolError("the arguments must be a JSON object")
-        schema = self.tools[name]["schema"]
-        given = {key: value for key, value in arguments.items() if value is not None}
-        if not set(schema["required"]) <= given.keys() <= schema["properties"].keys():
-            raise ToolError(f"{name} takes these arguments: {', '.join(schema['properties'])}")
-        for key, value in given.items():
-            kind = schema["properties"][key]["type"]
-            if not (isinstance(value, str) if kind == "string" else type(value) in (int, float) and abs(value) < 1e6):
-                raise ToolError(f"{key} must be a {kind}")
-        return given
-
     def _holds(self, name: str) -> bool:
         """Only a plain file directly in the folder counts: a link could lead to what the sandbox hides."""
         return any(path.name == name and not path.is_symlink() and path.is_file() for path in self.folder.iterdir())
@@ -125,6 +105,28 @@ class Workspace:
         if not self._holds(name):
             raise ToolError(f"the working folder has no file {name[:80]!r}. Links and subfolders are not followed")
         return read_limited(self.folder / name)
+
+
+def checked_arguments(tools: dict[str, Any], name: str, arguments: Any) -> dict[str, Any]:
+    """A call's arguments, given as an object or as its JSON, once they fit the tool's schema."""
+    if name not in tools:
+        raise ToolError(f"there is no tool {name[:80]!r}. The tools are: {', '.join(tools)}")
+    if isinstance(arguments, str):
+        try:
+            arguments = json.loads(arguments or "{}")
+        except (ValueError, RecursionError) as error:
+            raise ToolError(f"the arguments are not valid JSON: {error}") from error
+    if not isinstance(arguments, dict):
+        raise ToolError("the arguments must be a JSON object")
+    schema = tools[name]["schema"]
+    given = {key: value for key, value in arguments.items() if value is not None}
+    if not set(schema["required"]) <= given.keys() <= schema["properties"].keys():
+        raise ToolError(f"{name} takes these arguments: {', '.join(schema['properties'])}")
+    for key, value in given.items():
+        kind = schema["properties"][key]["type"]
+        if not (isinstance(value, str) if kind == "string" else type(value) in (int, float) and abs(value) < 1e6):
+            raise ToolError(f"{key} must be a {kind}")
+    return given
 
 
 def _shortened(text: str) -> str:
