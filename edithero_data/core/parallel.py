@@ -5,6 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
+from multiprocessing import current_process
 from typing import Any, TypeVar
 
 from tqdm import tqdm
@@ -58,7 +59,7 @@ def map_jobs(
     count = min(worker_count(workers), len(jobs))
     if ray is not None:
         outcomes = _on_ray(function, jobs, ray, gpus)
-    elif processes and count > 1:
+    elif processes and count > 1 and not current_process().daemon:  # a DataLoader's worker may start none
         outcomes = _in_processes(function, jobs, count, on_crash)
     elif count > 1:
         outcomes = _on_threads(function, jobs, count)

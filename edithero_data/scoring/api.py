@@ -1,5 +1,6 @@
 """Scores a submission or a baseline, and records how the scores were made."""
 
+import json
 import re
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -165,7 +166,7 @@ def _score_task(
         "subset": task.subset,
         "package_version": __version__,
         "code": code_digest(),
-        "protocol": asdict(settings.protocol),
+        "protocol": json.loads(json.dumps(asdict(settings.protocol))),  # as it will be read back, with no tuples
         "dataset": {
             "location": dataset.location.name,
             "revision": dataset.location.revision,

@@ -23,6 +23,7 @@ from edithero_data.scoring.submission.delivery import (
     blocked_by,
     submitted_outputs,
 )
+from edithero_data.scoring.submission.files import room_for
 from edithero_data.scoring.submission.layout import ChainFiles
 from edithero_data.scoring.turn_scores import TurnScorer
 
@@ -79,12 +80,17 @@ def _score_edit(scorer: TurnScorer, memo: Memo, edit: _Edit) -> tuple[Output | U
     turn, output, previous = edit
     scores: Scores = {}
     if isinstance(output, Output):
-        compute = partial(scorer.scores, turn, output, previous)
+        compute = partial(_scores, scorer, turn, output, previous)
         try:
             scores = memo.get(compute, "scores", turn, output.identity, previous.identity)
         except MeshError as error:
             output = Undelivered("invalid", str(error))
     return output, scores, memo.get(partial(scorer.baselines, turn), "baselines", turn)
+
+
+def _scores(scorer: TurnScorer, turn: int, output: Output, previous: Output) -> Scores:
+    with room_for(output.mesh):
+        return scorer.scores(turn, output, previous)
 
 
 def _chain_columns(chain: Chain, turn: int) -> dict[str, object]:

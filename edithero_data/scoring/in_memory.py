@@ -1,5 +1,6 @@
 """Scores one turn of one chain with no files, quickly enough to be a reward."""
 
+import itertools
 import logging
 import operator
 from collections.abc import Iterator, Mapping
@@ -14,12 +15,16 @@ from edithero_data.scoring.keys import VOXEL_KEYS, Scores, score_keys
 from edithero_data.scoring.metrics.truth import Truth
 from edithero_data.scoring.metrics.voxels import voxel_scores
 from edithero_data.scoring.settings import Settings
+from edithero_data.scoring.submission.colours import LOOKS_SRGB, from_srgb, looks_srgb
 from edithero_data.scoring.submission.delivery import Output, TrueOutput
 from edithero_data.scoring.submission.files import with_readable_textures
+from edithero_data.scoring.submission.objects import has_linear_colours
 from edithero_data.scoring.turn_scores import TurnScorer
 
 log = logging.getLogger(__name__)
 _WARM_CHAINS, _WARM_OUTPUTS = 16, 8
+_COLOUR_CHECKS = 32  # one in this many meshes with vertex colours is compared with the host's, which takes a while
+_coloured = itertools.count()
 
 
 class TurnScores(Mapping[str, float | None]):
@@ -75,6 +80,7 @@ def score_turn(
     *,
     previous: MeshLike | None = None,
     metrics: str = "image",
+    vertex_colors: str = Settings.vertex_colors,
     lpips: str = Settings.lpips,
     dino: str = Settings.dino,
 ) -> TurnScores:
@@ -90,6 +96,8 @@ def score_turn(
             optional vertex colours as arrays or tensors, the bytes of a GLB, or a path.
         previous: The method's input, in any of those forms. None means the true previous state.
         metrics: "geometry", "image", "lpips" or "all", as in `score`.
+        vertex_colors: "linear", as glTF says, or "srgb" for a trimesh or GLB that holds a picture's colours. Colours
+            given as an array are always sRGB.
         lpips: The LPIPS backbone, "alex" or "vgg".
         dino: The DINOv2 model: a Hub id or a folder.
 
@@ -110,7 +118,8 @@ def score_turn(
     if not hasattr(turn, "__index__") or not 1 <= operator.index(turn) <= len(chain):
         raise EditHeroError(f"Chain {chain.id} has turns 1 to {len(chain)}, not {turn!r}.")
     turn = operator.index(turn)
-    scorer = _warm_scorer(_SameChain(chain.hash, chain), Settings(metrics=metrics, lpips=lpips, dino=dino))
+    settings = Settings(metrics=metrics, vertex_colors=vertex_colors, lpips=lpips, dino=dino)
+    scorer = _warm_scorer(_SameChain(chain.hash, chain), settings)
     before = _true_state(scorer, turn - 1) if previous is None else _output(scorer, previous)
     return TurnScores(scorer, turn, _output(scorer, mesh), before)
 
@@ -139,11 +148,17 @@ def _output(scorer: TurnScorer, value: MeshLike) -> Output:
 
 
 def _new_output(scorer: TurnScorer, value: MeshLike) -> Output:
-    read = as_mesh(value)
-    mesh = read if scorer.settings.metrics == "geometry" else with_readable_textures(read)
+    mesh, settings, truth = as_mesh(value), scorer.settings, scorer.truth
+    if settings.metrics != "geometry":
+        mesh = with_readable_textures(mesh)
+        if has_linear_colours(value) and any(primitive.colors is not None for primitive in mesh.primitives):
+            if settings.vertex_colors == "srgb":
+                mesh = from_srgb(mesh)
+            elif next(_coloured) % _COLOUR_CHECKS == 0 and looks_srgb(mesh, truth.chain.state(0).mesh, truth.grid):
+                _say_once(f'{LOOKS_SRGB}; give (vertices, faces, colours), or pass vertex_colors="srgb"')
     for warning in mesh.warnings:
         _say_once(warning)
-    return Output(scorer.truth, lambda: mesh, digest="")
+    return Output(truth, lambda: mesh, digest="")
 
 
 _known_output = lru_cache(_WARM_OUTPUTS)(_new_output)

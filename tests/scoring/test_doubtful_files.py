@@ -1,5 +1,6 @@
 """Files that load, but cannot be scored as the method meant them. `check` and `score` say the same of each."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from edithero_data.mesh import Material, Mesh, Node, to_glb
 from edithero_data.mesh.colour import surface_colours
 from edithero_data.mesh.srgb import srgb_to_linear
 from edithero_data.render.raster import visibility
+from edithero_data.scoring import in_memory
 
 FIRST = "G/toy1_s0"
 
@@ -64,6 +66,19 @@ def test_srgb_vertex_colours_are_noticed_and_can_be_read_as_such(toys, tmp_path)
         for folder, kind in ((right, "linear"), (pale, "srgb"), (pale, "linear"))
     ]
     assert means[1] == pytest.approx(means[0], abs=0.01) and means[2] < means[0] - 3
+
+
+def test_so_are_those_of_a_mesh_in_memory(toys, monkeypatch):
+    said, chain = [], toys[FIRST]
+    monkeypatch.setattr(in_memory, "_coloured", itertools.count())
+    monkeypatch.setattr(in_memory, "_say_once", said.append)
+    right, pale = (painted(chain, 1, encode) for encode in (srgb_to_linear, np.array))
+    misread = edithero_data.score_turn(chain, 1, pale)["overall"]
+    assert 'vertex_colors="srgb"' in said[0]
+    expected = edithero_data.score_turn(chain, 1, right)["overall"]
+    assert (
+        misread < edithero_data.score_turn(chain, 1, pale, vertex_colors="srgb")["overall"] == pytest.approx(expected)
+    )
 
 
 def test_colours_from_0_to_255_fail_the_check(toys, tmp_path):

@@ -2,7 +2,10 @@
 
 import os
 import signal
+import threading
+import time
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from toys import cli, sloppy, submit
@@ -13,6 +16,7 @@ from edithero_data.core import memory
 from edithero_data.core.parallel import worker_count
 from edithero_data.scoring import workers
 from edithero_data.scoring.submission import files
+from edithero_data.scoring.turn_scores import TurnScorer
 
 
 @pytest.fixture
@@ -40,7 +44,7 @@ def test_a_lasting_fault_stops_the_scoring_and_keeps_the_rest(toys, run, tmp_pat
     parsed = failing_reader(monkeypatch, run / "G/toy1_s0/turn04.glb", error, times=2)
     command = "score", run, "--data", toys.folder, "--metrics", "geometry", "--out", tmp_path / "out"
     outcome = cli(*command)
-    assert outcome.exit_code == 1 and "no fault of the method" in outcome.output and "turn04.glb" in outcome.output
+    assert outcome.exit_code == 1 and "no fault of the method" in outcome.output and "G/toy1_s0" in outcome.output
     assert not (tmp_path / "out/summary.json").exists()
     before = len(parsed)
     assert "Delivered 12 of 12" in cli(*command).output
@@ -62,6 +66,23 @@ def test_a_killed_worker_is_not_a_zero(toys, run, monkeypatch):
     monkeypatch.setattr(workers, "score_chain", partial(fragile, workers.score_chain))
     with pytest.raises(MachineError, match="1 of 3 chains.*G/toy1_s0.*killed"):
         edithero_data.score(run, data=toys, metrics="geometry", workers=2)
+
+
+def test_outputs_with_huge_textures_take_turns_when_memory_is_short(toys, run, monkeypatch):
+    inside, most, real = [], [], TurnScorer.scores
+
+    def counted(*arguments):
+        inside.append(None)
+        time.sleep(0.01)
+        most.append(len(inside))
+        inside.pop()
+        return real(*arguments)
+
+    monkeypatch.setattr(files, "limits", SimpleNamespace(TEXTURE_PIXELS=1))
+    monkeypatch.setattr(files, "_large_meshes", lambda one=threading.Semaphore(): one)  # noqa: B008
+    monkeypatch.setattr(TurnScorer, "scores", counted)
+    edithero_data.score(run, data=toys, metrics="geometry", workers=3)
+    assert most == [1] * 12
 
 
 @pytest.mark.parametrize("size", ["5GB", "-1", "nan"])

@@ -12,6 +12,7 @@ from edithero_data.mesh import Mesh, Primitive
 from edithero_data.mesh.colour import surface_colours
 from edithero_data.mesh.srgb import srgb_to_linear
 
+LOOKS_SRGB = "its vertex colours fit the host far better as sRGB than as the linear values that glTF says they are"
 _SAMPLES, _BINS = 4096, 16
 _PLAINLY_OFF = 12  # mean difference in 8-bit levels
 
@@ -28,22 +29,17 @@ def from_srgb(mesh: Mesh) -> Mesh:
     return replace(mesh, nodes=tuple(replace(n, primitives=tuple(map(decoded, n.primitives))) for n in mesh.nodes))
 
 
-def srgb_warning(mesh: Mesh, host: Mesh, grid: Grid) -> str | None:
-    """Says so if the vertex colours of a first output fit the host's far better as sRGB."""
+def looks_srgb(mesh: Mesh, host: Mesh, grid: Grid) -> bool:
+    """Whether an output's vertex colours fit those of a true state far better as sRGB."""
     if all(primitive.colors is None for primitive in mesh.primitives) or not host.triangle_count:
-        return None
+        return False
     true = _local_colours(host, grid)
     gaps = [np.abs(_local_colours(own, grid) - true).mean(1) for own in (mesh, from_srgb(mesh))]
     shared = ~np.isnan(gaps[0])
     if shared.sum() < 16:
-        return None
+        return False
     linear, srgb = (float(np.median(gap[shared])) for gap in gaps)  # the median ignores the edited part
-    if linear < max(_PLAINLY_OFF, 2 * srgb):
-        return None
-    return (
-        f"its vertex colours differ from the host's by {linear:.0f} of 255 as linear values, which glTF says they are, "
-        f"but by {srgb:.0f} as sRGB; pass --vertex-colors srgb"
-    )
+    return linear >= max(_PLAINLY_OFF, 2 * srgb)
 
 
 def _local_colours(mesh: Mesh, grid: Grid) -> np.ndarray:

@@ -19,8 +19,8 @@ from edithero_data.mesh.model import transform_points
 from edithero_data.scoring.memo import Memo
 from edithero_data.scoring.metrics.truth import Truth
 from edithero_data.scoring.settings import Settings
-from edithero_data.scoring.submission.colours import SideFiles, SideFileUse, from_srgb, srgb_warning
-from edithero_data.scoring.submission.files import OutputFile, OutputObject, with_readable_textures
+from edithero_data.scoring.submission.colours import LOOKS_SRGB, SideFiles, SideFileUse, from_srgb, looks_srgb
+from edithero_data.scoring.submission.files import OutputFile, OutputObject, room_for, with_readable_textures
 from edithero_data.scoring.submission.frames import find_hints
 from edithero_data.scoring.submission.layout import ChainFiles
 
@@ -135,7 +135,7 @@ def _read_outputs(
         if not np.abs(transform_points(matrix, box)).max() <= np.finfo(np.float32).max:
             yield Undelivered("invalid", f"{file.name}: its coordinates overflow in the frame {settings.frame}")
             return
-        load = partial(_placed, file, matrix, settings, truth.chain.state(turn) if settings.align else None)
+        load = partial(_placed, file, facts, matrix, settings, truth.chain.state(turn) if settings.align else None)
         output = Output(truth, load, file.digest, [matrix.tolist(), turn if settings.align else None])
         warnings = list(facts["warnings"])
         if shared := side_files.warning(file.name, truth.chain.turns[turn - 1].op, facts["uses"]):
@@ -170,7 +170,8 @@ def _inspect(files: ChainFiles, textures: bool, memo: Memo, turn: int) -> tuple[
 def _facts(file: OutputFile | OutputObject, textures: bool) -> _Facts:
     if file.problem:
         return _Facts(problem=file.problem, warnings=[], box=[], uses=None)
-    mesh = with_readable_textures(file.mesh) if textures else file.mesh
+    with room_for(file.mesh):
+        mesh = with_readable_textures(file.mesh) if textures else file.mesh
     uses = None
     if file.side_files:
         looks = fingerprint(sorted({primitive.material.digest for primitive in mesh.primitives}))
@@ -178,8 +179,11 @@ def _facts(file: OutputFile | OutputObject, textures: bool) -> _Facts:
     return _Facts(problem=None, warnings=list(mesh.warnings), box=file.mesh.bounds.tolist(), uses=uses)
 
 
-def _placed(file: OutputFile | OutputObject, matrix: np.ndarray, settings: Settings, target: State | None) -> Mesh:
-    mesh = file.mesh if settings.metrics == "geometry" else with_readable_textures(file.mesh)
+def _placed(
+    file: OutputFile | OutputObject, facts: _Facts, matrix: np.ndarray, settings: Settings, target: State | None
+) -> Mesh:
+    # With no warning, every texture is known to decode.
+    mesh = with_readable_textures(file.mesh) if facts["warnings"] and settings.metrics != "geometry" else file.mesh
     if settings.vertex_colors == "srgb" and file.linear_colours:
         mesh = from_srgb(mesh)
     mesh = mesh.transformed(matrix)
@@ -191,7 +195,8 @@ def _placed(file: OutputFile | OutputObject, matrix: np.ndarray, settings: Setti
 
 
 def _srgb_warning(output: Output) -> str | None:
-    return srgb_warning(output.mesh, output.truth.chain.state(0).mesh, output.truth.grid)
+    found = looks_srgb(output.mesh, output.truth.chain.state(0).mesh, output.truth.grid)
+    return f"{LOOKS_SRGB}; pass --vertex-colors srgb" if found else None
 
 
 def _find_hints(

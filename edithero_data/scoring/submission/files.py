@@ -2,17 +2,23 @@
 
 import errno
 import posixpath
+import threading
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TypedDict
 
 import xxhash
 
 from edithero_data.core.errors import EditHeroError, MachineError, MeshError
+from edithero_data.core.memory import free_memory
 from edithero_data.core.once import once
 from edithero_data.mesh import Image, Mesh, limits, parse_mesh
 from edithero_data.mesh.gltf.buffers import Data
 from edithero_data.scoring.memo import Memo
 from edithero_data.scoring.submission.trees import Tree
+
+_LARGE_MESH_BYTES = 3 << 30  # to decode and draw a mesh with as many texture pixels as the limits allow
 
 
 class _Sighting(TypedDict):
@@ -154,10 +160,8 @@ def _self_contained(data: Data) -> bool:
 def with_readable_textures(mesh: Mesh) -> Mesh:
     """The mesh less the textures that cannot be decoded, each named in its warnings."""
     problems: dict[Image, str] = {}
-    materials = dict.fromkeys(primitive.material for primitive in mesh.primitives)
-    images = dict.fromkeys(texture.image for material in materials for texture in material.textures.values())
     pixels = 0
-    for image in images:
+    for image in _images(mesh):
         try:
             pixels += image.pixel_count
             limits.check("texture pixels in one model", pixels, limits.MODEL_PIXELS)
@@ -166,9 +170,25 @@ def with_readable_textures(mesh: Mesh) -> Mesh:
             problems[image] = f"{error}; the material's plain colour is used"
     if not problems:
         return mesh
+    materials = {primitive.material for primitive in mesh.primitives}
     plain = {m: m.without([name for name, t in m.textures.items() if t.image in problems]) for m in materials}
-    nodes = (
-        replace(node, primitives=tuple(replace(p, material=plain[p.material]) for p in node.primitives))
-        for node in mesh.nodes
-    )
-    return Mesh(tuple(nodes), (*mesh.warnings, *dict.fromkeys(problems.values())))
+    return replace(mesh.with_materials(plain), warnings=(*mesh.warnings, *dict.fromkeys(problems.values())))
+
+
+def room_for(mesh: Mesh) -> AbstractContextManager[object]:
+    """Makes a thread wait for memory if the mesh's textures, however small their files, decode to a great deal."""
+    pixels = 0
+    for image in _images(mesh):
+        with suppress(MeshError):
+            pixels += image.pixel_count
+    return _large_meshes() if pixels > limits.TEXTURE_PIXELS else nullcontext()
+
+
+@cache
+def _large_meshes() -> threading.Semaphore:
+    return threading.Semaphore(max(free_memory() // _LARGE_MESH_BYTES, 1))
+
+
+def _images(mesh: Mesh) -> list[Image]:
+    materials = dict.fromkeys(primitive.material for primitive in mesh.primitives)
+    return list(dict.fromkeys(texture.image for material in materials for texture in material.textures.values()))

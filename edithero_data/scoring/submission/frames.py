@@ -140,9 +140,12 @@ def _promising(truth: Truth, turn: int, mesh: Mesh, matrices: dict[str, np.ndarr
 
 def _estimate_ious(truth: Truth, turn: int, points: np.ndarray, area: float, matrices: np.ndarray) -> np.ndarray:
     """From samples: the share that lands on the target is a precision, and the areas turn it into a recall."""
-    moved = points @ matrices[:, :3, :3].transpose(0, 2, 1) + matrices[:, None, :3, 3] - truth.grid.origin
-    in_cells = (moved / truth.grid.pitch).reshape(-1, 3).astype(np.float32)
-    precision = voxels.contains(truth["cells"][turn], in_cells, 1).reshape(len(matrices), -1).mean(1)
+    shifts, turns = matrices[:, :3, 3] - truth.grid.origin, matrices[:, :3, :3].transpose(2, 0, 1).reshape(3, -1)
+    # Each row of a matrix has one entry that is not 0, so the product is the same on every machine.
+    moved = points @ turns.astype(np.float32)
+    moved += shifts.astype(np.float32).ravel()
+    hits = voxels.contains(truth["cells"][turn], moved.reshape(-1, 3), 1 / truth.grid.pitch)
+    precision = np.count_nonzero(np.ascontiguousarray(hits.reshape(len(points), -1).T), axis=1) / len(points)
     areas = area * (matrices[:, 0, :3] ** 2).sum(1) / truth["areas"][turn]
     # Hidden and doubled surfaces add area but few cells, so a shortfall of up to a half is forgiven.
     recall = precision * np.minimum(2 * areas, 1)

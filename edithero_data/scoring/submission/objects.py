@@ -28,8 +28,15 @@ def by_turn(id: str, meshes: Meshes) -> tuple[dict[int, str], dict[int, OutputOb
     return names, objects
 
 
+def has_linear_colours(value: MeshLike) -> bool:
+    """Whether `as_mesh` takes its vertex colours as they stand. Those of arrays, OBJ and PLY are decoded from sRGB."""
+    if isinstance(value, str | os.PathLike):
+        return Path(value).suffix.lower() in (".glb", ".gltf")
+    return not isinstance(value, tuple | list)
+
+
 def _as_object(name: str, value: MeshLike) -> OutputObject:
-    linear = not isinstance(value, tuple | list)  # colours in arrays are decoded from sRGB
+    linear = has_linear_colours(value)
     try:
         return OutputObject(name, as_mesh(value), linear)
     except MeshError as error:

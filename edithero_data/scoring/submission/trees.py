@@ -49,31 +49,36 @@ class Folder:
         return sorted(files), sorted(escapes)
 
     def read(self, name: str) -> memoryview:
-        path = Path(os.path.realpath(self.path / name))
-        if not path.is_relative_to(self.path):
+        path = self._inside(name)
+        if path is None:
             raise MeshError(f"{name} leads outside the submission; put a copy of the file inside it")
         return read_limited(path)
 
     def size(self, name: str) -> int:
-        status = _status(self.path / name)
+        status = (path := self._inside(name)) and _status(path)
         return status.st_size if status else 0
 
     def stamp(self, name: str) -> str | None:
         """Changes whenever the file does, and costs no reading. None if that cannot be promised yet."""
-        return _stamp(self.path / name)
+        path = self._inside(name)
+        return _stamp(path) if path else "outside"
 
     def outline(self, folder: str) -> dict[str, object]:
         """For each file below a folder, a mark of its content that costs little reading."""
         marks: dict[str, object] = {}
         for name in self.names(folder)[0]:
-            path, size, content = Path(os.path.realpath(self.path / name)), self.size(name), xxhash.xxh3_64()
-            if path.is_relative_to(self.path) and path.is_file():
+            path, size, content = self._inside(name), self.size(name), xxhash.xxh3_64()
+            if path and path.is_file():
                 with path.open("rb") as file:
                     for start in range(0, size, max(size // _BLOCKS, _BLOCK)):
                         file.seek(start)
                         content.update(file.read(_BLOCK))
             marks[posixpath.relpath(name, folder or ".")] = size, content.hexdigest()
         return marks
+
+    def _inside(self, name: str) -> Path | None:
+        path = Path(os.path.realpath(self.path / name))
+        return path if path.is_relative_to(self.path) else None
 
 
 @dataclass(frozen=True)
