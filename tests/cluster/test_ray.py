@@ -8,6 +8,7 @@ import pytest
 from toys import sloppy, submit, toy_dataset
 
 import edithero_data
+from edithero_data.core.parallel import map_jobs
 from edithero_data.scoring import workers
 from edithero_data.sources.starter import write_models
 
@@ -40,6 +41,14 @@ def test_a_cluster_that_loses_a_node_gives_the_same_rows(cluster, tmp_path, monk
     assert result.turns == expected.turns and result.summary == expected.summary
     with pytest.raises(edithero_data.EditHeroError, match="too few"):
         edithero_data.score(run, data=data, ray=cluster.address, gpus=64)
+
+
+def test_a_worker_that_holds_a_gpu_serves_many_jobs(cluster):
+    """Or each chain would load the perceptual models anew. Ray only counts the GPU, so none is needed."""
+    options = {"node_ip_address": "127.0.0.1", "object_store_memory": 80 << 20, "include_dashboard": False}
+    cluster.add_node(num_cpus=1, num_gpus=1, **options)
+    processes = dict(map_jobs(lambda _: os.getpid(), range(4), ray=cluster.address, gpus=1))
+    assert len(processes) == 4 and len(set(processes.values())) == 1
 
 
 def test_building_and_running_on_the_cluster_equal_local_ones(cluster, tmp_path):

@@ -128,13 +128,18 @@ def test_an_interrupted_run_keeps_finished_chains(toys, run, computed, monkeypat
     assert sorted(computed) == [("toy2", 1), ("toy2", 2)]
 
 
-def test_workers_and_shards_agree(toys, run, tmp_path, monkeypatch):
+def test_workers_and_shards_agree(toys, run):
     expected = edithero_data.score(run, data=toys, workers=1, cache=False)
     assert same(edithero_data.score(run, data=toys, workers=3, cache=False), expected)
     assert same(edithero_data.score(run, data=toys, workers=9, cache=False), expected)  # three turns at a time
     for numbers in ((0, 1), (1, 2), (1, 2, 3, 4, 5)):
         shards = [edithero_data.score(run, data=toys, shard=f"{i}/{len(numbers)}") for i in numbers]
         assert same(edithero_data.merge(shards[::-1]), expected)
+
+
+@pytest.mark.slow
+def test_processes_agree(toys, run, monkeypatch):
+    expected = edithero_data.score(run, data=toys, workers=1, cache=False)
     monkeypatch.setitem(workers._TURNS_FOR_PROCESSES, "image", 0)
     assert same(edithero_data.score(run, data=toys, workers=2, cache=False), expected)
 
