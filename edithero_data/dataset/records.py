@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from edithero_data.core.errors import EditHeroError
+from edithero_data.core.errors import MeshError
 from edithero_data.dataset.splits import Shape, shape_signature
 from edithero_data.mesh import Node, parse_mesh, to_glb
 from edithero_data.mesh.gltf.own import read_own_glb
@@ -34,10 +34,10 @@ class Part:
     def of(cls, node: Node, **labels: Any) -> "Part":
         """`labels` are the optional fields above."""
         if not node.triangle_count:
-            raise EditHeroError(f"The part {node.name!r} has no triangles.")
+            raise MeshError(f"The part {node.name!r} has no triangles.")
         glb = to_glb(Node("part", node.primitives))
         if parse_mesh(glb, verbatim=True).nodes[0].digest != node.digest:  # the general reader checks more
-            raise EditHeroError(f"The part {node.name!r} does not survive being stored as a GLB.")
+            raise MeshError(f"The part {node.name!r} does not survive being stored as a GLB.")
         size = tuple((node.bounds[1] - node.bounds[0]).tolist())
         return cls(node.digest, glb, size, node.triangle_count, shape_signature(node), **labels)
 

@@ -1,69 +1,35 @@
 """Builds a dataset of checked edit chains from a folder of models."""
 
-import logging
-import random
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from os import PathLike as FileSystemPath
 from pathlib import Path
-from typing import Any
-
-import xxhash
 
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike
 from edithero_data.core.fingerprints import fingerprint
-from edithero_data.core.parallel import map_jobs, worker_count
-from edithero_data.dataset.reader import Dataset, family_letter
-from edithero_data.dataset.splits import KnownShapes
+from edithero_data.core.parallel import worker_count
+from edithero_data.dataset.reader import Dataset, as_names, family_letter, load
+from edithero_data.dataset.storage.schema import MANIFEST
 from edithero_data.dataset.writing.writer import DatasetWriter
-from edithero_data.engine.ingest.index import list_models
-from edithero_data.engine.ingest.library import SourceModel, assign_splits
-from edithero_data.engine.jobs import Attempt, AttemptResult, BuildContext, build_chain, crashed_model, read_model
-from edithero_data.engine.language.embedding import choose_retrieval, embed
+from edithero_data.engine.builder import ANSWERS, Builder, Exclusion, Order
+from edithero_data.engine.ingest.sources import Models, TrainLibrary, open_models
+from edithero_data.engine.jobs import BuildContext
+from edithero_data.engine.language.embedding import choose_retrieval
 from edithero_data.engine.materials import FINISHES, Finish
-from edithero_data.engine.plan import Credit, Plan
 from edithero_data.engine.planning.planner import RECIPES
+from edithero_data.engine.sight import choose_naming, noun_vectors
+from edithero_data.engine.summary import BuildSummary
 from edithero_data.engine.vision import Vision
-from edithero_data.mesh.files import read_limited
 
-log = logging.getLogger(__name__)
-
-SPLITS = ("test", "train", "both")
+# What each value of `split` builds.
+SPLITS = {
+    "test": ("test",),
+    "train": ("train", "validation"),
+    "validation": ("validation",),
+    "both": ("test", "train", "validation"),
+}
 TURNS = (3, 30)
-CHAINS_PER_HOST = 3  # by default
-ROUNDS = 4  # how many chains of one recipe a host may get
-
-
-@dataclass
-class BuildSummary:
-    """What a build made, and what it left out."""
-
-    dataset: Dataset = field(init=False)
-    chains: int = 0
-    edits: int = 0
-    hosts: int = 0
-    families: Counter[str] = field(default_factory=Counter)
-    skipped: dict[str, str] = field(default_factory=dict)  # models, with the reasons
-    rejections: Counter[str] = field(default_factory=Counter)  # candidate edits, by the check that they failed
-    shortfall: str | None = None  # why there are fewer chains than were asked for
-
-    def __str__(self) -> str:
-        families = ", ".join(f"{letter} {count}" for letter, count in sorted(self.families.items()))
-        chains, hosts = (f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in ((self.chains, "chain"), (self.hosts, "host")))
-        lines = [f"Built {chains} with {self.edits:,} edits on {hosts} ({families})."]
-        if self.shortfall:
-            lines.append(self.shortfall)
-        if self.skipped:
-            lines.append(f"Skipped {len(self.skipped)} of the models (those that are not hosts still serve as props):")
-        for reason in dict.fromkeys(self.skipped.values()):
-            files = [file for file, own in self.skipped.items() if own == reason]
-            more = f" and {len(files) - 5} more" if len(files) > 5 else ""
-            lines.append(f"  {', '.join(files[:5])}{more}: {reason}")
-        if self.rejections:
-            lines += ["Candidate edits rejected:", *(f"  {n:6,}  {r}" for r, n in self.rejections.most_common())]
-        return "\n".join(lines)
+BENCHMARK = Path("edithero")  # in the working folder, where other commands look for it too
 
 
 def build(
@@ -73,14 +39,16 @@ def build(
     chains: int | None = None,
     seed: int = 0,
     split: str = "test",
+    exclude: PathLike | Dataset | Iterable[PathLike | Dataset] = (),
     families: str | Iterable[str] = (),
     turns: tuple[int, int] = TURNS,
     index: PathLike | None = None,
     retrieval: str = "auto",
+    naming: str = "auto",
+    answers: PathLike | Dataset | None = None,
     finishes: Sequence[Finish] | None = None,
     vision: Vision | None = None,
     renders: bool = True,
-    origin: str = "built",
     workers: int | None = None,
     ray: str | None = None,
 ) -> BuildSummary:
@@ -90,20 +58,22 @@ def build(
     resumes when it is run again.
 
     Args:
-        models: The folder of models.
+        models: A folder of models, or a dataset whose train parts are put together into their objects.
         out: The dataset folder to make or extend.
-        chains: How many chains; three per host by default. With `split="both"` it counts the test chains, and the
-            other splits get chains in proportion.
+        chains: How many chains of `split`; three per host by default. The other splits get theirs in proportion.
         seed: The same seed gives the same chains.
-        split: Which split to build: "test", "train" or "both".
+        split: "test", "train" (with validation chains on a tenth of the hosts), "validation", or "both" for all three.
+        exclude: Datasets whose hosts and parts must not be used. Train and validation chains avoid `./edithero` too.
         families: Letters or names of the families to build; all by default.
         turns: The least and the most turns in a chain.
         index: A table about the models; by default `index.csv` in their folder, if there is one.
         retrieval: How captions are matched: "minilm", "words", or "auto" for MiniLM if it is installed.
+        naming: "siglip" checks and chooses names by looking, "words" reads them from files alone, and "auto" is
+            SigLIP if it is installed and `retrieval` is not "words".
+        answers: An earlier build, whose stored names and verdicts are used in place of looking again.
         finishes: What to retexture with, in place of the built-in finishes.
         vision: A chat model that names parts and screens candidates.
         renders: Whether to store four views of every state.
-        origin: The origin that the dataset records.
         workers: How many processes; one per core by default.
         ray: The address of a Ray cluster to work on.
 
@@ -119,156 +89,68 @@ def build(
         raise EditHeroError(f"Chains have {TURNS[0]} to {TURNS[1]} turns, so {turns[0]} to {turns[1]} cannot be built.")
     if chains is not None and chains < 1:
         raise EditHeroError(f"The number of chains must be at least 1, not {chains}.")
-    letters = {family_letter(name) for name in ([families] if isinstance(families, str) else families)}
-    recipes = [recipe for recipe in RECIPES if not letters or recipe[0] in letters]
-    folder, retrieval = Path(models).expanduser().resolve(), choose_retrieval(retrieval)
-    entries = list_models(folder, None if index is None else Path(index))
-    finishes = tuple(finishes or FINISHES.values())
-    source = fingerprint(entries, [_digest(folder / entry.file) for entry in entries], vision)
-    method = fingerprint(source, turns, retrieval, [(finish.name, finish.image(0).digest) for finish in finishes])
-    writer = DatasetWriter(out, origin, job=[method, seed, split, recipes, chains, renders])
-    _check_extends(writer, source, method, seed)
-    context = BuildContext(writer, folder, finishes, vision, renders)
-    pool: dict[str, Any] = {"workers": worker_count(workers), "ray": ray}
-
-    read = map_jobs(
-        partial(read_model, context), entries, processes=True, label="Reading models", on_crash=crashed_model, **pool
+    letters = set(map(family_letter, as_names(families)))
+    source = open_models(Path(models).expanduser().resolve(), None if index is None else Path(index))
+    if isinstance(source, TrainLibrary) and "test" in SPLITS[split]:
+        raise EditHeroError(f"{models} is a dataset, and only its train parts can be built on. Add --split train.")
+    retrieval = choose_retrieval(retrieval)
+    earlier = None if answers is None else load(answers)
+    if earlier is not None and not (earlier.folder and (earlier.folder / ANSWERS).exists()):
+        raise EditHeroError(f"{earlier.location.name} has no {ANSWERS}. Name the folder of a build that looked.")
+    naming = (
+        "siglip" if naming == "auto" and earlier is not None and vision is None else choose_naming(naming, retrieval)
     )
-    found = [model for _, model in sorted(read, key=lambda pair: pair[0])]
-    summary = BuildSummary(skipped={model.entry.file: model.skipped for model in found if model.skipped})
-    splits = assign_splits(found)
-    rate: float = CHAINS_PER_HOST
-    for name in SPLITS[:2] if split == "both" else (split,):
-        members = [model for model, own in zip(found, splits) if own == name]
-        _save_catalogue(context, name, members, retrieval)
-        hosts = _plans([model for model in members if model.slots], name)
-        wanted = round(rate * len(hosts))
-        if chains is not None and (name, split) != ("train", "both"):
-            wanted, rate = chains, chains / max(len(hosts), 1)
-        made = _make_chains(context, _rounds(hosts, recipes, turns, seed), wanted, summary, pool)
-        if made < (wanted if chains is not None else 1):
-            others = sum(bool(model.slots) for model in found) - len(hosts)
-            summary.shortfall = _shortfall(made, wanted, name, len(hosts), others, turns[0])
-    if not summary.chains:
-        writer.discard()
-        skipped = "".join(f" {file}: {reason}." for file, reason in list(summary.skipped.items())[:3])
-        raise EditHeroError(f"No chain can be built from {folder}. {summary.shortfall}{skipped}")
-    report = {key: value for key, value in vars(summary).items() if key != "dataset"}
-    summary.dataset = writer.commit({"models": source, f"seed {seed}": method, f"build {split} {seed}": report})
-    return summary
-
-
-def _digest(path: Path) -> str | None:
-    try:
-        return xxhash.xxh3_128_hexdigest(read_limited(path))
-    except (OSError, EditHeroError):
-        return None  # reading it as a model gives the reason
-
-
-def _check_extends(writer: DatasetWriter, source: str, method: str, seed: int) -> None:
-    """Refuse now what the commit would refuse after all the work."""
-    existing = writer.existing()
-    notes = {} if existing is None else existing.manifest["notes"]
-    if notes.get("models", source) != source:
-        raise EditHeroError(f"{writer.folder} was built from other models or another index. Choose a new --out folder.")
-    if notes.get(f"seed {seed}", method) != method:
-        raise EditHeroError(
-            f"{writer.folder} has chains from seed {seed} with other options. Use another seed or folder."
-        )
-
-
-def _save_catalogue(context: BuildContext, split: str, models: list[SourceModel], retrieval: str) -> None:
-    # Where a host holds a copy of a captioned prop, the prop has the better name.
-    captioned = KnownShapes(i.shape for m in models if m.entry.caption for i in m.items if i.owner is None and i.usable)
-    items = [
-        replace(item, usable=False) if item.owner and item.shape in captioned else item
-        for model in models
-        for item in model.items
-    ]
-    hosts = [model for model in models if model.slots]
-    about = [" ".join([m.entry.caption or m.label.phrase, m.entry.category or ""]).strip() for m in hosts]
-    vectors = embed([*(item.caption for item in items), *about], retrieval)
-    context.save(split, items, [model.entry.file for model in hosts], vectors)
-
-
-def _plans(models: list[SourceModel], split: str) -> list[Plan]:
-    """Each host's empty plan. Files whose names differ only in case, punctuation or suffix get a mark each."""
-    counts = Counter(model.name.lower() for model in models)
-    plans = []
-    for model in models:
-        entry = model.entry
-        name = model.name if counts[model.name.lower()] == 1 else f"{model.name}_{fingerprint(entry.file)[:6]}"
-        credit = Credit(entry.file, entry.author, entry.license, entry.category)
-        plans.append(Plan(name, entry.file, "", split, model.label, credit, model.front, model.slots))
-    return plans
-
-
-def _rounds(hosts: list[Plan], recipes: list[str], turns: tuple[int, int], seed: int) -> list[list[Attempt]]:
-    """Every chain that might be tried, in an order that spreads any first few over hosts and families."""
-    hosts = sorted(hosts, key=lambda plan: random.Random(f"{seed} {plan.host}").random())
-    rounds = []
-    for round_ in range(ROUNDS):
-        jobs = []
-        for shift in range(len(recipes)):
-            for number, plan in enumerate(hosts):
-                recipe = recipes[(number + shift) % len(recipes)]
-                if round_ and recipe == "A-assembly":
-                    continue
-                kind = "_assembly" if recipe == "A-assembly" else ""
-                repeat = f"-{round_ + 1}" if round_ else ""
-                id = f"{recipe[0]}/{plan.id}{kind}_s{seed}{repeat}"
-                length = _length(id, recipe, plan, turns)
-                jobs.append(Attempt(replace(plan, id=id, family=recipe[0]), recipe, length, turns[0]))
-        rounds.append(jobs)
-    return rounds
-
-
-def _length(id: str, recipe: str, plan: Plan, turns: tuple[int, int]) -> int:
-    """Most chains are short, as in the official set. Some mixed ones, on hosts with much to edit, aim for the most."""
-    rng = random.Random(f"length {id}")
-    roomy = plan.label.kind in ("ground", "table", "cabinet", "kitchen")
-    odds = {
-        "G": 0.25 * roomy,
-        "X": 0.4 if roomy else 0.1 * (plan.label.kind in ("car", "wagon", "boat", "person")),
-    }.get(recipe, 0)
-    if recipe == "A-assembly" or rng.random() < odds:
-        return turns[1]
-    return min(turns[0] + int(rng.triangular(0, 10, 3)), turns[1])
-
-
-def _make_chains(
-    context: BuildContext, rounds: list[list[Attempt]], wanted: int, summary: BuildSummary, pool: dict
-) -> int:
-    """The first `wanted` jobs that succeed. No wave is larger than what is missing, so timing decides nothing."""
-    made: list[tuple[Attempt, AttemptResult]] = []
-    for jobs in rounds:
-        while jobs and len(made) < wanted:
-            earlier = defaultdict(set)
-            for job, outcome in made:
-                earlier[job.plan.host].add(outcome.digest)
-            count = wanted - len(made)
-            wave, jobs = [replace(job, seen=frozenset(earlier[job.plan.host])) for job in jobs[:count]], jobs[count:]
-            label = f"Trying chains ({count} to find)"
-            outcomes = dict(
-                map_jobs(partial(build_chain, context), wave, processes=len(wave) > 24, label=label, **pool)
-            )
-            for number, job in enumerate(wave):
-                summary.rejections += Counter(outcomes[number].rejections)
-                if outcomes[number].turns:
-                    made.append((job, outcomes[number]))
-    summary.chains += len(made)
-    summary.edits += sum(outcome.turns for _, outcome in made)
-    summary.hosts += len({job.plan.host for job, _ in made})
-    summary.families.update(job.plan.family for job, _ in made)
-    return len(made)
-
-
-def _shortfall(made: int, wanted: int, split: str, hosts: int, others: int, shortest: int) -> str:
-    if not hosts:
-        elsewhere = f"; {others} belong to the other split" if others else ": none splits into parts that can be named"
-        return f"No model is a {split} host{elsewhere}."
-    return (
-        f"{made} of the {wanted} {split} chains are possible: {hosts} of the models are {split} hosts, each is "
-        f"tried {ROUNDS} times per family, and the other tries repeated a chain or found fewer than {shortest} edits "
-        "that pass the checks. Add models, or build again with another seed."
+    order = Order(
+        splits=SPLITS[split],
+        chains=chains,
+        recipes=tuple(recipe for recipe in RECIPES if not letters or recipe[0] in letters),
+        turns=turns,
+        seed=seed,
+        retrieval=retrieval,
+        exclusions=_exclusions(exclude, source, Path(out).expanduser().resolve(), split),
+        answers=earlier,
+        workers=worker_count(workers),
+        ray=ray,
     )
+    return carry_out(order, source, out, "built", finishes=finishes, vision=vision, naming=naming, renders=renders)
+
+
+def carry_out(
+    order: Order,
+    models: Models,
+    out: PathLike,
+    origin: str,
+    *,
+    finishes: Sequence[Finish] | None = None,
+    vision: Vision | None = None,
+    naming: str = "words",
+    renders: bool = True,
+) -> BuildSummary:
+    """Build what an order asks for, once no other command is writing the folder."""
+    sources, finishes = models.sources(), tuple(finishes or FINISHES.values())
+    # Datasets store these two fingerprints, and are extended only while they agree. Never change what they cover.
+    identity = fingerprint([source.row for source in sources], list(map(models.digest, sources)), vision)
+    method = fingerprint(identity, order.turns, order.retrieval, [(f.name, f.image(0).digest) for f in finishes])
+    job = [method, order.seed, order.splits, order.recipes, order.chains, naming, renders]
+    with DatasetWriter(out, origin, job) as writer:
+        if naming == "siglip" and order.answers is None and not (writer.folder / ANSWERS).exists():
+            noun_vectors()  # once here, and not in every worker
+        context = BuildContext(writer, models, finishes, vision, naming, renders)
+        return Builder(context, order, sources).run(identity, method)
+
+
+def _exclusions(
+    exclude: PathLike | Dataset | Iterable[PathLike | Dataset], models: Models, out: Path, split: str
+) -> tuple[Exclusion, ...]:
+    named = [exclude] if isinstance(exclude, str | FileSystemPath | Dataset) else exclude
+    found = [Exclusion(load(data)) for data in named]
+    if split != "test" and (BENCHMARK / MANIFEST).is_file():
+        found.append(Exclusion(load(BENCHMARK.resolve()), from_test=False))
+    if isinstance(models, TrainLibrary):  # its train parts are the point
+        found.insert(0, Exclusion(models.dataset, ("test", "validation")))
+    distinct: dict[object, Exclusion] = {}
+    for exclusion in found:
+        folder = exclusion.dataset.folder
+        distinct.setdefault(folder.resolve() if folder else exclusion.dataset.location, exclusion)
+    distinct.pop(out, None)  # a folder's own splits are kept apart in any case
+    return tuple(distinct.values())

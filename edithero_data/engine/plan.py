@@ -44,6 +44,7 @@ class Choice:
     credit: Credit | None = None
     finish: str = ""  # on a retexture, with the parts that were covered as `bases`
     bases: tuple[str, ...] = ()
+    seed: int | None = None  # of the finish's picture
 
 
 @dataclass(frozen=True)

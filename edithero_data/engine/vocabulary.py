@@ -1,4 +1,8 @@
-"""Turns artists' names into plain nouns, and says what kind of thing each noun is."""
+"""Turns artists' names into plain nouns, and says what kind of thing each noun is.
+
+vocabulary.yaml has the everyday nouns whose size and use the engine knows. nouns.tsv has many more, which are only
+known to name a thing. A word in neither is never taken from a file or node name.
+"""
 
 import difflib
 import re
@@ -25,6 +29,15 @@ _IRREGULAR = {
 }
 _IRREGULAR |= {"tomato": "tomatoes", "loaf": "loaves", "leaf": "leaves", "person": "people", "man": "men"}
 _UNCOUNTED = {"cheese", "lettuce", "bacon", "meat", "butter", "sauce", "hay", "grain", "bread", "whipped cream", "corn"}
+_PREAMBLE = re.compile(
+    r"^((this|it) is |(the|this) (image|picture|part|object) (is|shows) )?"
+    r"((an?|the) )?((3d |close-up |low-poly )*(model|render|rendering|view|image|close-up) of ((an?|the) )?)?"
+)
+_CLAUSE = re.compile(
+    r"[.;:(]| (?:with|on|in|at|that|which|for|from|is|are|has|featuring|resembling|made|attached|located|used) "
+)
+_QUANTITY = re.compile(r"(\w+ )?(set|stack|pair|pile|row|bunch) of ")
+_LOOSE_START = re.compile(r"^(and|or|an?|the)\b ?")
 
 
 @dataclass(frozen=True)
@@ -36,12 +49,14 @@ class Kind:
     mount: str = "stand"
     swaps: Sequence[str] | None = None
     takes: Sequence[str] = ()
+    hangs: Sequence[str] = ()
+    generic: str = ""
     top: str = ""
     part: bool = False
     sides: str = "viewer"
 
 
-UNKNOWN = Kind("unknown", mount="joint", takes=("unknown", "ornament", "houseplant", "lamp"))
+UNKNOWN = Kind("unknown", mount="joint", takes=("ornament", "houseplant", "lamp", "flag"))
 KINDS = {UNKNOWN.name: UNKNOWN}
 NOUNS: dict[str, tuple[Kind, float]] = {}  # the kind, and the usual longest side in metres (0 if there is none)
 for _name, _fields in _WORDS["kinds"].items():
@@ -51,6 +66,10 @@ for _name, _fields in _WORDS["kinds"].items():
 _SPELLINGS: dict[str, str] = {noun.lower(): noun for noun in NOUNS} | _WORDS["aliases"]
 _JOINED = {spelling.replace(" ", ""): noun for spelling, noun in _SPELLINGS.items()}
 _COMPOUNDS = [(spelling.split(), noun) for spelling, noun in _SPELLINGS.items() if " " in spelling]
+_ROWS = (line.split("\t") for line in Path(__file__).with_name("nouns.tsv").read_text().splitlines() if line[0] != "#")
+_OTHER_NOUNS = {noun: (KINDS[kind], bool(listed)) for noun, kind, *listed in _ROWS}
+COMMON_NOUNS = sorted({*NOUNS, *(noun for noun, (_, listed) in _OTHER_NOUNS.items() if listed)})
+PIECE = "piece"  # the kind of a part that has no name, only a description
 
 
 @dataclass(frozen=True)
@@ -61,13 +80,18 @@ class Label:
     kind: str = UNKNOWN.name
     modifier: str = ""  # "round", "zombie"
     color: str = ""  # as seen: "red", "black and white"; empty if there is no main colour
+    place: str = ""  # "at the top"; only a part without a name needs one
 
     @property
     def phrase(self) -> str:
         """The fullest name: "round red table", "stack of brown crates"."""
         if self.modifier.endswith(" of"):
             return " ".join(filter(None, [self.modifier, self.color, plural(self.noun)]))
-        order = (self.modifier, self.color) if self.modifier in _WORDS["shapes"] else (self.color, self.modifier)
+        order = (
+            (self.modifier, self.color)
+            if self.modifier in _WORDS["shapes"] or self.kind == PIECE
+            else (self.color, self.modifier)
+        )
         return " ".join(filter(None, [*order, self.noun]))
 
     @property
@@ -80,37 +104,63 @@ class Label:
 
 
 def read_name(name: str, ignore: Collection[str] = (), whole: bool = False) -> Label | None:
-    """The thing that a name describes, without the words in `ignore`. None if it says nothing, like `Group 122`.
+    """The thing that a name surely describes, without the words in `ignore`. None for `Group 122` or `road_straight`.
 
     "cabinetDrawer" is a drawer, unless the name is known to be that of a `whole` object.
     """
     tokens = [word for word in words(name) if word not in ignore]
-    found = _known_nouns(tokens)
-    if found:
-        noun = min(found, key=lambda noun: _rank(noun, found, whole))
-        modifiers = [_WORDS["modifiers"][word] for word in tokens if word in _WORDS["modifiers"] and word not in noun]
-        return Label(noun, kind_of(noun).name, modifiers[0] if modifiers else "")
-    rest = [word for word in tokens if len(word) > 2 and word not in _NOISE]
-    if not rest:
+    telling = [word for word in tokens if len(word) > 2 and word not in _NOISE]
+    if not (guesses := guess_names(name, ignore, whole)):
         return None
-    noun = _respell(rest[-1])
-    return Label(noun, kind_of(noun).name)
+    best, last = guesses[0], telling[-1] if telling else ""
+    if singular(best.noun) in NOUNS:  # but a "coat hook" is no coat
+        return None if _other_noun(last) and not _known_nouns([last]) and last not in _spelled(best.noun) else best
+    return best if last.startswith(best.noun.split()[-1]) else None
 
 
-def read_caption(caption: str, whole: bool = False) -> Label | None:
-    """Like `read_name`, for a phrase that a person wrote. Its own words before the noun are kept."""
-    lead = re.split(r"[,.;:(]| (?:with|on|in|that|for|from) ", caption.strip() + " ")[0]
-    lead = re.sub(r"^(an?|the) ", "", " ".join(lead.lower().split()))
-    tokens = lead.split()
-    for start in range(max(len(tokens) - 2, 0), len(tokens)):
-        noun = " ".join(tokens[start:])
-        if singular(_SPELLINGS.get(noun, noun)) in NOUNS:
-            return Label(noun, kind_of(_SPELLINGS.get(noun, noun)).name, " ".join(tokens[:start][-3:]))
-    return read_name(lead, whole=whole)
+def guess_names(name: str, ignore: Collection[str] = (), whole: bool = False) -> list[Label]:
+    """Everything that a name might describe, likeliest first."""
+    tokens = [word for word in words(name) if word not in ignore]
+    telling = [word for word in tokens if len(word) > 2 and word not in _NOISE]
+    known = _known_nouns(tokens) or _known_nouns([_respell(word) for word in telling[-1:]])
+    known = sorted(known, key=lambda noun: _rank(noun, known, whole))
+    pairs = [noun for pair in zip(telling, telling[1:]) if (noun := _other_noun(" ".join(pair)))]
+    others = [noun for word in telling[::-1] if (noun := _other_noun(word)) and not _known_nouns([word])]
+    compounds = [noun for noun in known[:1] if " " in noun]
+    labels = []
+    for noun in dict.fromkeys([*compounds, *pairs, *known, *others]):
+        modifiers = [_WORDS["modifiers"][word] for word in tokens if word in _WORDS["modifiers"] and word not in noun]
+        labels.append(Label(noun, kind_of(noun).name, modifiers[0] if modifiers else ""))
+    return labels
+
+
+def read_caption(caption: str, whole: bool = False, trusted: bool = False) -> Label | None:
+    """Like `read_name`, for a phrase or a sentence. Its own words before the noun are kept.
+
+    In a `trusted` caption, such as a user wrote in an index, the last word names the thing even if it is unknown.
+    """
+    text = _PREAMBLE.sub("", " ".join(caption.partition("\n")[0].lower().split()))
+    lead = _CLAUSE.split(text + " ")[0]
+    whole_lead = lead if _QUANTITY.match(lead) else lead.split(" of ")[0]
+    tokens: list[str] = []
+    for listed in whole_lead.split(","):  # commas part adjectives too: "a sleek, black wheel, worn thin"
+        tokens += listed.split()
+        for start in range(max(len(tokens) - 2, 0), len(tokens)):
+            noun = " ".join(tokens[start:])
+            known = singular(_SPELLINGS.get(noun, noun)) in NOUNS
+            if known or (" " not in noun and noun not in _NOISE and _other_noun(noun)):
+                before = tokens[:start] if _QUANTITY.match(lead) else tokens[:start][-3:]
+                return Label(noun, kind_of(_SPELLINGS.get(noun, noun)).name, _LOOSE_START.sub("", " ".join(before)))
+    if trusted and tokens and tokens[-1].isalpha():
+        return read_name(lead, whole=whole) or Label(tokens[-1], modifier=" ".join(tokens[:-1][-3:]))
+    return None
 
 
 def kind_of(noun: str) -> Kind:
-    return NOUNS.get(singular(noun), (UNKNOWN, 0))[0]
+    if singular(noun) in NOUNS:
+        return NOUNS[singular(noun)][0]
+    kind = _OTHER_NOUNS[noun][0] if noun in _OTHER_NOUNS else UNKNOWN
+    return kind_of(noun.split()[-1]) if kind is UNKNOWN and noun in _OTHER_NOUNS and " " in noun else kind
 
 
 def joint_part(name: str) -> str | None:
@@ -164,6 +214,16 @@ def _known_nouns(tokens: list[str]) -> list[str]:
     return [found[index] for index in sorted(found)]
 
 
+def _other_noun(word: str) -> str:
+    """The word if nouns.tsv lists it or its singular, else nothing."""
+    return word if word in _OTHER_NOUNS or (is_plural(word) and word[:-1] in _OTHER_NOUNS) else ""
+
+
+def _spelled(noun: str) -> set[str]:
+    """The words that a known noun may be written with."""
+    return {word for spelling, own in _SPELLINGS.items() if own == noun for word in spelling.split()}
+
+
 def _rank(noun: str, found: list[str], whole: bool) -> tuple[bool, bool, bool, int]:
     return noun in _WORDS["prefixes"], kind_of(noun).part == whole, " " not in noun, found.index(noun)
 
@@ -171,7 +231,11 @@ def _rank(noun: str, found: list[str], whole: bool) -> tuple[bool, bool, bool, i
 @cache
 def _respell(word: str) -> str:
     """Mend a slip such as "tomaties". Short words have too many near neighbours to guess at."""
-    close = difflib.get_close_matches(word, [*NOUNS, *_IRREGULAR.values()], 1, 0.85) if len(word) > 6 else []
+    close = (
+        difflib.get_close_matches(word, [*NOUNS, *_IRREGULAR.values()], 1, 0.87)
+        if len(word) > 6 and not _other_noun(word)
+        else []
+    )
     return {many: one for one, many in _IRREGULAR.items()}.get(close[0], close[0]) if close else word
 
 

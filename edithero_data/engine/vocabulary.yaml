@@ -1,71 +1,73 @@
-# What the engine knows about everyday things. Words that are not here still work: such a part can be removed,
-# retextured, or replaced by one of the same name.
+# What the engine knows about everyday things. A noun that is only in nouns.tsv takes its kind from there.
 #
 # nouns   each with its usual longest side in metres, where that differs from the kind's `size`
 # mount   how a replacement is fitted: stand (upright on its support), joint, panel, wheel, or fixed (never replaced)
 # swaps   the kinds that may replace it; without this, only a part with the same noun may
 # takes   the kinds that may be put on it
+# hangs   the nouns that may be fixed to its sides
+# generic what to call one when looking tells its kind but not its name
 # top     what its highest free face is called
 # part    the noun wins over others in a name: "dryerDoor" is a door
 # sides   own: left and right are the thing's own; otherwise they are those of someone who faces it
 kinds:
   # Hosts
   car:
-    {size: 4.5, sides: own, top: roof, takes: [cargo, beacon], mount: fixed,
+    {size: 4.5, sides: own, top: roof, takes: [cargo, beacon], hangs: [ladder], generic: vehicle, mount: fixed,
      nouns: "car, police car, race car, sports car, toy car, sedan, hatchback, station wagon, SUV, taxi, van 5, ambulance 5.5,
        truck 6, delivery truck 6, fire truck 7, garbage truck 7, bus 10, jeep, pickup 5, tractor 4, tank 7, rover 3, forklift 3"}
   wagon:
-    {size: 8, sides: own, takes: [cargo], mount: fixed,
+    {size: 8, sides: own, takes: [cargo], hangs: [shield, ladder, banner], generic: vehicle, mount: fixed,
      nouns: "wagon, train 10, locomotive 10, tender 6, carriage, trailer 5, cart 2.5, trolley 1.5, siege tower 6, siege ram 4,
        siege catapult 4, siege ballista 4, siege trebuchet 6"}
   boat:
-    {size: 8, sides: own, top: deck, takes: [cargo, flag], mount: fixed,
+    {size: 8, sides: own, top: deck, takes: [cargo, flag], hangs: [shield, life buoy, tyre], generic: boat, mount: fixed,
      nouns: "boat 5, ship 14, cruise ship 80, sailboat 6, lifeboat 5, canoe 4, raft 3, yacht 12, submarine 20"}
   aircraft:
-    {size: 8, sides: own, takes: [beacon], mount: fixed,
+    {size: 8, sides: own, takes: [beacon, flag], generic: vehicle, mount: fixed,
      nouns: "plane, airplane, helicopter, rocket, spaceship, spacecraft, UFO 5, drone 1, bicycle 1.8, motorcycle 2, scooter 1.5"}
   building:
-    {size: 8, top: roof, takes: [flag, rooftop], swaps: [building],
+    {size: 8, top: roof, takes: [flag, rooftop, beacon], hangs: [window, shield, banner, clock, target], generic: building,
+     swaps: [building],
      nouns: "building, house, cottage 7, cabin 6, hut 5, shed 4, barn 10, silo 9, church 12, castle 14, tower 9, lighthouse 12,
        windmill 10, watermill, lumber mill, tavern, barracks 10, blacksmith, market, archery range, mine 6, crypt 5, garage 6,
        shop, factory 14, temple 12, chicken coop 3, smelter"}
   ground:
-    {size: 16, top: ground, takes: [tree, rock, yard, building, cargo], mount: fixed,
+    {size: 16, top: ground, takes: [tree, rock, yard, building, cargo], generic: scene, mount: fixed,
      nouns: "ground, terrain, island, garden 8, yard 8, park, farm, village, forest, hill, lawn 8, field, camp 10, campsite 10,
        graveyard, courtyard 10, meadow, diorama"}
   person:
-    {size: 1.8, sides: own, mount: fixed, takes: [hat],
+    {size: 1.8, sides: own, mount: fixed, takes: [hat], hangs: [shield], generic: character,
      nouns: "character, person, man, woman, boy, girl, king, queen, knight, barbarian, mage, wizard, witch, rogue, pirate, soldier,
        farmer, digger, astronaut, alien, robot, skeleton, zombie, vampire, ghost, monster, goblin, orc, snowman, doll, figure"}
   animal:
-    {size: 1.5, sides: own, mount: fixed,
+    {size: 1.5, sides: own, mount: fixed, takes: [hat, cargo], generic: animal,
      nouns: "animal, cat, dog, pug, cow, horse, zebra, llama, pig, sheep, goat, deer, fox, wolf, lion, tiger, elephant, giraffe, rabbit, rat"}
   dinosaur:
-    {size: 8, sides: own, mount: fixed,
+    {size: 8, sides: own, mount: fixed, takes: [hat], generic: creature,
      nouns: "dinosaur, dragon, T-rex, apatosaurus, parasaurolophus, stegosaurus, triceratops, velociraptor, lizard, crocodile"}
-  fish: {size: 1, sides: own, mount: fixed, nouns: "fish, clownfish, dolphin, shark, whale, manta ray"}
-  bird: {size: .5, sides: own, mount: fixed, nouns: "bird, duck, chicken, penguin, owl, bat"}
-  critter: {size: .3, sides: own, mount: fixed, nouns: "frog, snake, spider, turtle, crab, beetle, slime"}
+  fish: {size: 1, sides: own, mount: fixed, takes: [hat], generic: creature, nouns: "fish, clownfish, dolphin, shark, whale, manta ray"}
+  bird: {size: .5, sides: own, mount: fixed, takes: [hat], generic: creature, nouns: "bird, duck, chicken, penguin, owl, bat"}
+  critter: {size: .3, sides: own, mount: fixed, takes: [hat], generic: creature, nouns: "frog, snake, spider, turtle, crab, beetle, slime"}
   table:
-    {size: 1.4, takes: [ornament, lamp, houseplant, device, tableware, bottle, dish, dessert],
+    {size: 1.4, takes: [ornament, lamp, houseplant, device, tableware, bottle, dish, dessert], generic: table,
      nouns: "table, coffee table 1, side table .8, desk, nightstand .6, workbench, counter, altar, shelf 1, shelves 1"}
   cabinet:
-    {size: 1, takes: [ornament, lamp, houseplant, device],
+    {size: 1, takes: [ornament, lamp, houseplant, device], hangs: [picture frame, mirror, clock], generic: cabinet,
      nouns: "cabinet, bedside cabinet .6, TV cabinet 1.5, dresser 1.2, sideboard 1.5, cupboard 1.6, closet 1.8,
        wardrobe 1.9, bookcase 1.7, piano 1.5, fireplace 1.5, safe .7, locker 1.8"}
   laundry: {size: .9, takes: [houseplant, bottle, cargo], nouns: "washing machine, dryer"}
   kitchen:
-    {size: 1, takes: [cookware, tableware, bottle, appliance, dish, dessert, fruit],
+    {size: 1, takes: [cookware, tableware, bottle, appliance, dish, dessert, fruit], hangs: [picture frame, clock],
      nouns: "kitchen cabinet, stove, oven, fridge 1.7, dishwasher, microwave .55, kitchen sink, barbecue"}
   seat:
-    {size: 1, takes: [cushion, toy],
+    {size: 1, takes: [cushion, toy], generic: seat,
      nouns: "chair, desk chair, office chair, armchair, sofa 2, couch 2, stool .6, ottoman .7, throne 1.5, bed 2, bunk bed 2"}
   fixture: {size: 1.5, mount: fixed, nouns: "toilet .8, shower 2, bathtub, bathroom cabinet .9, sink .8, mirror .8, radiator 1, coat rack, rug, fan 1, ladder 2"}
   artillery:
-    {size: 2, sides: own, swaps: [artillery], nouns: "cannon, catapult, ballista, trebuchet, blaster"}
+    {size: 2, sides: own, swaps: [artillery], hangs: [shield], nouns: "cannon, catapult, ballista, trebuchet, blaster"}
 
   # Things that stand on others
-  tree: {size: 4.5, swaps: [tree, rock, yard], nouns: "tree, pine tree, oak tree, palm tree, fir tree, birch tree, cactus 2.5"}
+  tree: {size: 4.5, swaps: [tree, rock, yard], generic: tree, nouns: "tree, pine tree, oak tree, palm tree, fir tree, birch tree, cactus 2.5"}
   rock: {size: 2.5, swaps: [rock, tree, yard], nouns: "rock, rocks, boulder, crystal, stump 1.5, log 2, bush 1.8, hay bale 1.5, mushroom 1.5"}
   yard:
     {size: 3, swaps: [yard, tree],
@@ -125,8 +127,10 @@ kinds:
      nouns: "base, frame, cover, top, fence, gate, wall, path, dock, bridge, arrow, paddle, rudder, rigging, shovel, saw, hose, lenses, visor, eyes,
        nose, mouth, hair, beard, belt, sauce, chopstick, lemon, hay, grain, weight, ram, fender, cloth, tray, stairs, porch, balcony,
        pipe, pole, post, meteor, banner, stand, screen, keyboard, windscreen, container, furnace, mill, tier, floor lamp, wall lamp, ceiling lamp,
-       picture frame, traffic light, cutter, slicer, wrapper, stick, spoon, fork, spatula, rack, cutting board, cannonball, steering wheel, tenderizer, trunk,
+       picture frame, traffic light, cutter, slicer, wrapper, stick, spoon, fork, spatula, rack, cutting board, cannonball, steering wheel, tenderizer, trunk, tusk,
        peanut butter, corn dog, pizza box, fire basket"}
+  piece: {part: true, mount: joint, nouns: ""}  # has no name, and is described by its colour, shape and place
+  hung: {mount: fixed, nouns: ""}  # was fixed to the side of something
   body: {part: true, mount: fixed, nouns: "body, torso, hull, chassis, fuselage"}
 
 # Other ways to write a noun.
@@ -140,7 +144,7 @@ aliases:
    present: gift, windshield: windscreen, throwable: bomb, layer: tier, sail boat: sailboat, stones: rocks}
 
 # Words in a name that are worth keeping, as they should be written. Those in `shapes` go before a colour.
-shapes: [round, square, tall, wide, crooked, broken, open, carved, vintage, modern, conical, thin, lit]
+shapes: [round, square, tall, wide, crooked, broken, open, carved, vintage, modern, conical, thin, lit, taller, lower, wider, slimmer]
 modifiers:
   {round: round, square: square, tall: tall, wide: wide, crooked: crooked, broken: broken, open: open, carved: carved, racing: racing,
    tractor: tractor, wood: wooden, wooden: wooden, vintage: vintage, modern: modern, hooded: hooded, spike: spiked, spikes: spiked,
@@ -151,7 +155,8 @@ noise: "mesh node group object obj clone copy instance geo geometry poly lod low
   circle curve surface shape scene root rootnode armature default material model part parts piece item unit detail detailed tile prop
   angles outer inner shell left right front back rear top bottom upper lower mid middle center centre side large small medium big
   long short new old final main offhand decorated sample single double the and with of primitive polysurface pcube untitled metal glass
-  plastic rubber leather red orange yellow green blue purple pink brown tan beige black white grey gray dark light flat off"
+  plastic rubber leather red orange yellow green blue purple pink brown tan beige black white grey gray dark light flat off
+  bone joint socket pivot collider collision block element component section segment"
 
 # Nouns that packs put before a name to file it, as in "building_well". They count only when nothing else is named.
 prefixes: [building, animal, plant, character, statue, car, top, base, skeleton]

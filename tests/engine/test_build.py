@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from engine.toys import box, cart, garden
+from engine.toys import QUICK, box, cart, garden
 from hypothesis import given, settings, strategies as st
 
 import edithero_data
@@ -13,15 +13,13 @@ from edithero_data.cli import main
 from edithero_data.core.errors import EditHeroError
 from edithero_data.engine import jobs
 from edithero_data.engine.build import build
-from edithero_data.engine.ingest.index import list_models
+from edithero_data.engine.ingest.sources import ModelFolder
 from edithero_data.engine.language.embedding import embed
 from edithero_data.engine.materials import Finish
 from edithero_data.engine.plan import Plan
 from edithero_data.engine.planning.replay import replay
 from edithero_data.geometry import voxels
 from edithero_data.mesh import Mesh, to_glb
-
-QUICK = {"turns": (3, 8), "retrieval": "words", "renders": False, "workers": 1}
 
 
 def hashes(summary):
@@ -167,14 +165,14 @@ def test_a_faulty_index_is_refused(tmp_path, text, message):
     (tmp_path / "cart.glb").touch()
     (tmp_path / "index.csv").write_text(text)
     with pytest.raises(EditHeroError, match=message):
-        list_models(tmp_path)
+        ModelFolder(tmp_path).sources()
 
 
 def test_an_index_as_a_spreadsheet_saves_it(tmp_path):
     (tmp_path / "toys").mkdir()
     (tmp_path / "toys" / "cart.glb").touch()
     (tmp_path / "index.csv").write_text("File;Role;Licence;Facing\r\ntoys\\Cart.glb;Host;CC0;-Z\r\n", "utf-8-sig")
-    (entry,) = list_models(tmp_path)
+    (entry,) = (source.row for source in ModelFolder(tmp_path).sources())
     assert (entry.file, entry.role, entry.license, entry.front) == ("toys/cart.glb", "host", "CC0", (0, 0, -1))
 
 

@@ -9,6 +9,7 @@ from edithero_data.engine.plan import Credit
 from edithero_data.engine.vocabulary import read_name
 from edithero_data.mesh import Material, Mesh, Node, Primitive, to_glb
 
+QUICK = {"turns": (3, 8), "retrieval": "words", "renders": False, "workers": 1}
 RED, GREEN, BLUE, YELLOW = (0.7, 0.02, 0.02), (0.03, 0.4, 0.03), (0.02, 0.1, 0.7), (0.9, 0.75, 0.02)
 BROWN, BLACK, WHITE = (0.2, 0.08, 0.02), (0.01, 0.01, 0.01), (0.9, 0.9, 0.9)
 

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.chain import FAMILIES
 from edithero_data.dataset.verify import verify
 from edithero_data.engine.plan import Plan
@@ -33,7 +34,8 @@ def test_the_test_split_covers_every_family_and_length(starter):
     chains = list(starter)
     assert starter.origin == "starter"
     assert len(chains) >= 24
-    assert len(starter["G/wagon_s0"]) >= 3  # the manual's example
+    # Users' runs and scores, and the manual's examples, name the chains of the first release.
+    assert fingerprint({chain.id: chain.hash for chain in chains}) == "0915b46b8ea139032bc3793e58a6550b"
     assert len({chain.host for chain in chains}) >= 8
     assert {chain.family for chain in chains} == set(FAMILIES)
     assert (min(map(len, chains)), max(map(len, chains))) == (3, 30)
@@ -48,6 +50,14 @@ def test_train_chains_share_no_host_or_part_with_test_chains(starter):
     assert len({chain.host for chain in train}) >= 3
     assert not {chain.host for chain in train} & {chain.host for chain in test}
     assert not {change.part for c in train for change in c.log if change.part} & {x.part for c in test for x in c.log}
+
+
+def test_validation_chains_have_hosts_of_their_own(starter):
+    hosts = {
+        split: {starter.listing(id).host for id in starter.ids(split)} for split in ("test", "train", "validation")
+    }
+    assert len(hosts["validation"]) >= 3 and hosts["validation"].isdisjoint(hosts["test"] | hosts["train"])
+    assert len({turn.op for id in starter.ids("validation") for turn in starter.listing(id).turns}) == 4
 
 
 def test_the_engine_planned_and_worded_every_turn(starter):

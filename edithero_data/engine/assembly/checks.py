@@ -10,6 +10,7 @@ from edithero_data.engine.plan import Step
 from edithero_data.geometry import voxels
 from edithero_data.geometry.regions import chain_grid
 from edithero_data.render import Camera, get_renderer, over_white
+from edithero_data.scoring.metrics.ranking.asked import can_be_scored
 from edithero_data.scoring.protocol import PROTOCOL
 
 INTERPENETRATION = 0.02
@@ -26,7 +27,7 @@ STRANDS = "strands a part that was attached"
 PENETRATES = f"interpenetration above {INTERPENETRATION}"
 UNSTEADY = "does not rest on its support"
 INVISIBLE = "not visible in view 0"
-TOO_SLIGHT = "changes too few voxels to be scored"
+TOO_SLIGHT = "changes too little to be scored"
 AMBIGUOUS = "no wording picks out just this part"
 
 
@@ -64,6 +65,8 @@ def seen_faults(
             yield TOO_SLIGHT
     if changed_share(before, after, camera) < margin * VISIBLE_SHARE * (1 + (step.op == "replace")):
         yield INVISIBLE
+    elif not can_be_scored(before.mesh, after.mesh, step.op, step.slots, box):
+        yield TOO_SLIGHT
 
 
 def changed_share(before: Assembly, after: Assembly, camera: Camera) -> float:

@@ -5,7 +5,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from edithero_data.core.words import words
-from edithero_data.engine.vocabulary import joint_part
+from edithero_data.engine.assembly.solids import Solid
 from edithero_data.geometry.topology import weld
 from edithero_data.mesh import Node, Primitive
 
@@ -31,26 +31,31 @@ def component_labels(node: Node) -> np.ndarray:
     return np.unique(groups(faces.max() + 1, np.r_[faces[:, :2], faces[:, 1:]])[faces[:, 0]], return_inverse=True)[1]
 
 
+def component_boxes(solid: Solid, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 3) lowest and highest corners of the boxes around the faces that have each of the (F,) labels."""
+    low, high = np.full((labels.max() + 1, 3), np.inf), np.full((labels.max() + 1, 3), -np.inf)
+    np.minimum.at(low, labels, solid.triangles.min(1))
+    np.maximum.at(high, labels, solid.triangles.max(1))
+    return low, high
+
+
 def pick_faces(node: Node, mask: np.ndarray, name: str = "") -> Node:
     """The faces of a node that an (F,) mask picks."""
     picks = np.split(mask, np.cumsum([len(p.faces) for p in node.primitives])[:-1])
     return Node(name, tuple(p.subset(pick) for p, pick in zip(node.primitives, picks) if pick.any()))
 
 
-def split_by_joints(node: Node, taken: set[str]) -> list[Node]:
-    """The trunk, then a node for each head, limb or tail whose noun is not `taken`. Every cut is closed by a cap."""
-    if any(p.joints is None for p in node.primitives):
-        return [node]
-    parts = [(joint_part(name), side_words(name)) for name in node.joint_names]
-    keys = [
-        "" if part is None or part in taken else part if part in ("head", "tail") else " ".join([*sides, part])
-        for part, sides in parts
-    ]
-    names = sorted({"", *keys})
-    joints = np.concatenate([p.joints for p in node.primitives if p.joints is not None])
-    corners = np.array([names.index(key) for key in keys])[joints][node.geometry[1]]
-    owner = np.where(corners[:, 1] == corners[:, 2], corners[:, 1], corners[:, 0])
-    face, corner, across = _neighbours(_welded(node))
+def face_joints(node: Node, numbers: np.ndarray) -> np.ndarray:
+    """(F,) for each face, the number that most of its corners' joints have. `numbers` has one for each joint."""
+    corners = numbers[np.concatenate([p.joints for p in node.primitives if p.joints is not None])][node.geometry[1]]
+    return np.where(corners[:, 1] == corners[:, 2], corners[:, 1], corners[:, 0])
+
+
+def split_by_joints(node: Node, limbs: list[str]) -> list[Node]:
+    """The trunk, then a node for each limb. `limbs` names each joint's, or is "" for the trunk. Cuts are capped."""
+    names = sorted({"", *limbs})
+    owner = face_joints(node, np.array([names.index(limb) for limb in limbs]))
+    face, corner, across = neighbours(node)
     owner = _without_islands(_without_teeth(owner, face, across), face, across)
     if not (owner == 0).any():
         return [node]
@@ -68,8 +73,9 @@ def _welded(node: Node) -> np.ndarray:
     return weld(positions)[faces]
 
 
-def _neighbours(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def neighbours(node: Node) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each directed edge that has an opposite: its face, its first corner, and the face across it."""
+    faces = _welded(node)
     start, end = faces.ravel().astype(np.int64), np.roll(faces, -1, 1).ravel().astype(np.int64)
     edges, opposites = (start << 32) + end, (end << 32) + start
     order = np.argsort(edges, kind="stable")

@@ -1,6 +1,6 @@
 """Turns a model into a host: an anchor that is never edited, named slots around it, and the way that it faces."""
 
-from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -9,12 +9,23 @@ import numpy as np
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.words import words
 from edithero_data.engine.assembly.solids import Solid, box_gap, gap, joined, union_box
-from edithero_data.engine.ingest.cutting import component_labels, groups, pick_faces, side_words, split_by_joints
-from edithero_data.engine.language.colors import distinct_colors, main_color, visible_colors
-from edithero_data.engine.vision import Vision
+from edithero_data.engine.ingest.cutting import (
+    component_boxes,
+    component_labels,
+    groups,
+    pick_faces,
+    side_words,
+    split_by_joints,
+)
+from edithero_data.engine.ingest.places import nouns_by_place
+from edithero_data.engine.ingest.skeletons import limb_names, mirror_axis
+from edithero_data.engine.language.descriptions import describe
+from edithero_data.engine.sight import Sight
 from edithero_data.engine.vocabulary import (
     ANIMALS,
+    PIECE,
     Label,
+    guess_names,
     is_plural,
     joint_part,
     kind_of,
@@ -24,10 +35,11 @@ from edithero_data.engine.vocabulary import (
 )
 from edithero_data.geometry.contacts import TOUCH
 from edithero_data.mesh import Mesh, Node
-from edithero_data.render import thumbnail
 
 MOST_PIECES = 250
-SMALLEST_SLOT = 0.04  # of the host's diagonal
+MOST_COMPONENTS = 60  # smaller ones go with these
+MOST_LOOKS = 8  # nameless pieces of one host that are looked at, twins aside
+SMALLEST_SLOT, SMALLEST_NAMELESS = 0.04, 0.1  # of the host's diagonal
 EXPORT_WORDS = ("clone", "copy", "mesh", "geo", "low", "high", "lod", "angles")
 
 
@@ -40,6 +52,7 @@ class Piece:
     solid: Solid
     label: Label | None
     sides: tuple[str, ...] = ()  # the side words in its name
+    guesses: tuple[Label, ...] = ()  # what its name might mean, for looking to decide
 
 
 @dataclass(frozen=True)
@@ -50,25 +63,39 @@ class Host:
     front: tuple[float, ...] | None
 
 
-def split_host(mesh: Mesh, name: str, label: Label, vision: Vision | None = None) -> Host:
-    """Split by nodes, else by skin joints, else by connected components. Raises Unsplittable if that names nothing."""
+def split_host(
+    mesh: Mesh, name: str, label: Label, sight: Sight | None = None, captions: Mapping[str, str] | None = None
+) -> Host:
+    """Split by nodes, skin joints and connected components. `captions` describe nodes, by their names.
+
+    Raises Unsplittable if words can pick out none of the pieces.
+    """
     if len(mesh.nodes) > MOST_PIECES:
         raise Unsplittable(f"it has {len(mesh.nodes)} nodes, and the limit for a host is {MOST_PIECES}")
-    diagonal = float(np.linalg.norm(mesh.bounds[1] - mesh.bounds[0]))
-    pieces = _anchor_first([_named(node, name) for node in mesh.nodes if node.triangle_count], name)
-    taken = {piece.label.noun for piece in pieces[1:] if piece.label}
-    trunk, *limbs = split_by_joints(pieces[0].solid.node, taken)
-    pieces = [replace(pieces[0], solid=Solid(trunk)), *pieces[1:], *(_named(limb, "") for limb in limbs)]
-    if len(pieces) == 1:
-        pieces = _components(pieces[0], label)
-    pieces = [p if p.solid.diagonal > SMALLEST_SLOT * diagonal else replace(p, label=None) for p in pieces]
-    pieces = _name_by_shape(pieces, label, diagonal)
-    if vision is not None:
-        pieces = _name_by_sight(pieces, label, diagonal, vision)
-    links = [(a, b) for a, b in combinations(range(len(pieces)), 2) if _touch(pieces[a], pieces[b], diagonal)]
-    pieces, spares = _set_spares_aside(_grouped(pieces, links), diagonal)
+    sight, diagonal = sight or Sight(), float(np.linalg.norm(mesh.bounds[1] - mesh.bounds[0]))
+    pieces = [_named(node, name, (captions or {}).get(node.name)) for node in mesh.nodes if node.triangle_count]
+    anchor, *others = _anchor_first(pieces, name, diagonal)
+    if all(primitive.joints is not None for primitive in anchor.solid.node.primitives):
+        taken = {piece.label.noun for piece in others if piece.label}
+        trunk, *limbs = split_by_joints(anchor.solid.node, limb_names(anchor.solid.node, taken))
+        anchor, others = (
+            replace(anchor, solid=Solid(trunk)),
+            [*others, *(replace(_named(limb, ""), guesses=()) for limb in limbs)],
+        )
+    others, spares = _set_spares_aside(others, mesh)
+    if sum(piece.solid.diagonal > SMALLEST_NAMELESS * diagonal for piece in others) < 2:
+        anchor, *components = _components(anchor, label, diagonal)
+        others += components
+    others = [p if p.solid.diagonal > SMALLEST_SLOT * diagonal else Piece(p.solid, None) for p in others]
+    pieces = _name_by_sight(_name_by_place([anchor, *others], label, diagonal), label, diagonal, sight)
+    spares = [named for spare in spares if (named := _name_by_sight([anchor, spare], label, diagonal, sight)[1]).label]
+    front = _front(pieces, label) or _facing(pieces, label, sight)
+    wanted = _nameless(pieces, diagonal)
+    described = describe([piece.solid for piece in pieces], wanted, front) if wanted else {}
+    pieces = [replace(piece, label=described.get(index, piece.label)) for index, piece in enumerate(pieces)]
+    pieces = _grouped(pieces, _links(pieces, diagonal))
     if len(pieces) < 2:
-        raise Unsplittable("it does not split into parts that can be named")
+        raise Unsplittable("it does not split into parts that can be named or described")
     if _is_scene(pieces, label):
         label = label if label.kind == "ground" else Label("scene", "ground")
     core = pieces[0].label
@@ -81,23 +108,37 @@ def split_host(mesh: Mesh, name: str, label: Label, vision: Vision | None = None
     }:
         core = Label("ground" if label.kind == "ground" else "body")
     pieces = [replace(pieces[0], label=Label(core.noun, "body")), *(_in_context(p, label) for p in pieces[1:])]
-    return Host(label, tuple(pieces), tuple(spares), _front(pieces, label))
+    return Host(label, tuple(pieces), tuple(spares), None if label.kind == "ground" else _front(pieces, label) or front)
 
 
 def _touch(a: Piece, b: Piece, diagonal: float) -> bool:
     return gap(a.solid, b.solid, TOUCH * diagonal) < np.inf
 
 
-def _named(node: Node, name: str) -> Piece:
-    """Labelled from its own name, else its parent's. The host's name is often a prefix that says nothing."""
-    names = [own for own in (node.name, *node.parents[-1:]) if not _names_whole(own, name)]
+def _links(pieces: list[Piece], diagonal: float) -> list[tuple[int, int]]:
+    return [(a, b) for a, b in combinations(range(len(pieces)), 2) if _touch(pieces[a], pieces[b], diagonal)]
+
+
+def _named(node: Node, name: str, caption: str | None = None) -> Piece:
+    """Labelled from its caption, else its own name, else its parent's. The host's name is often an empty prefix."""
+    if caption and (captioned := read_caption(caption)):
+        return Piece(Solid(node), replace(captioned, modifier=""))
+    names = [own for own in (node.name, *node.parents[-1:]) if not _names_whole(own, name) and words(own) != ["plane"]]
+    if _names_whole(node.name, name):
+        names = []
     readings = [label for own in names for label in (read_name(own, ignore=words(name)), read_name(own)) if label]
+    readings = [
+        label
+        for label in readings
+        if label.traits.part or label.noun not in words(name) or label.noun in words(node.name)[-1:]
+    ]
     label = min(readings, key=lambda label: (label.kind == "unknown", label.noun in ("top", "base")), default=None)
-    if label is None or _names_whole(node.name, name):
-        label = None
-    elif singular(label.noun) in ("hand", "foot", "shoulder"):
+    guesses = [guess for own in names for guess in guess_names(own, ignore=words(name))]
+    if label and singular(label.noun) in ("hand", "foot", "shoulder"):
         label = Label(joint_part(label.noun) or "arm", "limb")
-    return Piece(Solid(node), label, tuple(side_words(node.name)))
+    return Piece(
+        Solid(node), label, tuple(side_words(node.name)), tuple(dict.fromkeys([label, *guesses] if label else guesses))
+    )
 
 
 def _names_whole(name: str, host: str) -> bool:
@@ -107,17 +148,21 @@ def _names_whole(name: str, host: str) -> bool:
     return bool(whole) and (own == whole or (own.startswith(whole) and all(word in EXPORT_WORDS for word in rest)))
 
 
-def _anchor_first(pieces: list[Piece], host: str) -> list[Piece]:
+def _anchor_first(pieces: list[Piece], host: str, diagonal: float) -> list[Piece]:
     floor = min(piece.solid.box[0, 1] for piece in pieces)
+    nameless = not any(piece.label for piece in pieces)
 
     def claim(piece: Piece) -> float:
         named = _names_whole(piece.solid.node.name, host) or (piece.label and piece.label.kind == "body")
         grounded = piece.solid.box[0, 1] - floor < 0.05 * piece.solid.size[1]
-        return piece.solid.diagonal * (4 if named else 1.5 if grounded else 1)
+        weight = 4 if named else 1.5 if grounded else 1
+        if nameless:  # a figure's head may be its largest piece, but its trunk holds the most others
+            weight *= min(sum(box_gap(piece.solid, other.solid) < TOUCH * diagonal for other in pieces), 6)
+        return piece.solid.diagonal * weight
 
     anchor = max(pieces, key=claim)
     others = [piece for piece in pieces if piece is not anchor]
-    return [anchor, *(replace(p, label=None) if p.label and p.label.kind == "body" else p for p in others)]
+    return [anchor, *(Piece(p.solid, None) if p.label and p.label.kind == "body" else p for p in others)]
 
 
 def _in_context(piece: Piece, host: Label) -> Piece:
@@ -131,92 +176,95 @@ def _in_context(piece: Piece, host: Label) -> Piece:
     return piece
 
 
-def _components(whole: Piece, host: Label) -> list[Piece]:
-    labels = component_labels(whole.solid.node)
-    if labels.max() >= MOST_PIECES:
-        raise Unsplittable(f"it is one node of {labels.max() + 1} loose pieces, and the limit is {MOST_PIECES}")
-    nodes = [pick_faces(whole.solid.node, labels == number) for number in range(labels.max() + 1)]
-    pieces = [Piece(Solid(node), _named_by_material(node)) for node in nodes]
+def _components(whole: Piece, host: Label, diagonal: float) -> list[Piece]:
+    """The core first. Small components go with the large one around them, and those of one fitting stay together."""
+    node, labels = whole.solid.node, component_labels(whole.solid.node)
+    low, high = component_boxes(whole.solid, labels)
+    sizes = np.linalg.norm(high - low, axis=1)
     # A roof or a pavement can be the widest piece of a building, but its walls are its core.
-    weights = (1, 2, 1) if host.kind == "building" else (1, 0.5, 1)
-    anchor = max(pieces, key=lambda piece: float(np.prod(piece.solid.size**weights)))
-    return [anchor, *(piece for piece in pieces if piece is not anchor)]
+    bulk = np.prod((high - low) ** ((1, 2, 1) if host.kind == "building" else (1, 0.5, 1)), axis=1)
+    core = int(bulk.argmax())
+    order = [int(number) for number in np.argsort(-sizes, kind="stable")[:MOST_COMPONENTS] if number != core]
+    large = [core]
+    for number in order:
+        margin = 0.15 * sizes[number]
+        inside = (low[large[1:]] <= low[number] + margin) & (high[large[1:]] >= high[number] - margin)
+        held = inside.all(1) & (sizes[large[1:]] < 0.5 * diagonal)  # a hub in its tyre, or a pane in its frame
+        if sizes[number] > SMALLEST_SLOT * diagonal and not held.any():
+            large.append(number)
+    middles = (low + high)[:, None] / 2
+    apart = np.linalg.norm(np.maximum(low[large] - middles, middles - high[large]).clip(min=0), axis=2)
+    owner = (apart + 0.02 * sizes[large] + diagonal * (sizes[large] < sizes[:, None])).argmin(1)
+    owner[large] = np.arange(len(large))
+    pieces = [Piece(Solid(pick_faces(node, owner[labels] == number)), None) for number in range(len(large))]
+    if len(pieces) == 1:
+        return [whole]
+    fitting = groups(len(pieces), np.array([(a, b) for a, b in _links(pieces, diagonal) if a]))
+    solids = []
+    for number in np.unique(fitting)[1:]:
+        members = [piece.solid for piece, own in zip(pieces, fitting) if own == number]
+        solids += [joined(members)] if joined(members).diagonal < 0.45 * diagonal else members
+    return [replace(whole, solid=pieces[0].solid), *(_named_by_material(solid) for solid in solids)]
 
 
-def _named_by_material(node: Node) -> Label | None:
+def _named_by_material(solid: Solid) -> Piece:
     """Materials are often named after what they cover, such as `RoofBlack`."""
-    labels = {read_name(primitive.material.name) for primitive in node.primitives}
+    labels = {read_name(primitive.material.name) for primitive in solid.node.primitives}
     label = labels.pop()
-    return label if not labels and label is not None and label.traits.part else None
+    if labels or label is None or not label.traits.part or label.kind == "body" or label.noun in ("top", "base"):
+        return Piece(solid, None)
+    return Piece(solid, label, guesses=(label,))
 
 
-def _name_by_shape(pieces: list[Piece], host: Label, diagonal: float) -> list[Piece]:
-    """Name the nameless pieces whose place and proportions leave no doubt, or whose colour nothing else has."""
-    box = union_box([piece.solid for piece in pieces])
-    named = list(pieces)
-    nameless = [i for i, p in enumerate(pieces) if i and p.label is None and p.solid.diagonal > 0.1 * diagonal]
-    nouns = {i: _noun_by_place(pieces[i], pieces[0].solid, box, host) for i in nameless}
-    counts = Counter(nouns.values())
-    taken = {piece.label.noun for piece in pieces if piece.label}
-    for index, noun in nouns.items():
-        if noun and noun not in taken and counts[noun] >= {"leg": 3, "post": 3, "wheel": 2}.get(noun, 1):
-            named[index] = replace(pieces[index], label=Label(noun, kind_of(noun).name))
-    rest = [i for i in nameless if named[i].label is None and pieces[i].solid.diagonal > 0.2 * diagonal]
-    if rest and not taken:
-        large = [i for i, piece in enumerate(pieces) if piece.solid.diagonal > 0.08 * diagonal]
-        shares = {i: visible_colors(pieces[i].solid)[1] for i in large}
-        for index in rest:
-            color = main_color(shares[index])
-            others = {name for i in large if i != index for name, share in shares[i].items() if share > 0.1}
-            if all(distinct_colors(color, other) for other in others):
-                named[index] = replace(pieces[index], label=Label("piece", "detail"))
+def _nameless(pieces: list[Piece], diagonal: float) -> list[int]:
+    """The pieces without a name that are large enough to be a slot, largest first."""
+    found = [
+        i for i, p in enumerate(pieces) if i and p.label is None and p.solid.diagonal > SMALLEST_NAMELESS * diagonal
+    ]
+    return sorted(found, key=lambda index: -pieces[index].solid.diagonal)
+
+
+def _name_by_place(pieces: list[Piece], host: Label, diagonal: float) -> list[Piece]:
+    taken, nameless = {piece.label.noun for piece in pieces if piece.label}, _nameless(pieces, diagonal)
+    nouns = nouns_by_place([piece.solid for piece in pieces], nameless, host)
+    if host.kind == "person":
+        nouns |= {i: "arm" for i in nameless if pieces[i].sides and i not in nouns}
+    labels = {index: Label(noun, kind_of(noun).name) for index, noun in nouns.items() if noun not in taken}
+    return [replace(p, label=labels[i], guesses=()) if i in labels else p for i, p in enumerate(pieces)]
+
+
+def _name_by_sight(pieces: list[Piece], host: Label, diagonal: float, sight: Sight) -> list[Piece]:
+    """Check the names that came from words, and look at the largest pieces that have none. Twins share one look."""
+    named, looks = list(pieces), 0
+    seen: dict[tuple[object, ...], Label | None] = {}
+    for index in dict.fromkeys([*(i for i, p in enumerate(pieces) if i and p.guesses), *_nameless(pieces, diagonal)]):
+        piece = pieces[index]
+        key = piece.guesses, piece.label, piece.solid.node.triangle_count
+        if key not in seen and (piece.guesses or looks < MOST_LOOKS):
+            looks += not piece.guesses
+            rest = [other.solid.node for other in pieces if other is not piece]
+            seen[key] = sight.name_part(piece.solid.node, rest, host, piece.guesses, piece.label)
+        label = seen.get(key)
+        whole = (
+            label is not None
+            and not piece.guesses
+            and (label.kind == "body" or label.noun.split()[-1] == host.noun.split()[-1])
+        )
+        named[index] = replace(piece, label=None if whole else label)
     return named
 
 
-def _name_by_sight(pieces: list[Piece], host: Label, diagonal: float, vision: Vision) -> list[Piece]:
-    """Ask a vision model about the largest pieces that still have no name."""
-    named = list(pieces)
-    nameless = [i for i, p in enumerate(pieces) if i and p.label is None and p.solid.diagonal > 0.1 * diagonal]
-    for index in sorted(nameless, key=lambda i: -pieces[i].solid.diagonal)[:12]:
-        picture = thumbnail(Mesh((pieces[index].solid.node,)), 256)
-        label = read_caption(vision.caption(picture, f"one part of a {host.noun}"))
-        named[index] = replace(pieces[index], label=label and replace(label, modifier=""))
-    return named
-
-
-def _noun_by_place(piece: Piece, anchor: Solid, box: np.ndarray, host: Label) -> str | None:
-    solid, whole = piece.solid, (box[1] - box[0]).clip(min=1e-6 * piece.solid.diagonal)
-    low, high = (solid.box[:, 1] - box[0, 1]) / whole[1]
-    narrow, wide = sorted(solid.size[[0, 2]])
-    height, footprint = solid.size[1], narrow * wide / (whole[0] * whole[2])
-    if host.kind == "person" and piece.sides and low > 0.15:
-        return "arm"
-    if host.kind == "person" and solid.centre[1] > anchor.box[1, 1]:
-        return "head"
-    if host.kind in ("car", "wagon") and low < 0.03 and abs(height - wide) < 0.1 * wide and narrow < 0.7 * wide:
-        return "wheel"
-    if host.kind in ("table", "seat", "cabinet") and low < 0.03 and height > 2 * wide:
-        return "post" if host.noun.endswith("bed") else "leg"
-    soft = host.noun.split()[-1] in ("bed", "sofa", "couch", "armchair")
-    if soft and low > 0.25 and 0.03 < footprint < 0.2 and wide < 0.5 * whole.max() and _plump(solid):
-        return "pillow"
-    if host.noun.endswith("bed") and low > 0.15 and footprint > 0.35 and high < 0.95:
-        return "blanket" if solid.size.max() < 0.85 * whole.max() else "mattress"
-    if host.kind == "building" and low < 0.03 and high < 0.15 and footprint > 0.8:
-        return "base"
-    if host.kind == "building" and low > 0.4 and high > 0.9 and narrow * wide > 0.7 * anchor.size[0] * anchor.size[2]:
-        return "roof" if solid.box[1, 1] > anchor.box[1, 1] and height > 0.25 * narrow else None
-    return None
-
-
-def _plump(solid: Solid) -> bool:
-    """Whether it is about as long as it is wide, and thinner than both, however it is tilted."""
-    thin, middle, long = np.sqrt(np.linalg.eigvalsh(np.cov(solid.samples.T)).clip(min=0))
-    return bool(0.15 * long < thin < 0.8 * middle and middle > 0.5 * long)
+def _facing(pieces: list[Piece], host: Label, sight: Sight) -> tuple[float, ...] | None:
+    """A figure whose parts do not give its front away is looked at from both ends."""
+    if host.kind != "person":
+        return None
+    whole = joined([piece.solid for piece in pieces])
+    front = sight.faces(whole.node, np.eye(3)[2 - mirror_axis(whole)])
+    return None if front is None else tuple(front.tolist())
 
 
 def _belong_together(a: Piece, b: Piece) -> bool:
-    if a.label is None or b.label is None or a.label.noun != b.label.noun:
+    if a.label is None or b.label is None or a.label.noun != b.label.noun or a.label.kind == PIECE:
         return False
     if a.sides != b.sides:
         return a.label.noun == "arm"  # arms never touch each other, so one of the names is wrong
@@ -258,15 +306,18 @@ def _within(small: Solid, large: Solid) -> bool:
     return bool((small.box[0] >= large.box[0]).all() and (small.box[1] <= large.box[1]).all())
 
 
-def _set_spares_aside(pieces: list[Piece], diagonal: float) -> tuple[list[Piece], list[Piece]]:
+def _set_spares_aside(pieces: list[Piece], mesh: Mesh) -> tuple[list[Piece], list[Piece]]:
     """Game characters hold every weapon at once, to be shown one at a time. Each hand keeps its first."""
+    joints = {name for node in mesh.nodes for name in node.joint_names}
     kept: list[Piece] = []
     spares = []
     for piece in pieces:
-        joint = piece.solid.node.parents[-1:]
-        held = bool(joint) and joint_part(joint[0].replace("slot", " ")) == "arm" and piece is not pieces[0]
-        rivals = [other for other in kept[1:] if held and other.solid.node.parents[-1:] == joint]
-        if piece.label and piece.label.kind != "limb" and any(_touch(piece, other, diagonal) for other in rivals):
+        node = piece.solid.node
+        joint = node.parents[-1] if node.parents else ""
+        held = joint_part(joint.replace("slot", " ")) == "arm" or (joint in joints and not words(joint))
+        rivals = [other for other in kept if held and other.solid.node.parents[-1:] == (joint,)]
+        limb = node.joint_names or (piece.label and piece.label.kind == "limb")
+        if not limb and any(box_gap(piece.solid, other.solid) == 0 for other in rivals):
             spares.append(piece)
         else:
             kept.append(piece)

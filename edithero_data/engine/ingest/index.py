@@ -1,4 +1,4 @@
-"""Lists the models in a folder, with whatever an index CSV says about them."""
+"""What an index table says about the models in a folder."""
 
 import logging
 import re
@@ -8,13 +8,12 @@ from pathlib import Path, PurePosixPath
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.spreadsheet import read_sheet
 from edithero_data.engine.plan import Vector
-from edithero_data.mesh import MESH_SUFFIXES
 
 log = logging.getLogger(__name__)
 
 FACINGS = {"+x": (1.0, 0.0, 0.0), "-x": (-1.0, 0.0, 0.0), "+z": (0.0, 0.0, 1.0), "-z": (0.0, 0.0, -1.0)}
 COLUMNS = ("file", "role", "caption", "category", "author", "license", "facing", "split")
-_CHOICES = {"role": ("host", "prop"), "split": ("test", "train"), "facing": (*FACINGS, "x", "z")}
+_CHOICES = {"role": ("host", "prop"), "split": ("test", "validation", "train"), "facing": (*FACINGS, "x", "z")}
 
 
 @dataclass(frozen=True)
@@ -33,16 +32,8 @@ class IndexRow:
         return None if self.facing is None else FACINGS.get(self.facing) or FACINGS[f"+{self.facing}"]
 
 
-def list_models(folder: Path, index: Path | None = None) -> list[IndexRow]:
-    """Every model under the folder, and any that the index lists but the folder lacks, sorted by path."""
-    if not folder.is_dir():
-        raise EditHeroError(f"{folder} is not a folder. Give the folder that holds your models.")
-    paths = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in MESH_SUFFIXES)
-    files = [path.as_posix() for path in paths if not any(part.startswith((".", "__MACOSX")) for part in path.parts)]
-    if not files:
-        raise EditHeroError(f"{folder} holds no models. Add files ending in {', '.join(MESH_SUFFIXES)}.")
-    if index is None and (folder / "index.csv").is_file():
-        index = folder / "index.csv"
+def with_index(files: list[str], index: Path | None) -> list[IndexRow]:
+    """A row for each of the models, and for any other that the index lists, sorted by path."""
     listed = {} if index is None else _read_index(index, files)
     if listed and (unlisted := sorted(set(files) - set(listed))):
         log.info(
@@ -73,7 +64,7 @@ def _read_index(path: Path, files: list[str]) -> dict[str, IndexRow]:
                     f"Use one of {', '.join(_CHOICES[name])}, or leave it empty."
                 )
         file = PurePosixPath(cells[header.index("file")].replace("\\", "/"))
-        if not file.suffix or file.is_absolute() or ".." in file.parts:
+        if not (file.suffix or str(file).casefold() in spellings) or file.is_absolute() or ".." in file.parts:
             raise EditHeroError(
                 f"{path}, {sheet.place(row)}: `file` must be a model's path within the folder, such as toys/cart.glb."
             )

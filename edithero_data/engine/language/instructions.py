@@ -22,7 +22,7 @@ from edithero_data.engine.language.references import (
 )
 from edithero_data.engine.materials import FINISHES
 from edithero_data.engine.plan import Step
-from edithero_data.engine.vocabulary import Label, indefinite, is_plural, plural
+from edithero_data.engine.vocabulary import ANIMALS, Label, indefinite, is_plural, plural
 
 _REMOVE = (
     "Remove {old}.",
@@ -108,6 +108,7 @@ def _addition(before: Assembly, after: Assembly, step: Step, pick: Callable[[Seq
             return pick(_REATTACH).format(old=old, where=_where(after, slots))
         return pick(_RESTORE).format(old=old)
     standing = all(after.beneath(name) for name in slots) and first.label.traits.mount not in ("wheel", "panel")
+    standing = standing and first.label.kind != "hung"
     labels = [after.slots[name].label for name in slots]
     label = labels[0] if len(set(labels)) == 1 else Label(head_noun(labels[0].noun))
     if position and not first.arrival:
@@ -150,6 +151,10 @@ def _where(state: Assembly, slots: Slots) -> str:
     support, box = state.slots[holder].solid, union_box(state.solids(slots))
     summit = support.box[1, 1] - box[0, 1] < 0.1 * support.size[1] and support.box[1, 1] > _own_height(state)
     place = f"on {_called(state, holder)}"
+    if state.slots[slots[0]].label.kind == "hat" and holder == state.anchor:
+        return f"on top of {_called(state, holder)}"
+    if holder == state.anchor and state.host.kind in ANIMALS:
+        return f"on the {state.host.noun}'s back"
     if holder == state.anchor and state.host.kind == "boat":
         place = f"on the {state.host.traits.top}"
     elif holder == state.anchor and summit and state.host.kind not in ("ground", "seat", "table", "wagon"):
@@ -190,7 +195,11 @@ def _attached(state: Assembly, slots: Slots, sides: bool) -> str:
     support = state.slots[holder].solid
     offset = (union_box(state.solids(slots)).mean(0) - support.centre) / (support.size + 1e-30)
     side = ""
-    if sides and len(slots) == 1 and np.abs(offset).max() > 0.3:
+    if state.slots[slots[0]].label.kind == "hung":
+        solid = state.slots[slots[0]].solid
+        across = state.front is not None and solid.size @ np.abs(state.front) < solid.size[[0, 2]].max()
+        side = f"the {('front' if offset @ state.front > 0 else 'back') if across else 'side'} of "
+    elif sides and len(slots) == 1 and np.abs(offset).max() > 0.3:
         if np.abs(offset).argmax() == 1 or offset[1] > 0.42:
             side = "the top of " if offset[1] > 0 else "the underside of "
         elif state.front is not None:

@@ -9,7 +9,7 @@ from edithero_data.engine.assembly.solids import box_gap
 from edithero_data.engine.assembly.state import Assembly
 from edithero_data.engine.language.colors import distinct_colors
 from edithero_data.engine.materials import FINISHES
-from edithero_data.engine.vocabulary import is_plural, plural, singular
+from edithero_data.engine.vocabulary import PIECE, is_plural, plural, singular
 
 Slots = tuple[str, ...]
 NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
@@ -30,10 +30,11 @@ def references(state: Assembly) -> dict[Slots, str]:
 
 
 def twin_groups(state: Assembly) -> list[Slots]:
-    """Slots that one noun could mean: a pine tree and an oak tree are both trees."""
-    groups = defaultdict(list)
+    """Slots that one noun could mean: a pine tree and an oak tree are both trees. Or those of one description."""
+    groups: dict[object, list[str]] = defaultdict(list)
     for name, occupant in state.slots.items():
-        groups[head_noun(occupant.label.noun)].append(name)
+        label = occupant.label
+        groups[(label, occupant.arrival) if label.kind == PIECE else head_noun(label.noun)].append(name)
     return [tuple(names) for names in groups.values()]
 
 
@@ -56,25 +57,31 @@ def noun_phrase(state: Assembly, slots: Slots, colored: bool = False, position: 
     nouns, finishes = {o.label.noun for o in occupants}, {o.finish for o in occupants}
     noun = occupants[0].label.noun if len(nouns) == 1 else head_noun(occupants[0].label.noun)
     colors = {o.label.color for o in occupants}
-    look = ""
+    look, described = "", occupants[0].label.kind == PIECE
     if len(finishes) == 1 and (finish := occupants[0].finish):
         look = FINISHES[finish].adjective if finish in FINISHES else finish
-    elif finishes == {""} and len(colors) == 1 and (colored or noun == "piece"):
+    elif finishes == {""} and len(colors) == 1 and (colored or described or noun == "piece"):
         look = occupants[0].label.color
     # A reviewer's name for a part may hold these words already, as "rear wheels" does.
     before = [word for word in f"{look} {position}".split() if word not in noun.split()]
-    return " ".join([*before, plural(noun) if len(slots) > 1 else noun])
+    words = [*before, plural(noun) if len(slots) > 1 else noun]
+    if described:
+        label = occupants[0].label
+        words = [label.modifier, *words, label.place.replace("side", "sides") if len(slots) > 1 else label.place]
+    return " ".join(filter(None, words))
 
 
 def landmarks(state: Assembly, ignore: Slots) -> dict[str, str]:
     """The slots that need no further words to be told apart, with their names."""
-    alone = [twins[0] for twins in twin_groups(state) if len(twins) == 1]
+    alone = [twins[0] for twins in twin_groups(state) if len(twins) == 1 and state.slots[twins[0]].label.kind != PIECE]
     return {name: f"the {noun_phrase(state, (name,))}" for name in alone if name != state.anchor and name not in ignore}
 
 
 def positions(state: Assembly, twins: Slots) -> dict[Slots, str]:
     """Words such as "front left" for the rows and columns that twins stand in."""
     found: dict[Slots, str] = {}
+    if state.slots[twins[0]].label.kind == PIECE:
+        return found  # a description has its place already
     centres = {name: state.slots[name].solid.centre / state.diagonal for name in twins}
     sizes = np.array([solid.size for solid in state.solids(twins)]) / state.diagonal
     axes = [(np.array([0.0, 1, 0]), "bottom", "top")]
@@ -118,6 +125,13 @@ def sided(state: Assembly, slots: Slots, position: str, colored: bool = False) -
 def _phrases(state: Assembly, twins: Slots) -> Iterator[tuple[Slots, str]]:
     """Best first."""
     occupants = {name: state.slots[name] for name in twins}
+    if occupants[twins[0]].label.kind == PIECE:
+        count = {1: "the", 2: "both"}.get(len(twins), f"all {count_word(len(twins))}")
+        yield (
+            twins,
+            f"{count} {noun_phrase(state, twins)}{' that you swapped in' if occupants[twins[0]].arrival else ''}",
+        )
+        return
     if len(twins) == 1:
         occupant = occupants[twins[0]]
         if occupant.arrival == "add":  # the host may have one like it, as part of its anchor

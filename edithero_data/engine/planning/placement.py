@@ -9,7 +9,7 @@ from edithero_data.engine.assembly.checks import INTERPENETRATION, interpenetrat
 from edithero_data.engine.assembly.solids import Solid, gap, joined
 from edithero_data.engine.assembly.state import Assembly
 from edithero_data.engine.ingest.library import Item
-from edithero_data.engine.vocabulary import ANIMALS, is_plural
+from edithero_data.engine.vocabulary import ANIMALS, PIECE, is_plural
 from edithero_data.geometry.contacts import SINK, ContactFrame, travel
 from edithero_data.mesh.model import similarity
 
@@ -27,7 +27,7 @@ def fit_replacement(state: Assembly, slot: str, item: Item, solid: Solid) -> np.
     mount = old.label.traits.mount
     if frame is None:
         return None
-    if mount == "stand":
+    if mount == "stand" or (old.label.kind == PIECE and item.label.kind != PIECE):
         return _standing(state, slot, item, solid)
     if mount == "joint":
         fit = _jointed(state, old.solid, frame, item, solid)

@@ -4,7 +4,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,17 +21,17 @@ from edithero_data.engine.plan import Choice, Operation, Plan, Step
 from edithero_data.engine.planning.placement import drop, fit_replacement
 from edithero_data.engine.planning.replay import PartStore, Replay, apply, conclude, opening, tidy
 from edithero_data.engine.planning.retrieval import Catalogue
-from edithero_data.engine.planning.supports import fit_addition, open_supports, takes
-from edithero_data.engine.vision import Vision
-from edithero_data.engine.vocabulary import ANIMALS, Label, slug
+from edithero_data.engine.planning.supports import fit_addition, fit_hanging, hangs, open_supports, takes
+from edithero_data.engine.sight import Sight
+from edithero_data.engine.vocabulary import ANIMALS, PIECE, Label, slug
 from edithero_data.mesh.model import similarity
-from edithero_data.render import Rig, get_renderer, search_camera, to_png
+from edithero_data.render import Rig, search_camera
 
 # How often each recipe tries each operation. A recipe's first letter is its family.
 RECIPES: dict[str, dict[str, float]] = {
     "G": {"add": 3, "remove": 2, "replace": 4, "restore": 1},
     "A": {"add": 1},
-    "X": {"add": 3, "remove": 1.5, "replace": 3, "restore": 1, "retexture": 3},
+    "X": {"add": 3, "remove": 1.5, "replace": 4, "restore": 1, "retexture": 3},
     "R": {"remove": 1},
     "P": {"replace": 1},
     "M": {"retexture": 1},
@@ -42,6 +42,7 @@ MARGIN = 1.4  # the final camera and grid are not known yet, so an edit must pas
 MOST_SLOTS = 8  # twins that one turn may edit together
 MOST_ADDED = 7  # new things in one state
 PATIENCE = 2  # failed batches of candidates before an edit of a slot is given up
+ADDITIONS_PER_RESTORE = 4  # a chain puts a removed part back only after so many new ones
 DRIFT = 1.45  # how far a slot's size may wander from its first, over any number of replacements
 COLOR_STEP = 0.22  # the least sRGB distance between a finish and what it covers
 NO_CANDIDATE = "no library part suits the slot"
@@ -56,7 +57,7 @@ class Tools:
     catalogue: Catalogue
     store: PartStore
     finishes: Sequence[Finish]
-    vision: Vision | None = None
+    sight: Sight = field(default_factory=Sight)
 
 
 class Planner:
@@ -64,6 +65,7 @@ class Planner:
         self.plan, self.recipe, self.length, self.tools = plan, recipe, length, tools
         self.rng = random.Random(plan.id)
         self.rejections: Counter[str] = Counter()
+        self.failure = ""  # why `run` found no chain
         self.steps: list[Step] = []
         self.states = [opening(plan, tools.store)]
         self._failures: Counter[tuple[str, Slots]] = Counter()
@@ -84,7 +86,7 @@ class Planner:
         if self.recipe == "A-assembly":
             self._assemble()
         else:
-            self._edit()
+            self._edit(shortest)
         while len(self.steps) >= shortest and self._true_to_family():
             plan = replace(self.plan, steps=tuple(self.steps))
             searched = search_camera([state.mesh for state in self.states], [step.slots for step in self.steps])
@@ -97,6 +99,12 @@ class Planner:
             turn = next(turn for turn, faults in enumerate(result.problems) if faults)
             self.rejections[result.problems[turn][0]] += 1
             self._rewind(turn)
+        if len(self.steps) >= shortest:
+            self.failure = "the edits that were possible lacked the family's mix of operations"
+        elif causes := (+self.rejections).most_common(1):
+            self.failure = f"too few edits passed, mostly because of this: {causes[0][0]}"
+        else:
+            self.failure = "the host has too few parts, or too little room, for such edits"
         return None
 
     def _true_to_family(self) -> bool:
@@ -105,7 +113,7 @@ class Planner:
         needs = {"G": mixed, "X": mixed and "retexture" in ops, "A-assembly": not self.state.absent}
         return needs.get(self.recipe, True)
 
-    def _edit(self) -> None:
+    def _edit(self, shortest: int) -> None:
         proposals: dict[str, Callable[[Slots], bool]] = {
             "add": self._add,
             "remove": self._remove,
@@ -115,17 +123,21 @@ class Planner:
         }
         while len(self.steps) < self.length:
             options = {op: targets for op in RECIPES[self.recipe] if (targets := self._targets(op))}
+            if not options and len(self.steps) < shortest:  # a host with few parts must edit one twice running
+                options = {op: targets for op in RECIPES[self.recipe] if (targets := self._targets(op, hurried=True))}
+            done = Counter(step.op for step in self.steps)
+            if len(self.steps) >= shortest and self.recipe == "X" and 3 * done["retexture"] >= len(self.steps):
+                options.pop("retexture", None)  # it is always possible, and would crowd out the rest
             if not options:
                 return
             last = self.steps[-1].op if self.steps else ""
-            (op,) = self.rng.choices(
-                list(options), [RECIPES[self.recipe][op] / (1 + 2 * (op == last)) for op in options]
-            )
+            odds = [RECIPES[self.recipe][op] / (1 + 2 * (op == last) + done[op] / 2) for op in options]
+            (op,) = self.rng.choices(list(options), odds)
             (slots,) = self.rng.choices(list(options[op]), list(options[op].values()))
             if not proposals[op](slots):
                 self._failures[op, slots] += PATIENCE if op in ("remove", "restore") else 1
 
-    def _targets(self, op: str) -> dict[Slots, float]:
+    def _targets(self, op: str, hurried: bool = False) -> dict[Slots, float]:
         """What the operation might be tried on, weighted towards what has waited longest."""
         state = self.state
         found: dict[Slots, float]
@@ -135,13 +147,16 @@ class Planner:
         elif op == "restore":  # each at most once, and not straight after its removal
             removals = Counter(step.slots for step in self.steps if step.op == "remove")
             gone = [slots for slots, count in removals.items() if count == 1 and slots != self.steps[-1].slots]
-            found = {slots: 1.0 for slots in gone if all(name in state.absent for name in slots)}
+            new = [step.choice is not None and bool(step.choice.parts) for step in self.steps if step.op == "add"]
+            due = sum(new) >= ADDITIONS_PER_RESTORE * (new.count(False) + 1)
+            found = {slots: 1.0 for slots in gone if due and all(name in state.absent for name in slots)}
         else:
             found = {}
             for slots in references(state):
                 waited = state.turn + 1 - max(state.slots[name].edited for name in slots)
                 edits = sum(step.op == op and not set(step.slots).isdisjoint(slots) for step in self.steps)
-                rested = (waited > 1 or not state.turn) and edits < 2 + self.length // 10
+                most = 1 if op == "retexture" else 2
+                rested = hurried or ((waited > 1 or not state.turn) and edits < most + self.length // 10)
                 if rested and len(slots) <= MOST_SLOTS and (op != "remove" or self._can_spare(slots)):
                     found[slots] = waited / 4**edits
         return {slots: odds for slots, odds in found.items() if self._failures[op, slots] < PATIENCE + (op == "add")}
@@ -169,9 +184,9 @@ class Planner:
         box = np.array([corners.min(0), corners.max(0)])
         fault = next(checks.physical_faults(before, after, step), None)
         fault = fault or next(checks.seen_faults(before, after, step, self._camera, box, MARGIN), None)
-        if fault is None and self.tools.vision is not None and step.choice is not None and step.choice.credit:
-            pictures = (to_png(get_renderer().render(s.mesh, [self._camera])[0]) for s in (before, after))
-            return None if self.tools.vision.accepts(next(pictures), next(pictures), text) else SCREENED
+        if fault is None and step.choice is not None and step.choice.credit:
+            edit = before.mesh, after.mesh, step.slots, self._camera, self.plan.label, step.choice.label, text
+            return None if self.tools.sight.accepts(*edit) else SCREENED
         return fault
 
     def _try(self, step: Step) -> bool:
@@ -205,21 +220,28 @@ class Planner:
         return False
 
     def _choice(self, item: Item, poses: list[np.ndarray]) -> Choice:
-        label = item.label
-        if item.owner is not None and label.traits.part and item.owner.kind in ("person", "car", *ANIMALS):
+        label = replace(item.label, place="") if item.label.kind == PIECE else item.label
+        if item.owner and label.traits.part and item.owner.kind in ("person", "car", *ANIMALS) and label.kind != PIECE:
             # "a zombie head" says more than "a green head"
-            telling = item.owner.noun not in (self.plan.label.noun, "character") and label.kind != "panel"
+            telling = item.owner.noun not in (self.plan.label.noun, item.owner.traits.generic) and label.kind != "panel"
             label = replace(label, modifier=item.owner.noun) if telling else label
         return Choice(label, (item.id,) * len(poses), tuple(as_pose(tidy(pose)) for pose in poses), item.credit)
 
     def _add(self, support: Slots) -> bool:
         def propose(item: Item) -> Step | str:
-            pose = fit_addition(self.state, support[0], item, Solid(self.tools.store.node(item.id)), self.rng)
-            slot = f"add{len(self.steps) + 1:02d}_{slug(item.label.noun)}"
-            return NO_ROOM if pose is None else self._step("add", (slot,), self._choice(item, [pose]))
+            solid, hung = Solid(self.tools.store.node(item.id)), item.label.noun in nouns
+            if hung:
+                pose = fit_hanging(self.state, support[0], item, solid, np.array(self._camera.back), self.rng)
+            else:
+                pose = fit_addition(self.state, support[0], item, solid, self.rng)
+            if pose is None:
+                return NO_ROOM
+            choice = self._choice(item, [pose])
+            choice = replace(choice, label=replace(choice.label, kind="hung")) if hung else choice
+            return self._step("add", (f"add{len(self.steps) + 1:02d}_{slug(item.label.noun)}",), choice)
 
-        items = self.tools.catalogue.additions(self.state, takes(self.state, support[0]), self._used, self.rng)
-        return self._choose(items, propose)
+        kinds, nouns = takes(self.state, support[0]), hangs(self.state, support[0])
+        return self._choose(self.tools.catalogue.additions(self.state, kinds, nouns, self._used, self.rng), propose)
 
     def _remove(self, slots: Slots) -> bool:
         return self._try(self._step("remove", slots))
@@ -250,11 +272,11 @@ class Planner:
             if not 1 / DRIFT < solid.posed(poses[0]).diagonal / self._first_size(slots[0]) < DRIFT:
                 return checks.SCALE
             choice = self._choice(item, poses)
-            return (
-                SAME_WORDS
-                if _alike(choice.label, old.label) and not old.finish
-                else self._step("replace", slots, choice)
-            )
+            if _alike(choice.label, old.label) and not old.finish:
+                if not (word := _comparative(solid.posed(poses[0]), old.solid)):
+                    return SAME_WORDS
+                choice = replace(choice, label=replace(choice.label, modifier=word))
+            return self._step("replace", slots, choice)
 
         done = (
             all(self._remove((name,)) for name in (loads if items else ()))
@@ -298,7 +320,9 @@ class Planner:
     def _assemble(self) -> None:
         """Take the host apart from the outside in, then play that backwards. What cannot come off is the core."""
         state = whole = self.state
-        sets = [slots for twins in twin_groups(whole) for slots in _assembly_sets(whole, twins)]
+        # Words for a part without a name would not say what to make.
+        named = [twins for twins in twin_groups(whole) if whole.slots[twins[0]].label.kind != PIECE]
+        sets = [slots for twins in named for slots in _assembly_sets(whole, twins)]
         self.rng.shuffle(sets)
         sets.sort(key=lambda slots: -max(whole.depths[name] for name in slots))
         order: list[Slots] = []
@@ -330,6 +354,13 @@ def _becomes(finish: Finish, part: Label, host: Label) -> bool:
     if finish.kind == "masonry":
         return host.kind in ("building", "ground") and part.kind not in ("tree", "flag", *ANIMALS)
     return finish.kind not in ("fabric", "leather") or part.kind not in ("wheel", "rock", "tree", "building", "rooftop")
+
+
+def _comparative(new: Solid, old: Solid) -> str:
+    """A word for how a part plainly differs from its namesake, or nothing."""
+    height, width = new.size[1] / max(old.size[1], 1e-30), new.size[[0, 2]].prod() / max(old.size[[0, 2]].prod(), 1e-30)
+    tests = {"taller": height > 1.2, "lower": height < 0.8, "wider": width > 1.35, "slimmer": width < 0.7}
+    return next((word for word, true in tests.items() if true), "")
 
 
 def _alike(one: Label, other: Label) -> bool:

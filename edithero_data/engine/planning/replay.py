@@ -58,6 +58,7 @@ class PartStore:
             None,
             finish.name,
             bases,
+            seed,
         )
 
 
@@ -179,7 +180,9 @@ def _refreshed(state: Assembly, step: Step, store: PartStore) -> Step:
         )
     else:
         finish = FINISHES[choice.finish]
-    return replace(step, choice=store.covered(state, step.slots, finish, step.key))
+    return replace(
+        step, choice=store.covered(state, step.slots, finish, step.key if choice.seed is None else choice.seed)
+    )
 
 
 def _moved(occupant: Occupant, matrix: np.ndarray) -> Occupant:

@@ -10,7 +10,7 @@ from edithero_data.dataset.splits import KnownShapes
 from edithero_data.engine.assembly.state import Assembly, Occupant
 from edithero_data.engine.ingest.library import Item
 from edithero_data.engine.language.references import head_noun
-from edithero_data.engine.vocabulary import Label, is_plural, singular
+from edithero_data.engine.vocabulary import PIECE, Label, is_plural, singular
 
 CANDIDATES = 8
 SHAPE_DIFFERENCE = 0.6
@@ -26,10 +26,11 @@ class Catalogue:
     def __init__(self, items: Sequence[Item], vectors: np.ndarray, queries: dict[str, np.ndarray]) -> None:
         self.items, self.vectors, self.queries = items, vectors, queries
         self.rows = {item.id: row for row, item in enumerate(items)}
-        self.by_kind = defaultdict(list)
+        self.by_kind, self.by_noun = defaultdict(list), defaultdict(list)
         for row in self.rows.values():
             if items[row].usable:
                 self.by_kind[items[row].label.kind].append(row)
+                self.by_noun[items[row].label.noun].append(row)
 
     def replacements(
         self, state: Assembly, slot: str, part: str, tried: Collection[str], rng: random.Random
@@ -39,40 +40,44 @@ class Catalogue:
         traits, query = old.label.traits, self.vectors[self.rows[part]]
         if traits.mount == "fixed":
             return []
-        same = KnownShapes([self.items[self.rows[part]].shape])
-        scores = {}
-        for row in (
-            row for kind in (traits.swaps if traits.swaps is not None else [traits.name]) for row in self.by_kind[kind]
-        ):
+        own = self.items[self.rows[part]]
+        kinds = list(traits.swaps if traits.swaps is not None else [traits.name])
+        if traits.name == PIECE and state.beneath(slot):  # whatever it is, something that belongs there may stand there
+            kinds += [kind for kind in state.host.traits.takes if kind != "hat"]
+        same, scores = KnownShapes([own.shape]), {}
+        for row in (row for kind in kinds for row in self.by_kind[kind]):
             item = self.items[row]
-            if item.id in tried or item.credit.source == source or not _suits(item, old.label, state.host):
+            foreign = item.credit.source != source or item.spare
+            if item.id in tried or not foreign or not _suits(item, old.label, state.host):
                 continue
             if item.shape in same or not _true_to_size(item, old, state):
                 continue
             similarity = round(float(self.vectors[row] @ query), 3)
-            named = singular(item.label.noun) == singular(old.label.noun)
+            named = singular(item.label.noun) == singular(old.label.noun) or traits.name == PIECE
             if traits.swaps is None and not named and (traits.name != "unknown" or similarity < SAME_THING):
                 continue
             shape, symmetry = _differences(item.size, old.solid.size)
-            if shape <= SHAPE_DIFFERENCE and symmetry <= SYMMETRY_DIFFERENCE:
+            if shape <= SHAPE_DIFFERENCE and (symmetry <= SYMMETRY_DIFFERENCE or traits.name == "carried"):
                 # Beyond a point, a closer caption only means a duller edit.
-                scores[row] = 4 * min(similarity, 0.5) - symmetry - 2 * shape
+                scores[row] = 4 * min(similarity, 0.5) - symmetry - 2 * shape + 2 * (item.label.kind != PIECE)
         return self._varied(scores, rng)
 
     def additions(
-        self, state: Assembly, kinds: Sequence[str], tried: Collection[str], rng: random.Random
+        self, state: Assembly, kinds: Sequence[str], nouns: Sequence[str], tried: Collection[str], rng: random.Random
     ) -> list[Item]:
-        """Whole things of these kinds, of which the host has had none, favouring those that go with it."""
+        """Whole things of these kinds or nouns, of which the host has had none, favouring those that go with it."""
         source = state.slots[state.anchor].credit.source
         present = {head_noun(occupant.label.noun) for occupant in (state.slots | state.absent).values()}
+        present.add(head_noun(state.host.noun))
         scores = {}
-        for kind in kinds:
-            for row in self.by_kind[kind]:
+        for rows in [*(self.by_kind[kind] for kind in kinds), *(self.by_noun[noun] for noun in nouns)]:
+            for row in rows:
                 item = self.items[row]
                 fresh = item.id not in tried and head_noun(item.label.noun) not in present
-                if fresh and item.credit.source != source and item.owner is None:
+                whole = item.owner is None or item.stands or item.label.kind in ("hat", "carried")
+                if fresh and whole and item.credit.source != source:
                     similarity = round(float(self.vectors[row] @ self.queries[source]), 3)
-                    crowd = 0.3 * np.log(len(self.by_kind[kind]))  # or a pack with fifty barrels would give little else
+                    crowd = 0.3 * np.log(len(rows))  # or a pack with fifty barrels would give little else
                     scores[row] = 3 * min(similarity, 0.4) - crowd
         return self._varied(scores, rng)
 
@@ -93,8 +98,12 @@ class Catalogue:
 
 def _suits(item: Item, old: Label, host: Label) -> bool:
     mount, owner = old.traits.mount, item.owner
-    if mount == "stand":
+    if mount == "stand" or (old.kind == PIECE and item.label.kind != PIECE):
         return item.stands
+    if old.kind == PIECE and item.label.place != old.place:
+        return False
+    if old.kind == "carried":
+        return True
     if mount == "wheel" and is_plural(item.label.noun) != is_plural(old.noun):
         return False
     if owner is None:  # a loose door or head may be meant for anything, unless an index says how it faces

@@ -1,4 +1,4 @@
-"""Finds free level faces under open sky, and stands new things on them at a size that suits the host."""
+"""Finds where a host has room for new things, and poses them there at a size that suits it."""
 
 import random
 from dataclasses import dataclass
@@ -9,14 +9,16 @@ from scipy import ndimage
 from edithero_data.engine.assembly.solids import Solid
 from edithero_data.engine.assembly.state import Assembly
 from edithero_data.engine.ingest.library import Item
+from edithero_data.engine.planning.attachments import hang, perch
 from edithero_data.engine.planning.placement import YAWS, foot, pose_of, wear
-from edithero_data.engine.vocabulary import SURFACES
+from edithero_data.engine.vocabulary import ANIMALS, SURFACES
 from edithero_data.geometry.contacts import cast
 
 CELLS = 56
 LEVEL = 0.93  # the least cosine between a supporting face and the vertical
 SMALLEST, LARGEST = 0.17, 0.5  # an addition's diagonal, in host diagonals
 EXAGGERATION = 2.2  # how far from its true size a thing may be scaled, to be seen or to fit
+PERCHING = ("flag", "beacon", "garnish")  # kinds that may stand on a slope of any host
 
 
 @dataclass(frozen=True)
@@ -32,47 +34,67 @@ class HeightMap:
 def takes(state: Assembly, slot: str) -> tuple[str, ...]:
     """The kinds of thing that may stand on a slot."""
     occupant = state.slots[slot]
-    if state.host.kind == "person":
-        hatted = any(other.label.kind == "hat" for other in state.slots.values())
-        return ("hat",) if occupant.label.noun == "head" and not hatted else ()
+    if state.host.kind in ("person", *ANIMALS):
+        everything = (state.slots | state.absent).values()
+        if any(other.label.kind == "hat" for other in everything) and occupant.label.noun == "head":
+            return ()
+        if occupant.label.noun == "head":
+            return () if any(state.beneath(name) == [slot] for name in state.slots) else ("hat",)
+        return tuple(kind for kind in state.host.traits.takes if kind != "hat") if slot == state.anchor else ()
     if slot == state.anchor or occupant.label.noun in SURFACES:
         return tuple(state.host.traits.takes)
     return tuple(occupant.label.traits.takes) if occupant.label.kind == "building" else ()
 
 
+def hangs(state: Assembly, slot: str) -> tuple[str, ...]:
+    """The nouns for what may be fixed to a slot's side."""
+    label = state.slots[slot].label
+    if state.host.kind == "person":
+        return tuple(state.host.traits.hangs) if label.noun == "arm" else ()
+    return tuple(state.host.traits.hangs if slot == state.anchor else label.traits.hangs)
+
+
 def open_supports(state: Assembly) -> dict[str, int]:
-    """The slots that take additions, with the number of free cells on each."""
+    """The slots that take additions, with the number of free level cells on each. Curves and sides count for a few."""
     heights, names = _height_map(state), list(state.slots)
     counts = np.bincount(heights.owner.ravel() + 1, minlength=len(names) + 1)[1:].tolist()
-    if state.host.kind == "person":
-        counts = [CELLS] * len(names)  # a hat needs no level face
-    return {name: count for name, count in zip(names, counts) if count >= 12 and takes(state, name)}
+    return {name: max(count, CELLS) for name, count in zip(names, counts) if takes(state, name) or hangs(state, name)}
 
 
 def fit_addition(state: Assembly, support: str, item: Item, solid: Solid, rng: random.Random) -> np.ndarray | None:
-    """The (4, 4) pose that stands `item` on a slot. None if no free face has room for it at a sensible size."""
+    """The (4, 4) pose that stands `item` on a slot: on a level face if one has room, else on a slope or a curve."""
     ahead = np.array(state.front or (0, 0, 1), float)
     turns = sorted(YAWS, key=lambda yaw: -float(yaw @ np.array(item.front or (0, 0, 1), float) @ ahead))
     if item.label.kind == "hat":
         return wear(state.slots[support].solid, solid, turns[0], state.diagonal)
-    true = _true_diagonal(state, item, solid)
-    largest = float(
-        np.clip(
-            true, SMALLEST * state.diagonal * (1 if state.host.kind == "ground" else 1.25), LARGEST * state.diagonal
-        )
-    )
-    for shrink in (1.0, 0.8, 0.64):
-        diagonal = largest * shrink
-        if diagonal < 0.99 * SMALLEST * state.diagonal or not true / EXAGGERATION <= diagonal <= true * EXAGGERATION:
-            continue
+    diagonals = _diagonals(state, item, solid)
+    for diagonal in diagonals:
         for turn in turns[: 1 if item.label.kind in ("device", "appliance", "toy") else 2]:
-            linear = turn * diagonal / solid.diagonal
-            pose = pose_of(linear, foot(solid).mean(0), np.zeros(3))
+            pose = pose_of(turn * diagonal / solid.diagonal, foot(solid).mean(0), np.zeros(3))
             spot = free_spot(state, support, solid.posed(pose), rng)
             if spot is not None:
                 pose[:3, 3] += spot
                 return pose
+    if item.label.kind in PERCHING or state.host.kind in ANIMALS:
+        poses = (perch(state, support, solid, turns[0] * diagonal / solid.diagonal, rng) for diagonal in diagonals)
+        return next((pose for pose in poses if pose is not None), None)
     return None
+
+
+def fit_hanging(
+    state: Assembly, support: str, item: Item, solid: Solid, view: np.ndarray, rng: random.Random
+) -> np.ndarray | None:
+    """The pose that fixes `item` to a side of a slot that is seen from the direction `view`."""
+    poses = (hang(state, support, item, solid, share * state.diagonal, view, rng) for share in (0.28, 0.22, SMALLEST))
+    return next((pose for pose in poses if pose is not None), None)
+
+
+def _diagonals(state: Assembly, item: Item, solid: Solid) -> list[float]:
+    """The sizes at which a thing could be seen and would still look natural, largest first."""
+    true, least = _true_diagonal(state, item, solid), SMALLEST * state.diagonal
+    largest = float(np.clip(true, least * (1 if state.host.kind == "ground" else 1.25), LARGEST * state.diagonal))
+    sizes = [largest * shrink for shrink in (1.0, 0.8, 0.64)]
+    return [size for size in sizes if size >= 0.99 * least and true / EXAGGERATION <= size <= true * EXAGGERATION]
 
 
 def free_spot(state: Assembly, support: str, solid: Solid, rng: random.Random) -> np.ndarray | None:

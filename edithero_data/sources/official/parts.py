@@ -8,12 +8,11 @@ from functools import cached_property
 from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.core.hub import HubError
 from edithero_data.dataset.records import Part
+from edithero_data.engine.ingest.captions import CAPTION_FILES, caption_of
 from edithero_data.mesh import Mesh, parse_mesh
 from edithero_data.sources.official.archives import Archive
 from edithero_data.sources.official.release import Json, Release, json_of
 from edithero_data.sources.official.tree import FileTree, is_visible
-
-_CAPTIONS = ("captions_qwen3.json", "hy3d_captions.json", "captions.json")
 
 
 def parse_glb(data: bytes, beside: Callable[[str], bytes | None]) -> Mesh:
@@ -76,18 +75,14 @@ class PartLibrary:
 
     def caption(self, source: str, part: str | None) -> str | None:
         """A part's brief and detailed captions, one a line; for `part=None`, the object's brief one."""
-        entry = self.read_captions().get(source, {})
-        text = entry.get("object") if part is None else _as_dict(entry.get("parts") or entry).get(part)
-        text = text.get("cap") if isinstance(text, dict) else text
-        lines = [line for line in (text if isinstance(text, list) else [text]) if line and isinstance(line, str)]
-        return "\n".join(lines[:1] if part is None else lines) or None
+        return caption_of(self.read_captions().get(source, {}), part)
 
     def read_captions(self) -> dict[str, Json]:
         """By object. A bad file of the release is a warning, and one of a separate library an error."""
         with self._lock:
             if self._captions is None:
                 captions: dict[str, Json] = {}
-                for name in _CAPTIONS:
+                for name in CAPTION_FILES:
                     try:
                         captions |= _captions_in(self.release.tree, f"data/captions/{name}")
                     except HubError:
@@ -95,7 +90,7 @@ class PartLibrary:
                     except EditHeroError as error:
                         self.release.warnings.append(f"{error} Its captions were left out.")
                 if self.tree is not self.release.tree:
-                    for name in _CAPTIONS:
+                    for name in CAPTION_FILES:
                         captions |= _captions_in(self.tree, name)
                 self._captions = captions
             return self._captions
@@ -110,10 +105,6 @@ def _captions_in(tree: FileTree, path: str) -> dict[str, Json]:
 
 def object_of(folder: str) -> str:
     return posixpath.basename(folder.rstrip("/"))
-
-
-def _as_dict(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
 
 
 def _is_part(path: str) -> bool:

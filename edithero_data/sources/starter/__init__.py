@@ -6,10 +6,14 @@ from pathlib import Path
 
 from edithero_data.core.files import PathLike
 from edithero_data.dataset.reader import Dataset
-from edithero_data.engine.build import build
+from edithero_data.engine.build import SPLITS, TURNS, carry_out
+from edithero_data.engine.builder import Order
+from edithero_data.engine.ingest.sources import ModelFolder
+from edithero_data.engine.planning.planner import RECIPES
 from edithero_data.mesh import to_glb
 from edithero_data.sources.starter import hosts  # noqa: F401  (importing it registers every model)
 from edithero_data.sources.starter.catalogue import MODELS
+from edithero_data.sources.starter.fixed_chains import plans
 
 AUTHOR, LICENCE = "edithero starter set", "CC0-1.0"
 TEST_CHAINS = 24
@@ -30,16 +34,8 @@ def write_starter(folder: PathLike, workers: int | None = None) -> Dataset:
     """
     with tempfile.TemporaryDirectory() as models:
         write_models(models)
-        summary = build(
-            models,
-            folder,
-            chains=TEST_CHAINS,
-            split="both",
-            retrieval="words",
-            origin="starter",
-            workers=workers,
-        )
-    return summary.dataset
+        order = Order(SPLITS["both"], TEST_CHAINS, tuple(RECIPES), TURNS, 0, "words", workers=workers, test_plans=plans)
+        return carry_out(order, ModelFolder(Path(models)), folder, "starter").dataset
 
 
 def write_models(folder: PathLike) -> None:

@@ -38,7 +38,7 @@ def prop(caption: str, split: str = "test") -> Callable[[Callable[[], Part]], Ca
 
 
 def host(caption: str, split: str = "test") -> Callable[[Maker], Maker]:
-    """Register a function that makes a host's parts by name. It may only use props of its own split."""
+    """Register a function that makes a host's parts by name. Only a test host may use test props."""
 
     def register(function: Maker) -> Maker:
         MODELS.append(StarterModel(function.__name__, caption, "host", split, lambda: _mesh(function())))

@@ -332,3 +332,51 @@ def island() -> Parts:
         "tree": put(outdoor.blossom_tree(), (2.1, 0, -1.6)),
         "rock": put(outdoor.mossy_rock(), (-2.2, 0, 2.2)),
     }
+
+
+@host("market cart", "validation")
+def market_cart() -> Parts:
+    rails = *both(block(0.07, 0.3, 2.3, (0.665, 0.68, 0))), block(1.26, 0.3, 0.07, (0, 0.68, -1.115))
+    shafts = both(rod(0.045, (0.45, 0.62, 1.15), (0.45, 0.8, 2.1)))
+    sack = spun((0.24, 0), (0.33, 0.25), (0.26, 0.6), (0.09, 0.72), (0.16, 0.86), sides=9)
+    tyre = coat(palette.BLACK, rod(0.36, (-0.08, 0, 0), (0.08, 0, 0), sides=18))
+    wheel = tyre + coat(palette.WHITE, rod(0.17, (-0.08, 0, 0), (0.1, 0, 0), sides=7))
+    return {
+        "body": coat("red mahogany", block(1.4, 0.12, 2.3, (0, 0.56, 0)), *rails)
+        + coat(palette.IRON, block(0.9, 0.24, 1.7, (0, 0.32, 0)))
+        + _axles(0.74, 0.36, -0.7, 0.7),
+        **pair("wheel_front", put(wheel, (0.82, 0.36, 0.7))),
+        **pair("wheel_back", put(wheel, (0.82, 0.36, -0.7))),
+        "handle": coat("light oak", *shafts, rod(0.05, (-0.55, 0.8, 2.1), (0.55, 0.8, 2.1))),
+        "sack": put(coat("beige canvas", sack), (-0.22, 0.68, -0.65)),
+    }
+
+
+@host("kitchen sideboard", "validation")
+def sideboard() -> Parts:
+    case = block(1.2, 0.1, 0.42), block(1.3, 0.7, 0.5, (0, 0.1, 0)), block(1.4, 0.05, 0.58, (0, 0.8, 0), 0.012)
+    door = coat("cobalt blue paint", block(0.56, 0.58, 0.03, bevel=0.006)) + coat(
+        palette.BRASS, rod(0.018, (-0.2, 0.2, 0.03), (-0.2, 0.4, 0.03))
+    )
+    jug = spun((0.07, 0), (0.12, 0.1), (0.1, 0.22), (0.05, 0.3), (0.075, 0.36), sides=11)
+    loaf = place(ball((0.19, 0.085, 0.11), sides=9), (0, 0.075, 0)), block(0.3, 0.03, 0.16)
+    return {
+        "sideboard": coat("knotty pine", *case),
+        **pair("door", put(door, (0.3, 0.16, 0.265))),
+        "jug": put(coat("chipped teal paint", jug), (-0.5, 0.85, -0.1)),
+        "bread": put(coat("#c98a45", *loaf), (0.45, 0.85, 0.1)),
+    }
+
+
+@host("town park", "validation")
+def park() -> Parts:
+    crown = [post(1.2 - 0.3 * level, 1.1, (0, 0.7 + 0.75 * level, 0), 0.25 - 0.12 * level, 7) for level in range(3)]
+    hut = coat("weathered grey wood", block(2.2, 1.7, 1.9)) + coat(palette.BLACK, block(0.7, 1.3, 0.02, (0, 0, 0.95)))
+    needle = block(1.1, 0.35, 1.1), post(0.45, 2.1, (0, 0.35, 0), 0.28, 4), post(0.28, 0.4, (0, 2.45, 0), 0, 4)
+    return {
+        "park": coat("#6fae6a", post(5, 0.35, (0, -0.35, 0), sides=6)),
+        "hut": put(hut, (-1.9, 0, -1.6)),
+        "roof": coat("terracotta tiles", plate([(-1.35, 0), (1.35, 0), (0, 1)], 2.2, (-1.9, 1.7, -1.6))),
+        "tree": put(coat(palette.BARK, post(0.2, 0.7, sides=7)) + coat(palette.PINE, *crown), (2.2, 0, -1.5)),
+        "obelisk": put(coat("banded sandstone", *needle), (-1.8, 0, 2.2)),
+    }
