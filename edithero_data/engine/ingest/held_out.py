@@ -114,7 +114,7 @@ class HeldOut:
             return "has a part of the same shape"
         own = Surface.of_model(model, load_part)
         alike = np.flatnonzero((np.abs(self._boxes - np.sort(own.size)) <= BOX_TOLERANCE).all(1))
-        return "has the shape of a host" if any(own.same_as(self.hosts[row]) for row in alike) else None
+        return "has the shape of a host" if any(own.same_as(self.hosts[row]) for row in alike.tolist()) else None
 
 
 def _sampled(node: Node) -> dict[str, np.ndarray]:

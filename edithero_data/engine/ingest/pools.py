@@ -92,7 +92,7 @@ def _families(models: Sequence[SourceModel]) -> list[list[SourceModel]]:
         families[number].append(model)
     for family in families.values():
         pins = {model.entry.split: model.entry.file for model in family}
-        if "test" in pins and (other := min(pins.keys() & {"train", "validation"}, default=None)):
+        if "test" in pins and (other := next((split for split in pins if split not in ("test", None)), None)):
             raise EditHeroError(
                 f"The index puts {pins['test']} in test and {pins[other]} in {other}, but they share a part, directly "
                 "or through other models. Put them in the same split."

@@ -54,7 +54,7 @@ def _limbs_by_place(node: Node) -> list[int]:
     np.add.at(rims, (joint[face], joint[across]), lengths)
     np.fill_diagonal(rims, 0)
     overlap = (low[:, None] <= high + 0.01 * solid.diagonal).all(2)
-    loose = ~rims.any(1)  # rigid segments, which share no edge with another joint's
+    loose = rims.sum(1) == 0  # rigid segments, which share no edge with another joint's
     meets = ((rims > 0) | (overlap & overlap.T & (loose | loose[:, None]))) & used & used[:, None]
 
     def narrowed(members: np.ndarray) -> np.ndarray:

@@ -90,7 +90,7 @@ class ModelFolder:
         folders = defaultdict(list)
         for file in files:
             folders[posixpath.dirname(file)].append(file)
-        entries = {}
+        entries: dict[str, dict] = {}
         for name in caption_files:
             place, content = posixpath.dirname(name), read_json(self.path / name)
             if not isinstance(content, dict):

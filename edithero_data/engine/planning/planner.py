@@ -125,7 +125,7 @@ class Planner:
             options = {op: targets for op in RECIPES[self.recipe] if (targets := self._targets(op))}
             if not options and len(self.steps) < shortest:  # a host with few parts must edit one twice running
                 options = {op: targets for op in RECIPES[self.recipe] if (targets := self._targets(op, hurried=True))}
-            done = Counter(step.op for step in self.steps)
+            done: Counter[str] = Counter(step.op for step in self.steps)
             if len(self.steps) >= shortest and self.recipe == "X" and 3 * done["retexture"] >= len(self.steps):
                 options.pop("retexture", None)  # it is always possible, and would crowd out the rest
             if not options:
