@@ -37,7 +37,8 @@ def named_identity(name: str, search: list[str]) -> Identity:
 
 def callable_identity(target: object, search: list[str]) -> Identity:
     """Each bound value has its own hash, so that a refusal can name it, and the method's own counters can be let go."""
-    scan, values = _ValueScan(search), {}
+    scan = _ValueScan(search)
+    values: dict[str, object] = {}
     while isinstance(target, functools.partial):
         values |= {f"argument {name}": value for name, value in [*enumerate(target.args), *target.keywords.items()]}
         target = target.func
