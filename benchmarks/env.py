@@ -9,16 +9,22 @@ import argparse
 import logging
 import tempfile
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
 import psutil
-from in_memory import TRIANGLES, fresh, milliseconds, through_a_file
+from in_memory import TRIANGLES, fresh, through_a_file
 from simulated import trellis
+from timing import timed
 
 import edithero_data
 
 TURNS = 4  # of each chain
+
+
+def milliseconds(work: Callable[..., object], *arguments: object) -> float:
+    return 1000 * timed(lambda: work(*arguments), 1)[0]
 
 
 def main() -> None:
@@ -39,7 +45,9 @@ def main() -> None:
             times[label] += [milliseconds(env.step, fresh(mesh, form)) for mesh in outputs[chain.id]]
         env.reset(options={"chain": chain.id})
         request = env.step(fresh(outputs[chain.id][0], "Mesh"))[0]
-        for name in ("mesh", "image", "source_image") if request else ():
+        assert request is not None
+        times["request.read_mesh()"].append(milliseconds(request.read_mesh))
+        for name in ("mesh", "image", "source_image"):
             times[f"reading request.{name}"].append(milliseconds(getattr, request, name))
         with tempfile.TemporaryDirectory() as folder:
             for _ in range(2):  # the second is warm

@@ -14,7 +14,7 @@ from edithero_data.core.errors import EditHeroError, MeshError, check_choice
 from edithero_data.core.files import PathLike, write_bytes
 from edithero_data.dataset.reader import Dataset, Names, load
 from edithero_data.dataset.subsets import select_chains
-from edithero_data.mesh import MeshLike
+from edithero_data.mesh import Mesh, MeshLike
 from edithero_data.rollout.faults import MethodError
 from edithero_data.rollout.request import MASK, Request
 from edithero_data.rollout.scratch import Scratch
@@ -180,6 +180,10 @@ class _LazyRequest(Request):
         if request.mask is not None:
             request._input(MASK)
         return request
+
+    def read_mesh(self) -> Mesh:
+        turn = self._turn()
+        return super().read_mesh() if turn is None else turn.previous.mesh.transformed(turn.to_method)
 
     def _input(self, name: str) -> Path:
         turn, path = self._turn(), self.folder / name

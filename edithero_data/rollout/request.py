@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from edithero_data.mesh import Mesh, read_mesh
 from edithero_data.render.cameras import Camera
 
 MESH, IMAGE, SOURCE_IMAGE, MASK, IMAGE_MASK = "input.glb", "target.png", "source.png", "mask.glb", "mask.png"
@@ -32,7 +33,7 @@ class Request:
 
     Example:
         >>> def edit(request: Request) -> Mesh:
-        ...     return my_model(read_mesh(request.mesh), request.instruction, request.image, seed=request.seed)
+        ...     return my_model(request.read_mesh(), request.instruction, request.image, seed=request.seed)
     """
 
     folder: Path  # new for this turn, and deleted afterwards
@@ -74,6 +75,10 @@ class Request:
     def memory(self) -> Path:
         """A folder holding whatever the method left in it on this chain's previous turn, such as latents."""
         return self.folder / "memory"
+
+    def read_mesh(self) -> Mesh:
+        """The mesh to edit, as an object. In `Env` this needs no file, which saves encoding its textures."""
+        return read_mesh(self.mesh)
 
     def _input(self, name: str) -> Path:
         return self.folder / name

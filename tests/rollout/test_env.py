@@ -39,6 +39,7 @@ def test_it_gives_the_inputs_that_a_run_gives(toy):
 
     def edit(request):
         paths = request.mesh, request.image, request.source_image, request.mask, request.image_mask
+        assert np.array_equal(request.read_mesh().geometry[0], read_mesh(request.mesh).geometry[0])
         given.append((request.camera, request.operation, request.history, [path.read_bytes() for path in paths]))
         return request.mesh
 
