@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -72,11 +72,16 @@ def _digest(module: str) -> str:
     for value in list(names.values()):
         if isinstance(value, ModuleType) and value.__package__ == names["__package__"]:
             digest.update(_digest(value.__name__).encode())
-        elif numba.extending.is_jitted(value) and value.__module__ != module:
+        elif _is_compiled_in(value) and value.__module__ != module:
             digest.update(_digest(value.__module__).encode())
         else:
             digest.update(_constant(value))
     return digest.hexdigest()
+
+
+def _is_compiled_in(value: object) -> bool:
+    written_with = isinstance(value, FunctionType) and value.__module__ == "edithero_data.core.vectors"
+    return written_with or bool(numba.extending.is_jitted(value))
 
 
 def _constant(value: object) -> bytes:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import math
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     import PIL.Image
 
 IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TGA", "TIFF", "GIF")
+_LARGE = 512 * 512  # pixels; a smaller PNG is not worth compiling our own decoder for
 _BAND = 1 << 18  # pixels converted at a time, so that no second copy of a picture is made
 
 
@@ -72,7 +74,16 @@ class Image:
             return encode(picture.copy())
         pixels = _rgba(picture)
         key = xxhash.xxh3_128_intdigest(pixels.data, seed=picture.width << 3 | len(picture.mode))
-        return _live.setdefault(key, _DeferredImage(pixels, key, partial(encode, picture.copy())))
+        channels, info = len(picture.mode), dict(picture.info)
+
+        def encoded() -> Image:
+            import PIL.Image
+
+            copy = PIL.Image.fromarray(pixels[..., :channels])
+            copy.info = info
+            return encode(copy)
+
+        return _live.setdefault(key, _DeferredImage(pixels, key, encoded))
 
     @once
     def key(self) -> int:
@@ -99,10 +110,14 @@ class Image:
             return self if picture.format in ("PNG", "JPEG", "WEBP") else Image.from_pixels(_rgba(picture))
 
     @once
-    def pixel_count(self) -> int:
-        """Of `pixels`, read from the header alone."""
+    def shape(self) -> tuple[int, int]:
+        """The height and width of `pixels`, read from the header alone."""
         with self._open() as picture:
-            return math.prod(_shape(picture))
+            return _shape(picture)
+
+    @property
+    def pixel_count(self) -> int:
+        return math.prod(self.shape)
 
     @property
     def reduced(self) -> bool:
@@ -119,7 +134,7 @@ class Image:
         """A read-only array made from this image. It is kept while the image lives, if memory allows."""
         array = _decoded.get(self, name)
         if array is None:
-            with vars(self).setdefault("_making", threading.RLock()):
+            with vars(self).setdefault(f"_making in {os.getpid()}", threading.RLock()):  # a fork may find one held
                 array = _decoded.get(self, name)
                 if array is None:
                     array = make()
@@ -129,6 +144,11 @@ class Image:
 
     def _decode(self) -> np.ndarray:
         with self._open() as picture:
+            if picture.format == "PNG" and _LARGE <= picture.width * picture.height <= limits.TEXTURE_PIXELS:
+                from edithero_data.mesh import png  # it needs Numba, which is slow to load
+
+                if (pixels := png.decode(self.data)) is not None:
+                    return pixels
             return _rgba(picture)
 
     @contextmanager
@@ -162,7 +182,7 @@ class Image:
 class _DeferredImage(Image):
     def __init__(self, pixels: np.ndarray, key: int, encode: Callable[[], Image]) -> None:
         self._pixels, self._encode = pixels, encode
-        self.key, self.pixel_count = key, pixels.size // 4
+        self.key, self.shape = key, (pixels.shape[0], pixels.shape[1])
         pixels.flags.writeable = False
 
     @once
@@ -205,6 +225,8 @@ class _DecodedArrays:
 
 _live: WeakValueDictionary[int, Image] = WeakValueDictionary()
 _decoded = _DecodedArrays()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(_decoded, "_lock", threading.RLock()))
 
 
 def _reduction(picture: "PIL.Image.Image") -> int:
@@ -225,6 +247,10 @@ def _rgba(picture: "PIL.Image.Image") -> np.ndarray:
     rows = max(_BAND // max(picture.width, 1), 1)
     for top in range(0, len(pixels), rows):
         band = picture.crop((0, top * factor, picture.width, min((top + rows) * factor, picture.height)))
+        if band.mode == "RGB" and factor == 1:  # Pillow stores it in four bytes already
+            padded = np.frombuffer(band.tobytes("raw", "RGBX"), "<u4")
+            np.bitwise_or(padded, np.uint32(255 << 24), out=pixels[top : top + rows].reshape(-1).view("<u4"))
+            continue
         if band.mode.startswith("I;16"):  # Pillow would clip 16-bit grey, not scale it
             band = PIL.Image.fromarray((np.asarray(band) >> 8).astype(np.uint8))
         band = band if band.mode == "RGBA" else band.convert("RGBA")

@@ -1,6 +1,7 @@
 """To and from trimesh's meshes and scenes."""
 
 import io
+import os
 import threading
 from collections import deque
 from dataclasses import replace
@@ -22,7 +23,7 @@ _FACTORS = (
     "alphaCutoff",
 )  # fmt: skip
 _MAPS = ("baseColorTexture", "metallicRoughnessTexture", "emissiveTexture", "normalTexture", "occlusionTexture")
-_loading = threading.Lock()
+_loading: "dict[int, threading.Lock]" = {}  # by process, since a fork may find its parent's held
 _last: deque[list[Image]] = deque(maxlen=1)  # the next mesh often has the same textures, which then stay decoded
 
 
@@ -77,7 +78,8 @@ def _with_numbered_maps(piece: Any, images: dict[Image, int]) -> Any:
 
 
 def _image(picture: PIL.Image.Image) -> Image:
-    with _loading:  # Pillow changes a picture as it first reads it, and as it saves it
+    # Pillow changes a picture as it first reads it, and as it saves it.
+    with _loading.setdefault(os.getpid(), threading.Lock()):
         picture.load()
         if picture.format == "JPEG":  # trimesh compresses it a second time, which changes its pixels
             return _exported(picture)

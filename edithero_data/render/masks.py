@@ -7,7 +7,7 @@ import numpy as np
 
 from edithero_data.mesh import Mesh
 from edithero_data.render.cameras import Camera, Rig
-from edithero_data.render.raster.renderer import slot_ids
+from edithero_data.render.raster.renderer import shown
 
 SEARCH_STEP = 15  # degrees between the azimuths tried
 SEARCH_SIZE = 140  # pixels
@@ -72,7 +72,4 @@ def search_camera(states: Sequence[Mesh], named: Sequence[Sequence[str]]) -> Rig
 
 
 def _shown(mesh: Mesh, slots: Collection[str], camera: Camera) -> np.ndarray:
-    named = np.array([node.name in slots for node in mesh.nodes] + [False])
-    if not named.any():
-        return np.zeros((camera.size, camera.size), bool)
-    return named.take(slot_ids(mesh, camera))
+    return shown(mesh, [number for number, node in enumerate(mesh.nodes) if node.name in slots], camera)

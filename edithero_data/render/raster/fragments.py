@@ -1,86 +1,140 @@
 """Turns samples into fragments, which are shaded once each, and shaded fragments into pixels.
 
-A fragment is the part of one triangle that shows in one pixel: a row of (x, y, triangle, bit mask of samples).
+A fragment is the part of one triangle that shows in one pixel. It is stored as that triangle and a *spot*: from the
+lowest bit up, a mask of the four samples that it covers, and then the pixel's x and y.
 """
+
+from typing import Any
 
 import numpy as np
 
-from edithero_data.core.jit import helper, kernel
+from edithero_data.core.vectors import (
+    Memory,
+    Value,
+    Variable,
+    constant,
+    fold,
+    loop,
+    maximum,
+    vector_kernel,
+    where,
+)
 from edithero_data.mesh.srgb import ENCODE, STEPS
+from edithero_data.render.raster import visibility
+from edithero_data.render.raster.visibility import COLUMN, MAX_SIZE, STRIP_SHIFT
 
-X, Y, TRIANGLE, COVERAGE = range(4)
+X_SHIFT, Y_SHIFT = 4, 4 + STRIP_SHIFT
+COVERED = np.arange(16)[:, None] >> np.arange(4) & 1  # by mask and sample
 
-
-@kernel
-def gather(triangles: np.ndarray, counts: np.ndarray, extents: np.ndarray, strip: int, fragments: np.ndarray) -> tuple:
-    """Fill `fragments` with whole strips of samples from `strip` on, each pixel's from front to back.
-
-    Returns how many were written, and the next strip.
-    """
-    layers, strips, samples = triangles.shape
-    used = 0
-    while strip < strips and used + layers * samples <= len(fragments):
-        at = np.uint64(strip)
-        for pixel in range(4 * extents[strip, 0], 4 * extents[strip, 1]):
-            x, y, first = pixel >> 2, 4 * strip + (pixel & 3), 4 * pixel
-            s0, s1, s2, s3 = np.uint64(first), np.uint64(first + 1), np.uint64(first + 2), np.uint64(first + 3)
-            if layers > 1:
-                for layer in range(1, 1 + max(counts[at, s0], counts[at, s1], counts[at, s2], counts[at, s3])):
-                    a = triangles[layer, at, s0] if layer <= counts[at, s0] else -1
-                    b = triangles[layer, at, s1] if layer <= counts[at, s1] else -1
-                    c = triangles[layer, at, s2] if layer <= counts[at, s2] else -1
-                    d = triangles[layer, at, s3] if layer <= counts[at, s3] else -1
-                    used = _split(fragments, used, x, y, a, b, c, d)
-            a, b, c, d = triangles[0, at, s0], triangles[0, at, s1], triangles[0, at, s2], triangles[0, at, s3]
-            if (a == b) & (a == c) & (a == d):
-                used = _append(fragments, used, x, y, a, 15, a >= 0)
-            else:
-                used = _split(fragments, used, x, y, a, b, c, d)
-        strip += 1
-    return used, strip
+_LANE = np.arange(COLUMN)
+# For each mask of 8 lanes, the lanes that are set and then the others.
+_SET_FIRST = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.int32)
 
 
-@helper
-def _split(fragments: np.ndarray, used: int, x: int, y: int, a: int, b: int, c: int, d: int) -> int:
-    used = _append(fragments, used, x, y, a, 1 | (a == b) << 1 | (a == c) << 2 | (a == d) << 3, a >= 0)
-    used = _append(fragments, used, x, y, b, 2 | (b == c) << 2 | (b == d) << 3, (b >= 0) & (b != a))
-    used = _append(fragments, used, x, y, c, 4 | (c == d) << 3, (c >= 0) & (c != a) & (c != b))
-    return _append(fragments, used, x, y, d, 8, (d >= 0) & (d != a) & (d != b) & (d != c))
+def _append(shown: Value, spot: Value, used: Variable, triangles: Memory, spots: Memory) -> None:
+    """Add the fragments of a column whose samples show these triangles, each at its first sample."""
+    mask = constant(0, np.int32)
+    for sample in range(4):
+        mask |= where(shown == shown[_LANE // 4 * 4 + sample], constant(1 << sample, np.int32), 0)
+    firsts = (shown >= 0) & (mask & constant((1 << _LANE % 4) - 1, np.int32) == 0)
+    for half in (range(8), range(8, 16)):
+        kept = firsts[half].view(np.uint8).to(np.int64)
+        lanes = Memory.table(_SET_FIRST).load(8 * kept, 8)
+        triangles[used.value], spots[used.value] = shown[half][lanes], (spot | mask)[half][lanes]
+        used.value += kept.apply("ctpop")
 
 
-@helper
-def _append(fragments: np.ndarray, used: int, x: int, y: int, triangle: int, coverage: int, keep: bool) -> int:
-    # Always writing is faster than a branch that cannot be predicted.
-    i = np.uint64(used)
-    fragments[i, X], fragments[i, Y], fragments[i, TRIANGLE], fragments[i, COVERAGE] = x, y, triangle, coverage
-    return used + keep
+def _split(layered: bool, names: Memory, shown: Memory, counts: Memory, triangles: Memory, spots: Memory) -> Value:
+    """Write the fragments of the named columns, each pixel's from front to back, and return their count."""
+    used, (strips, samples) = Variable(constant(0, np.int64)), counts.shape
+    for i in loop(0, names.shape[0]):
+        at = visibility.column_start(names[i], samples >> 4) * COLUMN
+        rows = 4 * (names[i] >> STRIP_SHIFT) + constant(_LANE // 4, np.int32)
+        spot = rows << Y_SHIFT | (names[i] & MAX_SIZE - 1) << X_SHIFT
+        if not layered:
+            _append(shown.load(at, COLUMN), spot, used, triangles, spots)
+            continue
+        held = counts.load(at, COLUMN).to(np.int32)
+        deepest = fold(maximum, held).to(np.int64)
+        for pixel in loop(0, where(deepest > 0, 4, 1)):  # one at a time, to keep each one's layers together
+            picked = (constant(_LANE // 4, np.int64) == pixel) | (deepest == 0)
+            for step in loop(0, deepest + 1):
+                layer = where(step < deepest, step + 1, 0)
+                faces = shown.load(at + layer * strips * samples, COLUMN)
+                _append(where(picked & (held >= layer.to(np.int32)), faces, -1), spot, used, triangles, spots)
+    return used.value
 
 
-@kernel
-def composite(fragments: np.ndarray, colors: np.ndarray, image: np.ndarray) -> None:
-    """Blend (N, 4) linear RGBA colours in [0, 1] into a (size, size, 4) straight-alpha sRGB image."""
-    zero, quarter = np.float32(0), np.float32(0.25)
-    red = green = blue = alpha = zero
-    t0 = t1 = t2 = t3 = quarter  # the share of the pixel that each sample can still give
-    for i in range(len(fragments)):
-        x, y, coverage = fragments[i, X], fragments[i, Y], fragments[i, COVERAGE]
-        opacity = colors[i, 3]
-        if coverage == 15 and opacity == 1 and alpha == 0:
-            red, green, blue, alpha = colors[i, 0], colors[i, 1], colors[i, 2], opacity
-            t0 = t1 = t2 = t3 = zero
+@vector_kernel
+def split_opaque(*arguments: Any) -> Value:
+    return _split(False, *arguments)
+
+
+@vector_kernel
+def split_layers(*arguments: Any) -> Value:
+    return _split(True, *arguments)
+
+
+def _composite(layered: bool, spots: Memory, colors: Memory, image: Memory) -> None:
+    """Blend (N, 4) linear RGBA colours in [0, 1] into a (size, size) image of straight-alpha sRGB pixels."""
+    total, pixel = Variable(constant([0] * 4, np.float32)), Variable(constant(-1, np.int32))
+    left = Variable(constant([0.25] * 4, np.float32))  # the share of the pixel that each sample can still give
+    encode, covered = Memory.table(ENCODE), Memory.table(COVERED.astype(np.float32))
+    # A pixel is written after each of its fragments. That is quicker than a branch that cannot be predicted.
+    for i in loop(0, spots.shape[0]):
+        spot, color = spots[i], colors.load(4 * i, 4)
+        same = (spot >> X_SHIFT == pixel.value).to(np.int32) * -1
+        pixel.value = spot >> X_SHIFT
+        if layered:
+            left.value = where(same != 0, left.value, 0.25)
+            shares = left.value * color[3] * covered.load(4 * (spot & 15), 4)
+            left.value -= shares
+            weight = shares[0] + shares[1] + shares[2] + shares[3]
+            color = where(constant([True, True, True, False], bool), color, 1)
         else:
-            w0, w1 = t0 * opacity * np.float32(coverage & 1), t1 * opacity * np.float32(coverage >> 1 & 1)
-            w2, w3 = t2 * opacity * np.float32(coverage >> 2 & 1), t3 * opacity * np.float32(coverage >> 3 & 1)
-            t0, t1, t2, t3 = t0 - w0, t1 - w1, t2 - w2, t3 - w3
-            weight = w0 + w1 + w2 + w3
-            red, green, blue = red + weight * colors[i, 0], green + weight * colors[i, 1], blue + weight * colors[i, 2]
-            alpha += weight
-        if i + 1 == len(fragments) or fragments[i + 1, X] != x or fragments[i + 1, Y] != y:
-            if alpha * 255 >= 0.5:
-                row, column, scale = np.uint32(y), np.uint32(x), np.float32(STEPS) / alpha
-                image[row, column, 0] = ENCODE[np.uint32(red * scale + np.float32(0.5))]
-                image[row, column, 1] = ENCODE[np.uint32(green * scale + np.float32(0.5))]
-                image[row, column, 2] = ENCODE[np.uint32(blue * scale + np.float32(0.5))]
-                image[row, column, 3] = np.uint8(alpha * np.float32(255) + np.float32(0.5))
-            red = green = blue = alpha = zero
-            t0 = t1 = t2 = t3 = quarter
+            weight = Memory.table(COVERED.sum(1, np.float32) / 4)[spot & 15]
+        total.value = (total.value.view(np.int32) & same).view(np.float32) + weight * color
+        alpha = total.value[3]
+        scale = where(constant([True, True, True, False], bool), STEPS / total.value[[3] * 4], 255)
+        levels = total.value * scale + 0.5
+        if layered:
+            levels = where(alpha.to(np.float64) * 255 >= 0.5, levels, 0)
+        red, green, blue, opacity = (levels.to(np.int32)[k] for k in range(4))
+        packed = encode[red].to(np.int32) | encode[green].to(np.int32) << 8 | encode[blue].to(np.int32) << 16
+        place = (spot >> Y_SHIFT).to(np.int64) * image.shape[1] + (spot >> X_SHIFT & MAX_SIZE - 1).to(np.int64)
+        image[place] = packed | opacity << 24
+
+
+@vector_kernel
+def composite_opaque(*arguments: Any) -> None:
+    _composite(False, *arguments)
+
+
+@vector_kernel
+def composite_layers(*arguments: Any) -> None:
+    _composite(True, *arguments)
+
+
+@vector_kernel
+def group(triangles: Memory, material_of: Memory, counters: Memory, order: Memory, groups: Memory) -> Value:
+    """Sort fragments by material into `order`. Each row of `groups` gets a material, and where its fragments end.
+
+    Returns the number of groups. `counters` has a zero for each material, and is left so.
+    """
+    count, total = Variable(constant(0, np.int64)), Variable(constant(0, np.int32))
+    for i in loop(0, triangles.shape[0]):
+        material = material_of[triangles[i]]
+        groups[2 * count.value] = material
+        count.value += (counters[material] == 0).to(np.int64)
+        counters[material] += 1
+    for row in loop(0, count.value):
+        material = groups[2 * row]
+        counters[material], total.value = total.value, total.value + counters[material]
+        groups[2 * row + 1] = total.value
+    for i in loop(0, triangles.shape[0]):
+        material = material_of[triangles[i]]
+        order[counters[material]] = i.to(np.int32)
+        counters[material] += 1
+    for row in loop(0, count.value):
+        counters[groups[2 * row]] = 0
+    return count.value

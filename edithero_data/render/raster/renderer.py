@@ -2,19 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from edithero_data.core.errors import EditHeroError
-from edithero_data.mesh import Material, Mesh
+from edithero_data.mesh import Mesh
 from edithero_data.render.cameras import Camera
-from edithero_data.render.raster.fragments import TRIANGLE, composite, gather
-from edithero_data.render.raster.packing import Maps, PackedMesh, pack
-from edithero_data.render.raster.shading import shade
-from edithero_data.render.raster.visibility import MAX_SIZE, Visibility, rasterize
+from edithero_data.render.raster import fragments
+from edithero_data.render.raster.packing import PackedMesh, pack
+from edithero_data.render.raster.shading import find_normals, shade
+from edithero_data.render.raster.visibility import (
+    COLUMN,
+    LAYERS,
+    MAX_SIZE,
+    Visibility,
+    Window,
+    camera_frame,
+    project,
+    rasterize,
+)
 
-_BATCH = 8192  # fragments shaded at a time, so that they stay in the processor's cache
-_NO_FACES = np.empty(0, np.int32)
+_BATCH = 2048  # columns of samples that are shaded at a time, so that their fragments stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -26,8 +35,10 @@ class RasterRenderer:
     def render(self, mesh: Mesh, cameras: Sequence[Camera]) -> np.ndarray:
         packed = pack(mesh)
         images = blank_images(cameras)
+        pyramids, addresses = packed.looks.pyramids()
         for camera, image in zip(cameras, images):
-            _draw(packed, camera, image)
+            _draw(packed, addresses, camera, image)
+        del pyramids  # they had to live as long as their addresses were in use
         return images
 
 
@@ -51,7 +62,29 @@ def blank_images(cameras: Sequence[Camera]) -> np.ndarray:
 def slot_ids(mesh: Mesh, camera: Camera) -> np.ndarray:
     """`buffers(mesh, camera).slot` alone, which is several times cheaper."""
     packed = pack(mesh)
-    return _slots(packed, _centres(packed, camera))
+    seen = _centres(packed, camera)
+    return _slots(packed, seen.image(seen.triangles[0]))
+
+
+def shown(mesh: Mesh, nodes: Sequence[int], camera: Camera) -> np.ndarray:
+    """`np.isin(slot_ids(mesh, camera), nodes)`, but cheaper: only the picture around those nodes is drawn."""
+    size, mask = camera.size, np.zeros((camera.size, camera.size), bool)
+    primitives = [primitive for node in nodes for primitive in mesh.nodes[node].primitives if len(primitive.faces)]
+    if not primitives:
+        return mask
+    boxes = [list(product(*zip(*primitive.vertex_bounds))) for primitive in primitives]
+    corners, behind = project(np.array(boxes, np.float32).reshape(-1, 3), camera)
+    left, top, right, bottom = 0, 0, size, size
+    if not behind and np.isfinite(corners).all():
+        reach = np.array([corners[:, :2].min(0) - 1, corners[:, :2].max(0) + 2])
+        left, top, right, bottom = reach.clip(0, size).astype(int).ravel().tolist()
+    packed = pack(mesh)
+    seen = _centres(packed, camera, (left, top, right, bottom))
+    triangles = seen.image(seen.triangles[0])[top:bottom, left:right]
+    named = np.zeros(len(mesh.nodes), bool)
+    named[list(nodes)] = True
+    mask[top:bottom, left:right] = named.take(packed.slot.take(triangles)) & (triangles >= 0)
+    return mask
 
 
 def buffers(mesh: Mesh, camera: Camera) -> Buffers:
@@ -68,72 +101,50 @@ def buffers(mesh: Mesh, camera: Camera) -> Buffers:
         >>> depth = buffers(mesh, Rig.around([mesh]).cameras()[0]).depth
     """
     packed = pack(mesh)
-    samples = _centres(packed, camera)
-    triangles, nearness = samples.image(samples.triangles[0]), samples.image(samples.nearness[0])
+    seen = _centres(packed, camera)
+    triangles, nearness = seen.image(seen.triangles[0]), seen.image(seen.nearness[0])
     y, x = np.nonzero(triangles >= 0)
-    fragments = np.column_stack([x, y, triangles[y, x], np.full_like(x, 15)]).astype(np.int32)
-    colors = np.empty((len(fragments), 4), np.float32)
-    _shade(packed, camera, samples, fragments, np.arange(len(fragments)), None, colors)
+    spots = (y << fragments.Y_SHIFT | x << fragments.X_SHIFT | 15).astype(np.int32)
+    normals = np.empty((len(spots), 4), np.float32)
+    find_normals(triangles[y, x], spots, packed.faces, packed.vertices, _lens(camera), normals)
     depth = np.full((camera.size, camera.size), np.inf, np.float32)
     normal = np.zeros((*depth.shape, 3), np.float32)
-    depth[y, x], normal[y, x] = 1 / nearness[y, x], colors[:, :3] @ samples.frame[:3]
-    return Buffers(depth, normal, _slots(packed, samples))
+    depth[y, x], normal[y, x] = 1 / nearness[y, x], normals[:, :3] @ camera_frame(camera)[:3]
+    return Buffers(depth, normal, _slots(packed, triangles))
 
 
-def _centres(packed: PackedMesh, camera: Camera) -> Visibility:
-    return rasterize(packed.positions, packed.faces, np.arange(len(packed.faces), dtype=np.int32), _NO_FACES, camera, 1)
+def _centres(packed: PackedMesh, camera: Camera, window: Window | None = None) -> Visibility:
+    every_face = np.arange(len(packed.faces), dtype=np.int32)
+    return rasterize(packed.positions, packed.faces, every_face, every_face[:0], camera, 1, window)
 
 
-def _slots(packed: PackedMesh, samples: Visibility) -> np.ndarray:
-    return np.append(packed.slot, np.int32(-1)).take(samples.image(samples.triangles[0]))
+def _slots(packed: PackedMesh, triangles: np.ndarray) -> np.ndarray:
+    return np.append(packed.slot, np.int32(-1)).take(triangles)
 
 
-def _draw(packed: PackedMesh, camera: Camera, image: np.ndarray) -> None:
-    looks = packed.looks
-    samples = rasterize(packed.positions, packed.faces, looks.opaque, looks.translucent, camera, 4)
-    triangles = samples.triangles if len(looks.translucent) else samples.triangles[:1]
-    room = np.empty((_BATCH + triangles[:, 0].size, 4), np.int32)
-    colors = np.empty(room.shape, np.float32)
-    strip = 0
-    while strip < len(samples.extents):
-        count, strip = gather(triangles, samples.counts, samples.extents, strip, room)
-        fragments = room[:count]
-        if len(looks.maps) == 1:
-            _shade(packed, camera, samples, fragments, np.arange(count), looks.maps[0], colors)
+def _lens(camera: Camera) -> np.ndarray:
+    """The camera, as the shading kernels take it."""
+    return np.append(camera_frame(camera), [1 / float(camera.focal), camera.size / 2])
+
+
+def _draw(packed: PackedMesh, addresses: np.ndarray, camera: Camera, image: np.ndarray) -> None:
+    looks, lens = packed.looks, _lens(camera)
+    seen = rasterize(packed.positions, packed.faces, looks.opaque, looks.translucent, camera, 4)
+    if len(looks.translucent):
+        split, composite, step = fragments.split_layers, fragments.composite_layers, _BATCH // (1 + LAYERS)
+    else:
+        split, composite, step = fragments.split_opaque, fragments.composite_opaque, _BATCH
+    room = (_BATCH + 1) * COLUMN
+    triangles, spots, order = np.empty((3, room), np.int32)
+    colors, groups = np.empty((room, 4), np.float32), np.zeros((len(looks.factors) + 1, 2), np.int32)
+    order[:], counters = np.arange(room, dtype=np.int32), np.zeros(len(looks.factors), np.int32)
+    names = seen.columns()
+    for start in range(0, len(names), step):
+        count = split(names[start : start + step], seen.triangles, seen.counts, triangles, spots)
+        if len(counters) > 1:
+            used = groups[: fragments.group(triangles[:count], packed.material, counters, order, groups)]
         else:
-            groups = looks.maps_of.take(fragments[:, TRIANGLE])
-            for group in np.flatnonzero(np.bincount(groups)):
-                _shade(packed, camera, samples, fragments, np.flatnonzero(groups == group), looks.maps[group], colors)
-        composite(fragments, colors, image)
-
-
-def _shade(
-    packed: PackedMesh,
-    camera: Camera,
-    samples: Visibility,
-    fragments: np.ndarray,
-    picked: np.ndarray,
-    maps: Maps | None,
-    colors: np.ndarray,
-) -> None:
-    """Without `maps` it writes normals, and decodes no image."""
-    factors = packed.looks.factors if maps else np.zeros((len(packed.materials), 16))
-    used = maps or Maps.of(Material())
-    shade(
-        fragments,
-        picked,
-        samples.view,
-        samples.frame,
-        float(camera.focal),
-        camera.size / 2,
-        packed.faces,
-        packed.attributes,
-        packed.colored,
-        packed.material,
-        factors,
-        used.samplers,
-        used.pyramids.texels,
-        used.pyramids.levels,
-        maps is None,
-        colors,
-    )
+            used, groups[0, 1] = groups[:1], count
+        surface = triangles, spots, packed.faces, packed.vertices, lens
+        shade(order, used, *surface, packed.colored, looks.factors, looks.samplers, addresses, colors)
+        composite(spots[:count], colors, image.view("<i4")[..., 0])

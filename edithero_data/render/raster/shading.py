@@ -1,24 +1,37 @@
 """Colours fragments: glTF's metallic-roughness materials in a soft, white studio that turns with the camera.
 
 Vectors are in the camera's frame (x right, y down, z ahead). Only +, -, *, / and square roots are used, so the
-pixels are the same on every machine.
-
-Fragments go through the stages a block at a time. Stages that look things up copy them into rows of a `block`, and
-stages that compute read only those rows, with no branches, so the compiler can run them on several fragments at once.
+pixels are the same on every machine. Each value here holds 16 fragments of one material.
 """
 
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from edithero_data.core.jit import helper, kernel
+from edithero_data.core.vectors import (
+    Memory,
+    Value,
+    Variable,
+    at_address,
+    constant,
+    lanes_of,
+    loop,
+    maximum,
+    minimum,
+    repeat,
+    stack,
+    vector_kernel,
+    when,
+    where,
+)
 from edithero_data.mesh.material import CLAMP, MIRROR
 from edithero_data.render.raster import packing
-from edithero_data.render.raster.fragments import COVERAGE, TRIANGLE, X, Y
-from edithero_data.render.raster.textures import BASE, BUMP, GLOW
-from edithero_data.render.raster.visibility import SAMPLE_X
+from edithero_data.render.raster.fragments import COVERED, X_SHIFT, Y_SHIFT
+from edithero_data.render.raster.textures import BASE, BUMP, GLOW, LEVELS, MAPS
+from edithero_data.render.raster.visibility import MAX_SIZE, SAMPLE_X
 
-Vector = tuple[float, float, float]
+Vector = Sequence[Any]  # three values or numbers
 
 # A white surface stays below full white, so it shows against a white page; nothing is dark, so metals never go black.
 AMBIENT = 0.13
@@ -26,220 +39,182 @@ KEY, KEY_POWER = (-0.6, -0.64, -0.48), 0.76  # towards a large light above the c
 FILL, FILL_POWER = (0.6, 0.0, -0.8), 0.16
 
 # The mean position of the covered samples lies inside the triangle, so attributes are never extrapolated.
-_COVERED = np.arange(16)[:, None] >> np.arange(4) & 1
-_CENTROID = _COVERED @ np.column_stack([SAMPLE_X, np.arange(0.125, 1, 0.25)]) / _COVERED.sum(1).clip(1)[:, None]
+_CENTROID = COVERED @ np.column_stack([SAMPLE_X, np.arange(0.125, 1, 0.25)]) / COVERED.sum(1).clip(1)[:, None]
 
 # The sRGB curve above its linear foot, to a hundredth of an 8-bit level. Unlike a table, it can be vectorized.
 _SRGB = np.array([-0.0852747, 0.3164398, -0.5335103, 0.7679535, 0.4990884, 0.0343995, 0.0008751], np.float32)
 
-_BLOCK = 64
-_STRIDE = _BLOCK + 8
-# Rows of a block. The first 16 are the columns of Looks.factors; most of the others hold three values or more.
-# They are NumPy integers because Numba would compile each helper again for every plain one.
-_A, _B, _C = np.array([16, 19, 22])  # the triangle's corners
-_GIVEN, _RAY, _NORMAL = np.array([25, 34, 37])  # _GIVEN: the corners' normals, and later their texture coordinates
-_WEIGHTS, _PER_X, _PER_Y = np.array([40, 43, 46])  # of the corners, and their change from one pixel to the next
-_U, _V, _LEVEL, _SHRINK, _COARSE, _SHARP = np.array([49, 50, 51, 52, 53, 54])
-_TAPS, _ACROSS, _DOWN, _TEXEL, _ROWS = np.array([55, 59, 60, 61, 65])
+_LANES, _AHEAD = 16, 128  # fragments in a block, and whose vertices are fetched together
 
 
-@helper
-def _get(block: np.ndarray, row: int, i: int) -> float:
-    return block[np.uint64(row * _STRIDE + i)]
-
-
-@helper
-def _put(block: np.ndarray, row: int, i: int, value: float) -> None:
-    block[np.uint64(row * _STRIDE + i)] = value
-
-
-@helper
-def _add(block: np.ndarray, row: int, i: int, value: float) -> None:
-    block[np.uint64(row * _STRIDE + i)] += value
-
-
-@helper
-def _get3(block: np.ndarray, row: int, i: int) -> Vector:
-    return _get(block, row, i), _get(block, row + 1, i), _get(block, row + 2, i)
-
-
-@helper
-def _put3(block: np.ndarray, row: int, i: int, values: Vector) -> None:
-    _put(block, row, i, values[0])
-    _put(block, row + 1, i, values[1])
-    _put(block, row + 2, i, values[2])
-
-
-@helper
-def _dot(a: Vector, b: Vector) -> float:
+def _dot(a: Vector, b: Vector) -> Any:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@helper
 def _cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@helper
-def _scaled(a: Vector, factor: float) -> Vector:
-    return a[0] * factor, a[1] * factor, a[2] * factor
+def _scaled(a: Vector, factor: Value) -> Vector:
+    return [value * factor for value in a]
 
 
-@helper
 def _mix(a: Vector, b: Vector, c: Vector, weights: Vector) -> Vector:
-    p, q, r = weights
-    return a[0] * p + b[0] * q + c[0] * r, a[1] * p + b[1] * q + c[1] * r, a[2] * p + b[2] * q + c[2] * r
+    return [_dot(values, weights) for values in zip(a, b, c)]
 
 
-@helper
 def _unit(a: Vector) -> Vector:
-    return _scaled(a, 1 / np.sqrt(_dot(a, a) + 1e-300))
+    return _scaled(a, 1 / (_dot(a, a) + 1e-300).apply("sqrt"))
 
 
-@helper
-def _saturate(value: float) -> float:
-    value = value if value > 0.0 else 0.0  # NaN too
-    return value if value < 1.0 else 1.0
+def _saturate(value: Value) -> Value:
+    value = where(value > 0, value, 0)  # NaN too
+    return where(value < 1, value, 1)
 
 
-@helper
-def _locate(block: np.ndarray, count: int, frame: tuple, pixel: float) -> None:
-    """Find where each ray meets its triangle. The weights are perspective-correct, whether or not it was clipped."""
-    for i in range(count):
-        a, b, c = _get3(block, _A, i), _get3(block, _B, i), _get3(block, _C, i)
-        e0, e1, e2 = _cross(b, c), _cross(c, a), _cross(a, b)
-        plane = _mix(e0, e1, e2, (1.0, 1.0, 1.0))
-        ray = _get(block, _RAY, i), _get(block, _RAY + 1, i), 1.0
+def _blocks(
+    start: Value, stop: Value, order: Memory | None, triangles: Memory, faces: Memory, vertices: Memory
+) -> Iterator[tuple[list[Value], Callable[[int, int], Value]]]:
+    """Loop over `order[start:stop]`. Gives a block's fragments, and where the vertex at a lane's corner starts.
+
+    Vertices lie scattered in memory. Asking for those of many blocks first lets the processor fetch them side by side.
+    """
+    width, starts = vertices.shape[1], Memory.scratch(4 * _AHEAD, np.int64)
+    for first in loop(start, stop, _AHEAD):
+        count = minimum(stop - first, _AHEAD)
+        for i in loop(0, count + _LANES - 1 & -_LANES):
+            row = first + minimum(i, count - 1)
+            starts[4 * i + 3] = row = row if order is None else order[row].to(np.int64)
+            for k in range(3):
+                starts[4 * i + k] = at = faces[3 * triangles[row].to(np.int64) + k].to(np.int64) * width
+                vertices.prefetch(at)
+                vertices.prefetch(at + width - 1)
+        for i in loop(0, count, _LANES):
+            yield [starts[4 * i + (4 * lane + 3)] for lane in range(_LANES)], lambda lane, k: starts[4 * i + (4 * lane + k)]  # noqa: B023
+
+
+class _Surface:
+    """Where each fragment's ray meets its triangle. The weights are perspective-correct, even if it was clipped."""
+
+    def __init__(
+        self, rows: list[Value], start: Callable[[int, int], Value], spots: Memory, vertices: Memory, camera: Memory
+    ) -> None:
+        """`camera` holds its (4, 3) frame, the size of a pixel at depth 1, and half the image's size."""
+        self._vertices, self._start = vertices, start
+        *frame, eye = ([camera[3 * row + k] for k in range(3)] for row in range(4))
+        pixel, half = camera[12], camera[13]
+        given = self.attributes(0, 8)
+        self.corners = a, b, c = [[_dot([p - e for p, e in zip(v, eye)], axis) for axis in frame] for v in given]
+
+        spot = spots[rows]
+        within = Memory.table(_CENTROID).columns([2 * (spots[row] & 15) for row in rows], 2)
+        place = (spot >> X_SHIFT & MAX_SIZE - 1, spot >> Y_SHIFT)
+        ray = *((whole.to(np.float64) + part - half) * pixel for whole, part in zip(place, within)), 1.0
+        edges = _cross(b, c), _cross(c, a), _cross(a, b)
+        plane = _mix(*edges, (1.0, 1.0, 1.0))
         scale = 1 / _dot(plane, ray)
-        p, q, r = _dot(e0, ray) * scale, _dot(e1, ray) * scale, _dot(e2, ray) * scale
-        _put3(block, _WEIGHTS, i, (p, q, r))
-        for axis in range(2):
-            change = e0[axis] - p * plane[axis], e1[axis] - q * plane[axis], e2[axis] - r * plane[axis]
-            _put3(block, _PER_X + 3 * axis, i, _scaled(change, scale * pixel))
-        given = _mix(_get3(block, _GIVEN, i), _get3(block, _GIVEN + 3, i), _get3(block, _GIVEN + 6, i), (p, q, r))
-        normal = _dot(given, frame[0]), _dot(given, frame[1]), _dot(given, frame[2])
-        normal = normal if _dot(normal, normal) > 1e-12 else plane
+        self.weights = [_dot(edge, ray) * scale for edge in edges]
+        self._edges, self._plane, self._step = edges, plane, scale * pixel
+
+        normal = [_dot(_mix(*(v[packing.NORMAL : packing.COLOR] for v in given), self.weights), axis) for axis in frame]
+        smooth = _dot(normal, normal) > 1e-12
+        normal = [where(smooth, n, flat) for n, flat in zip(normal, plane)]
         # Surfaces are two-sided: whatever the winding, the normal leaves the side that the camera sees.
-        _put3(block, _NORMAL, i, _scaled(_unit(normal), -1.0 if _dot(normal, plane) * scale > 0 else 1.0))
+        self.normal = _scaled(_unit(normal), where(_dot(normal, plane) * scale > 0, -1.0, 1.0))
+
+    def attributes(self, column: Any, count: int) -> list[list[Value]]:
+        """For each corner, `count` columns of its vertex."""
+        starts = [[self._start(lane, k) + column for lane in range(_LANES)] for k in range(3)]
+        return [[value.to(np.float64) for value in self._vertices.columns(rows, count)] for rows in starts]
+
+    def change(self, axis: int) -> Vector:
+        """Of the weights, from one pixel to the next."""
+        return [(e[axis] - w * self._plane[axis]) * self._step for e, w in zip(self._edges, self.weights)]
 
 
-@helper
-def _choose_levels(block: np.ndarray, count: int, width: float, height: float, nearest: bool, colour: bool) -> int:
-    """Find texture coordinates and mip levels. Returns how many fragments also need the next, coarser level."""
-    blended = 0
-    for i in range(count):
-        us, vs = _get3(block, _GIVEN, i), _get3(block, _GIVEN + 3, i)
-        weights, per_x, per_y = _get3(block, _WEIGHTS, i), _get3(block, _PER_X, i), _get3(block, _PER_Y, i)
-        ux, uy = _dot(us, per_x) * width, _dot(us, per_y) * width
-        vx, vy = _dot(vs, per_x) * height, _dot(vs, per_y) * height
-        # The pixel's area in texels, but at least half its long side squared: sharp on slopes, with little shimmer.
-        area = max(abs(ux * vy - uy * vx), 0.25 * max(ux * ux + vx * vx, uy * uy + vy * vy))
-        sharp = 1.0 if nearest & (area <= 1) else 0.0
-        # Colours blend two levels. Roughness and normals take the nearest, where a seam does not show.
-        level, shrink, area = _descend(
-            _descend(_descend(_descend((0.0, 1.0, area if colour else 2 * area), 8), 4), 2), 1
-        )
-        coarse = _saturate((area - 1) * (1 / 3)) if colour else 0.0
-        blended += coarse > 0
-        _put3(block, _U, i, (_dot(us, weights), _dot(vs, weights), level))
-        _put3(block, _SHRINK, i, (shrink, coarse, sharp))
-        _put3(block, _TEXEL, i, (0.0, 0.0, 0.0))
-        _put(block, _TEXEL + 3, i, 0.0)
-    return blended
+def _choose_level(surface: _Surface, us: Vector, vs: Vector, sampler: list[Value], colour: Value) -> tuple[Value, ...]:
+    """The mip level, its size over the image's, the share of the next level, and whether to skip interpolation."""
+    ux, uy = (_dot(us, surface.change(axis)) * sampler[packing.WIDTH] for axis in range(2))
+    vx, vy = (_dot(vs, surface.change(axis)) * sampler[packing.HEIGHT] for axis in range(2))
+    # The pixel's area in texels, but at least half its long side squared: sharp on slopes, with little shimmer.
+    area = maximum(abs(ux * vy - uy * vx), 0.25 * maximum(ux * ux + vx * vx, uy * uy + vy * vy))
+    sharp = (area <= 1) & (sampler[packing.NEAREST] != 0)
+    # Colours blend two levels. Roughness and normals take the nearest, where a seam does not show.
+    area = area * where(colour, 1.0, 2.0)
+    exponent = (where(area >= 1, area, 1).view(np.int64) >> 52) - 1023
+    level = minimum(exponent >> 1, LEVELS - 2)
+    shrink = (1023 - level << 52).view(np.float64)
+    return level, shrink, where(colour, _saturate((area * shrink * shrink - 1) * (1 / 3)), 0), sharp
 
 
-@helper
-def _descend(state: Vector, levels: int) -> Vector:
-    level, shrink, area = state
-    factor = 1 / (1 << levels)
-    return (level + levels, shrink * factor, area * factor * factor) if area * factor * factor >= 1 else state
+def _wrap(position: Value, mode: Value) -> Value:
+    """A texture coordinate, brought within 0 to 1."""
+    mirrored = 1 - abs(position - 2 * (position * 0.5).apply("floor") - 1)
+    return _saturate(
+        where(mode == CLAMP, position, where(mode == MIRROR, mirrored, position - position.apply("floor")))
+    )
 
 
-@helper
-def _wrap(position: float, size: float, mode: float, sharp: bool) -> Vector:
-    """The two texels either side of a texture coordinate, and the weight of the second."""
-    repeats = (mode != CLAMP) & (mode != MIRROR)
-    mirrored = 1 - abs(position - 2 * np.floor(position * 0.5) - 1)
-    position = position - np.floor(position) if repeats else mirrored if mode == MIRROR else position
-    position = _saturate(position) * size + 0.5
-    second = np.floor(position)
-    weight = np.floor(position - second + 0.5) if sharp else position - second
-    before, after = (size - 1, 0.0) if repeats else (0.0, size - 1)
-    return second - 1 if second >= 1 else before, second if second < size else after, weight
+def _taps(position: Value, size: Value, mode: Value, sharp: Value) -> tuple[Value, Value, Value]:
+    """The two texels either side of a wrapped coordinate, and the weight of the second."""
+    position = position * size + 0.5
+    whole = position.apply("floor")
+    weight = where(sharp, (position - whole + 0.5).apply("floor"), position - whole).to(np.float32)
+    second, last, repeats = whole.to(np.int32), size.to(np.int32) - 1, (mode != CLAMP) & (mode != MIRROR)
+    before, after = where(repeats, last, 0), where(repeats, 0, last)
+    return where(second >= 1, second - 1, before), where(second <= last, second, after), weight
 
 
-@helper
-def _sample(
-    block: np.ndarray,
-    taps: np.ndarray,
-    count: int,
-    texels: np.ndarray,
-    levels: np.ndarray,
-    wrap: tuple,
-    colour: bool,
-    step: int,
-) -> None:
-    """Add a bilinear sample of each fragment's mip level (step 0) or of the next (step 1) to its linear RGBA texel."""
-    wide, tall = levels[0, 1] / (1 + step), levels[0, 2] / (1 + step)
-    for i in range(count):
-        shrink, sharp = _get(block, _SHRINK, i), _get(block, _SHARP, i) > 0
-        width, height = max(np.floor(wide * shrink), 1.0), max(np.floor(tall * shrink), 1.0)
-        left, right, across = _wrap(_get(block, _U, i), width, wrap[0], sharp)
-        top, bottom, down = _wrap(_get(block, _V, i), height, wrap[1], sharp)
-        _put3(block, _TAPS, i, (top * width + left, top * width + right, bottom * width + left))
-        _put3(block, _TAPS + 3, i, (bottom * width + right, across, down))
-    for i in range(count):
-        start = levels[np.uint64(int(_get(block, _LEVEL, i)) + step), 0]
-        for tap in range(4):
-            taps[tap * _STRIDE + i] = texels[np.uint64(start + int(_get(block, _TAPS + tap, i)))]
-    for i in range(count):
-        x, y = np.float32(_get(block, _ACROSS, i)), np.float32(_get(block, _DOWN, i))
-        share = _get(block, _COARSE, i) if step else 1 - _get(block, _COARSE, i)
-        near = taps[i], taps[_STRIDE + i], taps[2 * _STRIDE + i], taps[3 * _STRIDE + i]
-        _add(block, _TEXEL, i, share * _bilinear(near, 0, colour, x, y))
-        _add(block, _TEXEL + 1, i, share * _bilinear(near, 8, colour, x, y))
-        _add(block, _TEXEL + 2, i, share * _bilinear(near, 16, colour, x, y))
-        _add(block, _TEXEL + 3, i, share * _bilinear(near, 24, False, x, y))
-
-
-@helper
-def _bilinear(taps: tuple, shift: int, decode: bool, across: np.float32, down: np.float32) -> Any:
-    a, b = _channel(taps[0], shift, decode), _channel(taps[1], shift, decode)
-    c, d = _channel(taps[2], shift, decode), _channel(taps[3], shift, decode)
-    upper, lower = a + across * (b - a), c + across * (d - c)
-    return upper + down * (lower - upper)
-
-
-@helper
-def _channel(texel: int, shift: int, decode: bool) -> np.float32:
-    value = np.float32(np.int32(texel >> shift & 255)) * np.float32(1 / 255)
-    if not decode:
-        return value
+def _decoded(value: Value) -> Value:
     light = _SRGB[0]
-    for power in range(1, len(_SRGB)):
-        light = light * value + _SRGB[power]
-    return light if value > np.float32(0.04045) else value * np.float32(1 / 12.92)
+    for coefficient in _SRGB[1:]:
+        light = light * value + coefficient
+    return where(value > 0.04045, light, value * (1 / 12.92))
 
 
-@helper
-def _bump(block: np.ndarray, count: int) -> None:
+def _sample(
+    surface: _Surface, us: Vector, vs: Vector, sampler: list[Value], addresses: Memory, colour: Value
+) -> list[Value]:
+    """The linear RGBA of a map: a bilinear sample of each fragment's mip level, blended with one of the next."""
+    level, shrink, coarse, sharp = _choose_level(surface, us, vs, sampler, colour)
+    modes = sampler[packing.WRAP], sampler[packing.WRAP + 1]
+    u, v = (_wrap(_dot(values, surface.weights), mode) for values, mode in zip((us, vs), modes))
+    rows = lanes_of(sampler[packing.PYRAMID].to(np.int64) * LEVELS + level)
+    texel = [Variable(constant([0] * _LANES, np.float64)) for _ in range(4)]
+    for step in loop(0, 1 + (coarse > 0).any().to(np.int64)):
+        sides = (sampler[side] * where(step == 0, 1.0, 0.5) * shrink for side in (packing.WIDTH, packing.HEIGHT))
+        width, height = (maximum(side.apply("floor"), 1.0) for side in sides)
+        (left, right, across), (top, bottom, down) = _taps(u, width, modes[0], sharp), _taps(v, height, modes[1], sharp)
+        places = [lanes_of(y * width.to(np.int32) + x) for y in (top, bottom) for x in (left, right)]
+        images = [at_address(addresses[row + step], np.int32) for row in rows]
+        taps = [stack([image[place] for image, place in zip(images, tap)]) for tap in places]
+        share = where(step == 0, 1 - coarse, coarse)
+        for k in range(4):
+            values = [Variable((tap >> 8 * k & 255).to(np.float32) * (1 / 255)) for tap in taps]
+            if k < 3:
+                with when(colour):
+                    for value in values:
+                        value.value = _decoded(value.value)
+            a, b, c, d = (value.value for value in values)
+            upper, lower = a + across * (b - a), c + across * (d - c)
+            texel[k].value += share * (upper + down * (lower - upper)).to(np.float64)
+    return [channel.value for channel in texel]
+
+
+def _bumped(surface: _Surface, us: Vector, vs: Vector, texel: Vector, strength: Value) -> Vector:
     """Tilt normals in the frame that the triangle's texture coordinates give. Green points up the image."""
-    for i in range(count):
-        a, b, c = _get3(block, _A, i), _get3(block, _B, i), _get3(block, _C, i)
-        us, vs, normal = _get3(block, _GIVEN, i), _get3(block, _GIVEN + 3, i), _get3(block, _NORMAL, i)
-        sign = 1.0 if (us[1] - us[0]) * (vs[2] - vs[0]) > (us[2] - us[0]) * (vs[1] - vs[0]) else -1.0
-        along_u = _mix(a, b, c, _scaled((vs[1] - vs[2], vs[2] - vs[0], vs[0] - vs[1]), sign))
-        against_v = _mix(a, b, c, _scaled((us[1] - us[2], us[2] - us[0], us[0] - us[1]), sign))
-        up = _unit(_cross(normal, along_u))
-        right = _cross(up, normal)
-        up = _scaled(up, 1.0 if _dot(up, against_v) > 0 else -1.0)
-        texel, strength = _get3(block, _TEXEL, i), _get(block, packing.NORMAL_SCALE, i)
-        tilt = (2 * texel[0] - 1) * strength, (2 * texel[1] - 1) * strength, 2 * texel[2] - 1
-        _put3(block, _NORMAL, i, _unit(_mix(right, up, normal, tilt)))
+    (a, b, c), normal = surface.corners, surface.normal
+    sign = where((us[1] - us[0]) * (vs[2] - vs[0]) > (us[2] - us[0]) * (vs[1] - vs[0]), 1.0, -1.0)
+    along_u = _mix(a, b, c, _scaled((vs[1] - vs[2], vs[2] - vs[0], vs[0] - vs[1]), sign))
+    against_v = _mix(a, b, c, _scaled((us[1] - us[2], us[2] - us[0], us[0] - us[1]), sign))
+    up = _unit(_cross(normal, along_u))
+    right = _cross(up, normal)
+    up = _scaled(up, where(_dot(up, against_v) > 0, 1.0, -1.0))
+    tilt = (2 * texel[0] - 1) * strength, (2 * texel[1] - 1) * strength, 2 * texel[2] - 1
+    return _unit(_mix(right, up, normal, tilt))
 
 
-@helper
-def _light(normal: Vector, roughness: float) -> Vector:
+def _light(normal: Vector, roughness: Value) -> Vector:
     """Diffuse light, reflected light, and the Fresnel weight that turns a reflection white at grazing angles."""
     key, fill = 0.5 + 0.5 * _dot(normal, KEY), 0.5 + 0.5 * _dot(normal, FILL)
     diffuse = AMBIENT + KEY_POWER * key * key + FILL_POWER * fill * fill
@@ -255,104 +230,75 @@ def _light(normal: Vector, roughness: float) -> Vector:
     return diffuse, diffuse + gloss * (sharp - diffuse), edge * edge * (1 - facing) * gloss * gloss
 
 
-@helper
-def _illuminate(block: np.ndarray, count: int) -> None:
-    """Replace the base colour with the colour that the camera sees, and alpha with the opacity."""
-    for i in range(count):
-        roughness, metallic = _saturate(_get(block, packing.ROUGHNESS, i)), _saturate(_get(block, packing.METALLIC, i))
-        diffuse, reflected, edge = _light(_get3(block, _NORMAL, i), roughness)
-        coat = 0.04 - 0.02 * roughness  # a non-metal's white reflection
-        coat += (1 - coat) * edge
-        gain = (1 - metallic) * (1 - coat) * diffuse + metallic * (1 - edge) * reflected
-        sheen = ((1 - metallic) * coat + metallic * edge) * reflected
-        unlit = _get(block, packing.UNLIT, i) != 0
-        for k in range(3):
-            base = _saturate(_get(block, k, i))
-            lit = _saturate(base * gain + sheen + _get(block, packing.EMISSIVE + k, i))
-            _put(block, k, i, base if unlit else lit)
-        alpha, mode = _saturate(_get(block, 3, i)), _get(block, packing.ALPHA_MODE, i)
-        kept = (mode == packing.OPAQUE) | (alpha >= _get(block, packing.CUTOFF, i) - 1e-6)
-        _put(block, 3, i, alpha if mode == packing.BLEND else 1.0 if kept else 0.0)
+def _illuminate(normal: Vector, look: list[Value]) -> list[Value]:
+    """The colour that the camera sees, and the opacity. `look` holds a material's factors, times its maps."""
+    roughness, metallic = _saturate(look[packing.ROUGHNESS]), _saturate(look[packing.METALLIC])
+    diffuse, reflected, edge = _light(normal, roughness)
+    coat = 0.04 - 0.02 * roughness  # a non-metal's white reflection
+    coat += (1 - coat) * edge
+    gain = (1 - metallic) * (1 - coat) * diffuse + metallic * (1 - edge) * reflected
+    sheen = ((1 - metallic) * coat + metallic * edge) * reflected
+    *base, alpha = map(_saturate, look[:4])
+    lit = [_saturate(base[k] * gain + sheen + look[packing.EMISSIVE + k]) for k in range(3)]
+    mode = look[packing.ALPHA_MODE]
+    kept = (alpha >= look[packing.CUTOFF] - 1e-6) | (mode == packing.OPAQUE)
+    opacity = where(mode == packing.BLEND, alpha, where(kept, 1.0, 0.0))
+    return [*(where(look[packing.UNLIT] != 0, base[k], lit[k]) for k in range(3)), opacity]
 
 
-@helper
-def _row(table: np.ndarray, i: int | np.uint32) -> Vector:
-    return np.float64(table[i, 0]), np.float64(table[i, 1]), np.float64(table[i, 2])
-
-
-@helper
-def _column(table: np.ndarray, corners: np.ndarray, i: int, column: int) -> Vector:
-    a, b, c, at = corners[i, 0], corners[i, 1], corners[i, 2], np.uint32(column)
-    return np.float64(table[a, at]), np.float64(table[b, at]), np.float64(table[c, at])
-
-
-@kernel
+@vector_kernel
 def shade(
-    fragments: np.ndarray,
-    picked: np.ndarray,
-    view: np.ndarray,
-    frame: np.ndarray,
-    focal: float,
-    half: float,
-    faces: np.ndarray,
-    attributes: np.ndarray,
-    colored: bool,
-    materials: np.ndarray,
-    factors: np.ndarray,
-    samplers: np.ndarray,
-    texels: np.ndarray,
-    levels: np.ndarray,
-    normals_only: bool,
-    colors: np.ndarray,
+    order: Memory,
+    groups: Memory,
+    triangles: Memory,
+    spots: Memory,
+    faces: Memory,
+    vertices: Memory,
+    camera: Memory,
+    colored: Value,
+    factors: Memory,
+    samplers: Memory,
+    addresses: Memory,
+    colors: Memory,
 ) -> None:
-    """Write the linear RGBA, or the normal, of the `picked` fragments, whose materials all have these maps."""
-    pixel = 1 / focal
-    block = np.empty(_ROWS * _STRIDE)
-    taps = np.empty(4 * _STRIDE, np.uint32)
-    corners = np.empty((_BLOCK, 3), np.uint32)
-    for start in range(0, len(picked), _BLOCK):
-        count = min(_BLOCK, len(picked) - start)
-        for i in range(count):
-            f = np.uint32(picked[np.uint64(start + i)])
-            face, coverage = np.uint32(fragments[f, TRIANGLE]), fragments[f, COVERAGE] & 15
-            _put(block, _RAY, i, (fragments[f, X] + _CENTROID[coverage, 0] - half) * pixel)
-            _put(block, _RAY + 1, i, (fragments[f, Y] + _CENTROID[coverage, 1] - half) * pixel)
-            for k in range(3):
-                corners[i, k] = vertex = np.uint32(faces[face, k])
-                _put3(block, _A + 3 * k, i, _row(view, vertex))
-                _put3(block, _GIVEN + 3 * k, i, _row(attributes, vertex))
-            material = np.uint32(materials[face])
-            for k in range(16):
-                _put(block, k, i, factors[material, k])
-        _locate(block, count, (_row(frame, 0), _row(frame, 1), _row(frame, 2)), pixel)
-        if colored:
-            for i in range(count):
-                for k in range(4):
-                    color = _dot(_column(attributes, corners, i, packing.COLOR + k), _get3(block, _WEIGHTS, i))
-                    _put(block, k, i, _get(block, k, i) * color)
-        for slot in range(4):
-            m = samplers[slot]
-            column = int(m[packing.UV_COLUMN])
-            if column == 0:
-                continue
-            to_u, to_v = (m[0], m[1], m[2]), (m[3], m[4], m[5])
-            for i in range(count):
-                s, t = _column(attributes, corners, i, column), _column(attributes, corners, i, column + 1)
-                _put3(block, _GIVEN, i, _mix(s, t, (1.0, 1.0, 1.0), to_u))
-                _put3(block, _GIVEN + 3, i, _mix(s, t, (1.0, 1.0, 1.0), to_v))
-            width, height = float(levels[slot, 0, 1]), float(levels[slot, 0, 2])
-            colour, wrap = slot in (BASE, GLOW), (m[packing.WRAP], m[packing.WRAP + 1])
-            for step in range(2 if _choose_levels(block, count, width, height, m[packing.NEAREST] != 0, colour) else 1):
-                _sample(block, taps, count, texels, levels[slot], wrap, colour, step)
-            if slot == BUMP:
-                _bump(block, count)
-            else:
-                for k in range(4):
-                    for i in range(count):
-                        _put(block, 4 * slot + k, i, _get(block, 4 * slot + k, i) * _get(block, _TEXEL + k, i))
-        if not normals_only:
-            _illuminate(block, count)
-        for i in range(count):
-            f = np.uint32(picked[np.uint64(start + i)])
-            for k in range(4):
-                colors[f, k] = _get(block, k + _NORMAL * normals_only, i)
+    """Write the fragments' linear RGBA. `order` and `groups` are as `fragments.group` leaves them."""
+    look, start = Memory.scratch(packing.NORMAL_SCALE * _LANES, np.float64), Variable(constant(0, np.int64))
+    for group in loop(0, groups.shape[0]):
+        material, end = groups[2 * group].to(np.int64), groups[2 * group + 1].to(np.int64)
+        plain = [factors[material * packing.FACTORS + k] for k in range(packing.FACTORS)]
+        for rows, starts in _blocks(start.value, end, order, triangles, faces, vertices):
+            surface = _Surface(rows, starts, spots, vertices, camera)
+            normal = [Variable(value) for value in surface.normal]
+            for k in range(packing.NORMAL_SCALE):
+                look[k * _LANES] = repeat(plain[k], _LANES)
+            with when(colored):
+                for k, tints in enumerate(zip(*surface.attributes(packing.COLOR, 4))):
+                    look[k * _LANES] = plain[k] * _dot(tints, surface.weights)
+            for slot in loop(0, len(MAPS)):
+                sampler = [
+                    samplers[(material * len(MAPS) + slot) * packing.SAMPLER + k] for k in range(packing.SAMPLER)
+                ]
+                with when(sampler[packing.UV_COLUMN] != 0):
+                    uvs = surface.attributes(sampler[packing.UV_COLUMN].to(np.int64), 2)
+                    us, vs = ([_dot((*uv, 1.0), matrix) for uv in uvs] for matrix in (sampler[:3], sampler[3:6]))
+                    texel = _sample(surface, us, vs, sampler, addresses, (slot == BASE) | (slot == GLOW))
+                    with when(slot == BUMP):
+                        for held, value in zip(normal, _bumped(surface, us, vs, texel, plain[packing.NORMAL_SCALE])):
+                            held.value = value
+                    with when(slot != BUMP):
+                        for k in range(4):
+                            look[(4 * slot + k) * _LANES] = look.load((4 * slot + k) * _LANES, _LANES) * texel[k]
+            mapped = [look.load(k * _LANES, _LANES) for k in range(packing.NORMAL_SCALE)]
+            color = _illuminate([held.value for held in normal], mapped + plain[packing.NORMAL_SCALE :])
+            colors.set_columns([4 * row for row in rows], [value.to(np.float32) for value in color])
+        start.value = end
+
+
+@vector_kernel
+def find_normals(
+    triangles: Memory, spots: Memory, faces: Memory, vertices: Memory, camera: Memory, normals: Memory
+) -> None:
+    """Write the fragments' unit normals, before any normal map, into the first three of four columns."""
+    for rows, starts in _blocks(constant(0, np.int64), triangles.shape[0], None, triangles, faces, vertices):
+        x, y, z = (value.to(np.float32) for value in _Surface(rows, starts, spots, vertices, camera).normal)
+        normals.set_columns([4 * row for row in rows], [x, y, z, z])

@@ -1,99 +1,94 @@
-"""Mip pyramids, kept by content so that the states of a chain decode each texture once."""
+"""Mip pyramids. They are kept with their images, so that the states of a chain make each one once."""
 
-import threading
-from collections import OrderedDict
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from itertools import accumulate
 
 import numpy as np
 
-from edithero_data.core.jit import helper, kernel
-from edithero_data.mesh import Image, Material
+from edithero_data.core.vectors import Memory, Value, loop, minimum, vector_kernel, when, where
+from edithero_data.mesh import Image
 from edithero_data.mesh.srgb import DECODE, ENCODE, STEPS
 
 # Occlusion maps are not drawn: the official renderer ignores them too.
 MAPS = ("base_color_texture", "metallic_roughness_texture", "emissive_texture", "normal_texture")
 BASE, METAL, GLOW, BUMP = range(4)
+LEVELS = 17  # the most that are sampled; past the last of an image, its 1x1 level repeats
 
-_MEMORY = 512 << 20  # bytes of pyramids to keep
-_recent: OrderedDict[tuple[str, ...], "Pyramids"] = OrderedDict()
-_lock = threading.Lock()
+_LANES = 16
+_PAIRS = (DECODE[:, None] + DECODE).ravel()  # the light of two neighbouring texels, by their two bytes
 
 
 @dataclass(frozen=True, eq=False)
-class Pyramids:
-    """Every level of one material's maps."""
+class Pyramid:
+    """Every level of one image. The addresses hold only while this object lives."""
 
-    texels: np.ndarray  # (T,) uint32 RGBA, red in the low byte
-    levels: np.ndarray  # (4, 32, 3) int64: start, width and height by map and level; the 1x1 level repeats
-    solid: bool  # the base colour's alpha is 255 everywhere
+    pixels: np.ndarray  # (H, W, 4) uint8, which is level 0
+    coarser: np.ndarray  # uint32 RGBA texels of the other levels, red in the low byte
+    addresses: list[int]  # of each of the LEVELS
 
-
-def pyramids(material: Material) -> Pyramids:
-    """Raises MeshError if a texture cannot be decoded."""
-    images = [texture.image if (texture := getattr(material, name)) else None for name in MAPS]
-    key = tuple(image.digest if image else "" for image in images)
-    with _lock:
-        if key in _recent:
-            _recent.move_to_end(key)
-            return _recent[key]
-    built = _build(images)
-    with _lock:
-        _recent[key] = built
-        while len(_recent) > 256 or sum(held.texels.nbytes for held in _recent.values()) > _MEMORY:
-            _recent.popitem(last=False)
-    return built
+    @classmethod
+    def of(cls, image: Image, colour: bool) -> "Pyramid":
+        """Colours are averaged as light, not as sRGB codes. Raises MeshError if the image cannot be decoded."""
+        pixels = image.pixels
+        coarser = image.derived(f"mip levels, colour={colour}", partial(_coarser, pixels, colour))
+        starts = _starts(_sizes(pixels))[:-1]
+        addresses = [pixels.ctypes.data, *(coarser.ctypes.data + 4 * start for start in starts)]
+        return cls(pixels, coarser, (addresses + addresses[-1:] * LEVELS)[:LEVELS])
 
 
-def _build(images: list[Image | None]) -> Pyramids:
-    levels = np.zeros((len(MAPS), 32, 3), np.int64)
-    total = 0
-    for slot, image in enumerate(images):
-        if image:
-            height, width = image.pixels.shape[:2]
-            for level in range(max(width, height).bit_length()):
-                levels[slot, level:] = total, max(width >> level, 1), max(height >> level, 1)
-                total += levels[slot, level, 1] * levels[slot, level, 2]
-    texels = np.empty(total, np.uint32)
-    for slot, image in enumerate(images):
-        if image:
-            first = np.ascontiguousarray(image.pixels).view("<u4").ravel()
-            texels[levels[slot, 0, 0] :][: len(first)] = first
-            _shrink(texels, levels[slot], slot in (BASE, GLOW))
-    base = texels[: levels[BASE, 0, 1] * levels[BASE, 0, 2]]
-    return Pyramids(texels, levels, bool(base.min(initial=0xFFFFFFFF) >> 24 == 255))
+def is_solid(image: Image) -> bool:
+    """Whether its alpha is 255 everywhere."""
+    return bool(image.derived("least texel", lambda: np.asarray(image.pixels.view("<u4").min())) >> 24 == 255)
 
 
-@kernel
-def _shrink(texels: np.ndarray, levels: np.ndarray, colour: bool) -> None:
-    """Fill each level with 2x2 means of the one before. Colours are averaged as light, not as sRGB codes."""
-    for level in range(1, len(levels)):
-        source, wide, tall = levels[level - 1, 0], levels[level - 1, 1], levels[level - 1, 2]
-        target, width, height = levels[level, 0], levels[level, 1], levels[level, 2]
-        if target == source:
-            break
-        across = np.uint64(min(wide - 1, 1))
-        # An odd size drops its middle row or column, which keeps the picture centred.
-        middle = (width + 1) // 2
-        for y in range(height):
-            row = source + (2 * y + (tall & 1 if 2 * y >= height else 0)) * wide
-            for first, last, skip in ((np.int64(0), middle, np.int64(0)), (middle, width, wide & 1)):
-                upper, lower = np.uint64(row + skip), np.uint64(row + skip + min(tall - 1, 1) * wide)
-                out = np.uint64(target + y * width)
-                for x in range(np.uint64(first), np.uint64(last)):
-                    a, b = texels[upper + x + x], texels[upper + x + x + across]
-                    c, d = texels[lower + x + x], texels[lower + x + x + across]
-                    mean = _mean(a, b, c, d) | _mean(a >> 8, b >> 8, c >> 8, d >> 8) << 8
-                    if colour and (a != b) | (a != c) | (a != d):
-                        mean &= 0xFF000000
-                        for shift in range(0, 24, 8):
-                            light = DECODE[a >> shift & 255] + DECODE[b >> shift & 255]
-                            light += DECODE[c >> shift & 255] + DECODE[d >> shift & 255]
-                            mean |= np.int64(ENCODE[np.uint32(light * (STEPS / 4) + 0.5)]) << shift
-                    texels[out + x] = mean
+def _sizes(pixels: np.ndarray) -> list[tuple[int, int]]:
+    height, width = pixels.shape[:2]
+    return [(max(height >> level, 1), max(width >> level, 1)) for level in range(max(height, width).bit_length())]
 
 
-@helper
-def _mean(a: int, b: int, c: int, d: int) -> Any:
-    """The rounded means of bytes 0 and 2, both at once."""
-    return np.int64(((a & 0xFF00FF) + (b & 0xFF00FF) + (c & 0xFF00FF) + (d & 0xFF00FF) + 0x20002) >> 2 & 0xFF00FF)
+def _starts(sizes: list[tuple[int, int]]) -> list[int]:
+    """Where each level after the first starts among the coarser texels, and then their total."""
+    return [0, *accumulate(height * width for height, width in sizes[1:])]
+
+
+def _coarser(pixels: np.ndarray, colour: bool) -> np.ndarray:
+    sizes = _sizes(pixels)
+    starts = _starts(sizes)
+    texels, level = np.empty(starts[-1], np.uint32), pixels.view("<u4")[..., 0]
+    for (height, width), start in zip(sizes[1:], starts):
+        # An odd size drops its middle row or column, which keeps the picture centred. A size of 1 is doubled.
+        for axis, size in enumerate(level.shape):
+            if size % 2:
+                level = np.delete(level, (size // 2 + 1) // 2 * 2, axis) if size > 1 else level.repeat(2, axis)
+        # The kernel takes whole vectors.
+        source = np.pad(level, ((0, 0), (0, 2 * (_LANES - width)))) if width < _LANES else np.ascontiguousarray(level)
+        source.flags.writeable = False
+        level = texels[start : start + height * width].reshape(height, width)
+        target = np.empty((height, _LANES), np.uint32) if width < _LANES else level
+        _halve(source, colour, target)
+        if target is not level:
+            level[:] = target[:, :width]
+    return texels
+
+
+@vector_kernel
+def _halve(source: Memory, colour: Value, target: Memory) -> None:
+    """Fill `target` with the means of 2x2 texels."""
+    height, width = target.shape
+    pairs, encode = Memory.table(_PAIRS), Memory.table(ENCODE)
+    for y in loop(0, height):
+        for step in loop(0, width, _LANES):
+            x = minimum(step, width - _LANES)
+            rows = [source.load(2 * ((2 * y + k) * width + x), 2 * _LANES) for k in range(2)]
+            a, b, c, d = (row[range(k, 2 * _LANES, 2)] for row in rows for k in range(2))
+            sums = sum(texels.view(np.uint8).to(np.uint16) for texels in (a, b, c, d))
+            target[y * width + x] = mean = (sums + 2 >> 2).to(np.uint8).view(np.uint32)
+            varied = (a != b) | (a != c) | (a != d)
+            with when(colour & varied.any()):
+                exact = mean & 0xFF000000
+                for shift in (0, 8, 16):
+                    upper, lower = (pairs[(p >> shift & 255) << 8 | q >> shift & 255] for p, q in ((a, b), (c, d)))
+                    steps = ((upper + lower).to(np.float64) * (STEPS / 4) + 0.5).to(np.int32)
+                    exact |= encode[steps].to(np.uint32) << shift
+                target[y * width + x] = where(varied, exact, mean)

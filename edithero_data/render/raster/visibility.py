@@ -1,18 +1,32 @@
 """Finds the triangles that each sample of an image sees.
 
 A pixel has one sample at its centre, or four on a rotated grid. Samples are stored in horizontal strips, 16 to each
-column of a strip (16 pixels, or 4). A triangle is drawn strip by strip, without branches, so the compiler can test a
-whole column at once. Depth is stored as its reciprocal, *nearness*, which is linear on the screen; 0 is the background.
+column of a strip (16 pixels, or 4), and a triangle is tested against a whole column at once. Depth is stored as its
+reciprocal, *nearness*, which is linear on the screen; 0 is the background.
 """
 
 import math
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from edithero_data.core.errors import EditHeroError, MeshError
-from edithero_data.core.jit import helper, kernel
+from edithero_data.core.vectors import (
+    Memory,
+    Value,
+    Variable,
+    constant,
+    fold,
+    loop,
+    maximum,
+    minimum,
+    vector_kernel,
+    when,
+    where,
+)
 from edithero_data.render.cameras import Camera
 
 SAMPLE_X = np.array([0.375, 0.875, 0.125, 0.625])  # where a pixel's four samples lie across it, from the top one on
@@ -20,65 +34,99 @@ COLUMN = 16  # samples in one column of a strip
 LAYERS = 16  # translucent surfaces kept per sample, nearest first
 MAX_SIZE = 4096  # pixels
 OVERDRAW = 5_000  # how many times over the triangles may cover the whole frame
+STRIP_SHIFT = 12  # a column is named by its strip, shifted by this many bits, plus its place across the image
 
 # Surfaces whose depths agree to this fraction coincide, and the one drawn first is kept.
 _TIE = 2e-5
-_AHEAD = np.float32(1 + _TIE)
-_BEHIND = np.float32(1 - _TIE)
+_AHEAD, _BEHIND = 1 + _TIE, 1 - _TIE
 _BACK_FACE = 1 - 2 * _TIE  # of two coincident faces, the one that faces the camera wins
-_ONE = np.uint64(1)
-_NARROW = 8  # columns; testing all of a narrower triangle's box is quicker than finding its span in each strip
 _LAYER_COST = 16  # of keeping a translucent sample, in opaque ones
 
+_LANES = 8  # triangles set up at once
+_BATCH = 128  # triangles set up before any is drawn
+_SLOT_SHIFT = 22  # above a column's name, a queued item says which triangle of the batch it is for
+# A triangle whose box has at most _SMALL columns, _NARROW across, is tested against them all. Its columns are queued,
+# so that drawing them needs no branch that depends on its shape. Larger ones find their span in each strip.
+_NARROW, _SMALL = 16, 48
+_BOX_COLUMNS = np.array(
+    [[k // across << STRIP_SHIFT | k % across for k in range(_SMALL)] for across in (1, *range(1, _NARROW + 1))],
+    np.int32,
+)
+
 _scratch = threading.local()
+
+Window = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
 
 
 @dataclass(frozen=True)
 class Visibility:
     """What one camera sees. The arrays are this thread's scratch space, and the next `rasterize` overwrites them."""
 
-    frame: np.ndarray  # (4, 3) float64: the camera's x (right), y (down) and z (ahead), then its eye
-    view: np.ndarray  # (V, 3) float64 vertices in that frame
     nearness: np.ndarray  # (1 + LAYERS, strips, size * COLUMN) float32; layer 0 is the opaque surface
     triangles: np.ndarray  # the same shape, int32; layer 0 has -1 for the background
     counts: np.ndarray  # the shape of one layer, uint8: the translucent layers in use
-    extents: np.ndarray  # (strips, 2) int32: the first and past the last column that may be covered
+    touched: np.ndarray  # (strips, size) uint8: 1 for the columns that may be covered
 
     def image(self, values: np.ndarray) -> np.ndarray:
         """Rearrange one layer's values, at one sample per pixel, as (size, size)."""
         size = values.shape[1] // COLUMN
         return values.reshape(-1, size, COLUMN).swapaxes(1, 2).reshape(-1, size)[:size]
 
+    def columns(self) -> np.ndarray:
+        """The names of the touched columns, in order, as int32."""
+        names = np.empty(self.touched.size + 1, np.int32)
+        return names[: _name_touched(self.touched, names)]
+
+
+def camera_frame(camera: Camera) -> np.ndarray:
+    """(4, 3) float64: the camera's x (right), y (down) and z (ahead), then its eye."""
+    return np.array([camera.right, np.negative(camera.up), np.negative(camera.back), camera.eye], np.float64)
+
 
 def rasterize(
-    positions: np.ndarray, faces: np.ndarray, opaque: np.ndarray, translucent: np.ndarray, camera: Camera, rate: int
+    positions: np.ndarray,
+    faces: np.ndarray,
+    opaque: np.ndarray,
+    translucent: np.ndarray,
+    camera: Camera,
+    rate: int,
+    window: Window | None = None,
 ) -> Visibility:
-    """Draw the faces listed in `opaque` and then in `translucent`, with `rate` (1 or 4) samples per pixel."""
+    """Draw the faces listed in `opaque` and then in `translucent`, with `rate` (1 or 4) samples per pixel.
+
+    With a `window`, only the samples inside it are right.
+    """
     size = camera.size
     if not 1 <= size <= MAX_SIZE:
         raise EditHeroError(f"Images can be 1 to {MAX_SIZE} pixels wide, not {size}.")
-    nearness, triangles, counts, extents = _buffers(size, rate, bool(len(translucent)))
-    _clear(nearness, triangles, counts, extents)
-    frame = np.array([camera.right, np.negative(camera.up), np.negative(camera.back), camera.eye], np.float64)
-    view, screen = np.empty((2, len(positions), 3))
-    focal, near = float(camera.focal), float(camera.near)
-    _project(positions, frame, focal, size / 2, near, view, screen)
-    budget = OVERDRAW * max(size, 420) ** 2 * 4
-    target = nearness, triangles, counts, extents
-    for order, layered in ((opaque, False), (translucent, True)):
-        budget = _draw(view, screen, faces, order, layered, focal, near, rate, *target, budget)
+    seen = _buffers(size, rate, bool(len(translucent)))
+    target = seen.nearness, seen.triangles, seen.counts, seen.touched
+    _clear(seen.columns(), *target)
+    screen, behind = project(positions, camera)
+    budget, box = OVERDRAW * max(size, 420) ** 2 * 4, np.array(window or (0, 0, size, size), np.int32)
+    for order, draw in ((opaque, _draw_opaque), (translucent, _draw_translucent)):
+        if len(order):
+            parts = _clipped(positions, screen, faces, order, camera) if behind else (screen, faces, order, order)
+            budget = draw(*parts, rate, box, *target, budget)
     if budget < 0:
         raise MeshError(f"too many overlapping triangles to draw: they cover the image over {OVERDRAW:,} times")
-    return Visibility(frame, view, nearness, triangles, counts, extents)
+    return seen
 
 
-def _buffers(size: int, rate: int, layered: bool) -> tuple[np.ndarray, ...]:
+def project(positions: np.ndarray, camera: Camera) -> tuple[np.ndarray, bool]:
+    """(V, 4) float64 x, y and nearness, and whether any vertex is behind the near plane, where nearness is -1."""
+    screen = np.empty((len(positions), 4))
+    lens = float(camera.focal), camera.size / 2, float(camera.near)
+    return screen, bool(_project(positions, camera_frame(camera), *lens, screen))
+
+
+def _buffers(size: int, rate: int, layered: bool) -> Visibility:
     """Kept between calls: faulting in fresh pages would cost more than drawing on them."""
-    held = getattr(_scratch, f"rate{rate}", None)
-    if held is None or held[0].shape[2] != size * COLUMN or (layered and len(held[0]) == 1):
+    held: Visibility | None = getattr(_scratch, f"rate{rate}", None)
+    if held is None or held.touched.shape[1] != size or (layered and len(held.nearness) == 1):
         shape = (1 + LAYERS * layered, math.ceil(size * rate / COLUMN), size * COLUMN)
-        extents = np.tile(np.array([0, size], np.int32), (shape[1], 1))
-        held = _aligned(shape, np.float32), _aligned(shape, np.int32), np.empty(shape[1:], np.uint8), extents
+        counts, touched = np.empty(shape[1:], np.uint8), np.ones((shape[1], size), np.uint8)
+        held = Visibility(_aligned(shape, np.float32), _aligned(shape, np.int32), counts, touched)
         setattr(_scratch, f"rate{rate}", held)
     return held
 
@@ -89,184 +137,253 @@ def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     return room[-room.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
 
 
-@kernel
-def _clear(nearness: np.ndarray, triangles: np.ndarray, counts: np.ndarray, extents: np.ndarray) -> None:
-    for y in range(len(extents)):
-        first, last = np.uint64(extents[y, 0] * COLUMN), np.uint64(extents[y, 1] * COLUMN)
-        for i in range(first, last):
-            nearness[0, y, i] = 0
-        for i in range(first, last):
-            triangles[0, y, i] = -1
-        for i in range(first, last):
-            counts[y, i] = 0
-        extents[y, 0], extents[y, 1] = counts.shape[1] // COLUMN, 0
+def _clipped(
+    positions: np.ndarray, screen: np.ndarray, faces: np.ndarray, order: np.ndarray, camera: Camera
+) -> tuple[np.ndarray, ...]:
+    """The parts of the faces beyond the near plane: a new screen and faces, their order, and the face each is from."""
+    frame, corners = camera_frame(camera), faces[order]
+    following, inside = np.roll(corners, -1, 1), screen[corners, 2] >= 0
+    crossing = inside != np.roll(inside, -1, 1)
+    # Neighbours must cut their shared edge at the very same point, so every cut starts from the end that shows.
+    ends = np.where(inside, corners, following)[crossing], np.where(inside, following, corners)[crossing]
+    with np.errstate(all="ignore"):
+        a, b = (
+            np.array([x * axis[0] + y * axis[1] + z * axis[2] for axis in frame[:3]])
+            for x, y, z in ((positions[end] - frame[3]).T for end in ends)
+        )
+        x, y, _ = camera.size / 2 + camera.focal * (a + (a[2] - camera.near) / (a[2] - b[2]) * (b - a)) / camera.near
+        cuts = np.column_stack([x, np.rint(y * 4096) / 4096, *np.ones((2, len(x))) / camera.near])
+    outline = np.dstack([corners, len(screen) - 1 + crossing.cumsum().reshape(-1, 3)]).reshape(-1, 6)
+    kept = np.dstack([inside, crossing]).reshape(-1, 6)
+    outline = np.take_along_axis(outline, np.argsort(~kept, 1, kind="stable"), 1)
+    drawn = kept.sum(1)[:, None] >= (3, 4)
+    pieces = np.ascontiguousarray(outline[:, [[0, 1, 2], [0, 2, 3]]][drawn], np.int32)
+    return np.vstack([screen, cuts]), pieces, np.arange(len(pieces), dtype=np.int32), order[np.nonzero(drawn)[0]]
 
 
-@helper
-def _snap(y: float) -> float:
-    """Heights are rounded, so that no edge is so nearly level that float32 cannot place it."""
-    return np.rint(y * 4096) * (1 / 4096)
+def column_start(name: Value, size: Value) -> Value:
+    """Where a column is among all of them, from its name."""
+    name = name.to(np.int64)
+    return (name >> STRIP_SHIFT) * size + (name & MAX_SIZE - 1)
 
 
-@kernel
-def _project(
-    positions: np.ndarray,
-    frame: np.ndarray,
-    focal: float,
-    half: float,
-    near: float,
-    view: np.ndarray,
-    screen: np.ndarray,
-) -> None:
-    for i in range(len(positions)):
-        x, y, z = positions[i, 0] - frame[3, 0], positions[i, 1] - frame[3, 1], positions[i, 2] - frame[3, 2]
-        for axis in range(3):
-            view[i, axis] = x * frame[axis, 0] + y * frame[axis, 1] + z * frame[axis, 2]
-        w = 1 / view[i, 2]
-        screen[i, 0], screen[i, 1] = half + focal * view[i, 0] * w, _snap(half + focal * view[i, 1] * w)
-        screen[i, 2] = w if view[i, 2] >= near else -1.0
+@vector_kernel
+def _name_touched(touched: Memory, names: Memory) -> Value:
+    strips, size = touched.shape
+    count = Variable(constant(0, np.int64))
+    for strip in loop(0, strips):
+        for x in loop(0, size):
+            names[count.value] = (strip << STRIP_SHIFT | x).to(np.int32)
+            count.value += touched[strip * size + x].to(np.int64)
+    return count.value
 
 
-@helper
-def _floor(value: float, limit: int) -> int:
+@vector_kernel
+def _clear(names: Memory, nearness: Memory, triangles: Memory, counts: Memory, touched: Memory) -> None:
+    for i in loop(0, names.shape[0]):
+        column = column_start(names[i], touched.shape[1])
+        touched[column] = 0
+        for array, blank in ((nearness, 0), (triangles, -1), (counts, 0)):
+            array[column * COLUMN] = [blank] * COLUMN
+
+
+@vector_kernel
+def _project(positions: Memory, frame: Memory, focal: Value, half: Value, near: Value, screen: Memory) -> Value:
+    count, behind = positions.shape[0], Variable(constant([False] * _LANES, bool))
+    for first in loop(0, count, _LANES):
+        rows = [minimum(first + k, count - 1) for k in range(_LANES)]
+        p = [positions[[3 * row + axis for row in rows]].to(np.float64) - frame[9 + axis] for axis in range(3)]
+        x, y, z = (p[0] * frame[axis] + p[1] * frame[axis + 1] + p[2] * frame[axis + 2] for axis in (0, 3, 6))
+        w = 1 / z
+        # Heights are rounded, so that no edge is so nearly level that float32 cannot place it.
+        height = ((half + focal * y * w) * 4096).apply("rint") * (1 / 4096)
+        screen.set_columns([4 * row for row in rows], [half + focal * x * w, height, where(z >= near, w, -1), w])
+        behind.value |= ~(z >= near)
+    return behind.value.any()
+
+
+class _Batch:
+    """Triangles that are set up for drawing: a row of _BATCH values under each name."""
+
+    def __init__(self) -> None:
+        self._rows: dict[str, Memory] = {}
+
+    def put(self, slot: Value, **values: Value) -> None:
+        for name, value in values.items():
+            if name not in self._rows:
+                self._rows[name] = Memory.scratch(_BATCH, value.dtype)
+            self._rows[name][slot] = value
+
+    def get(self, slot: Value, names: str) -> list[Value]:
+        return [self._rows[name][slot] for name in names.split()]
+
+
+def _whole(value: Value, limit: Value) -> Value:
     """The whole part, kept within 0..limit whatever the value, NaN included."""
-    value = value if value > 0.0 else 0.0
-    return int(value if value < limit else float(limit))
+    value = where(value > 0, value, 0)
+    return where(value < limit, value, limit).to(np.int32)
 
 
-@helper
-def _clip(
-    view: np.ndarray, screen: np.ndarray, corners: tuple, focal: float, half: float, near: float, polygon: np.ndarray
-) -> int:
-    """Write the part of a triangle beyond the near plane to `polygon`, and return its number of corners."""
-    count = 0
-    for k in range(3):
-        i, j = corners[k], corners[(k + 1) % 3]
-        if view[i, 2] >= near:
-            polygon[count, 0], polygon[count, 1], polygon[count, 2] = screen[i, 0], screen[i, 1], screen[i, 2]
-            count += 1
-        if (view[i, 2] >= near) != (view[j, 2] >= near):
-            if view[j, 2] >= near:  # neighbours must cut their shared edge at the very same point
-                i, j = j, i
-            t = (view[i, 2] - near) / (view[i, 2] - view[j, 2])
-            for axis in range(2):
-                polygon[count, axis] = half + focal * (view[i, axis] + t * (view[j, axis] - view[i, axis])) / near
-            polygon[count, 1], polygon[count, 2] = _snap(polygon[count, 1]), 1 / near
-            count += 1
-    return count
+def _downwards(a: tuple[Value, Value], b: tuple[Value, Value]) -> tuple[tuple[Value, Value], ...]:
+    swap = b[1] < a[1]
+    return (where(swap, b[0], a[0]), minimum(a[1], b[1])), (where(swap, a[0], b[0]), maximum(a[1], b[1]))
 
 
-@helper
-def _edge(x: float, y: float, slope: float, size: int) -> tuple:
-    """An edge in float32, from the point where it enters the image's rows, so that distant corners cost no accuracy."""
-    entry = min(max(y, 0.0), float(size))
-    return np.float32(x if entry == y else x + (entry - y) * slope), np.float32(entry), np.float32(slope)
+def _set_up(batch: _Batch, slot: Value, corners: list[list[Value]], size: Value, rate: Value, window: Memory) -> None:
+    """Find the boxes, edges and depth planes of _LANES triangles. One that shows nowhere gets no columns."""
+    (x0, y0, w0, _), (x1, y1, w1, _), (x2, y2, w2, _) = corners
+    margin = 0.5 / rate.to(np.float64)  # from a pixel's border to its outermost sample
+    leftmost, rightmost, highest, lowest = (
+        pick(*c) for c in ((x0, x1, x2), (y0, y1, y2)) for pick in (minimum, maximum)
+    )
+    top, bottom = _whole(highest + margin - 1e-6, size), _whole(lowest + 1 - margin, size)
+    left, right = _whole(leftmost + margin - 0.01, size), _whole(rightmost + 1.01 - margin, size)
+    area = (x1 - x0) * (y2 - y0) - (x2 - x0) * (y1 - y0)
+    shows = (top < bottom) & (left < right) & (abs(area) > 0) & (abs(area) < np.inf)
+    shows &= (right > window[0]) & (bottom > window[1]) & (left < window[2]) & (top < window[3])
+    shift = where(rate == 4, 2, 4).to(np.int32)  # from a row of pixels to its strip
+    strip, strips, across = top >> shift, (bottom - 1 >> shift) + 1 - (top >> shift), where(shows, right - left, 0)
+    # Far corners cost accuracy, so that only the spans of such a triangle are sure to hold what it covers.
+    small = (across <= _NARROW) & (across * strips <= _SMALL) & ((across <= 8) | (rightmost - leftmost < 64))
+    batch.put(slot, name=strip << STRIP_SHIFT | left, across=across, columns=where(small, across * strips, -1))
+    with when(shows.any()):
+        bias = where(area > 0, _BACK_FACE, 1.0)
+        w_x = ((w1 - w0) * (y2 - y0) - (w2 - w0) * (y1 - y0)) * (bias / area)
+        w_y = ((w2 - w0) * (x1 - x0) - (w1 - w0) * (x2 - x0)) * (bias / area)
+        w_origin = w0 * bias - w_x * x0 - w_y * y0
+        # Every edge is followed downwards, so neighbours compute the same crossings and leave no cracks.
+        a, b = _downwards((x0, y0), (x1, y1))
+        b, (x2, y2) = _downwards(b, (x2, y2))
+        (x0, y0), (x1, y1) = _downwards(a, b)
+        long, upper, lower = (x2 - x0) / (y2 - y0), (x1 - x0) / (y1 - y0), (x2 - x1) / (y2 - y1)
+        batch.put(slot, strips=strips, x0=x0, y0=y0, x1=x1, y1=y1, y2=y2, long=long, upper=upper, lower=lower)
+        rounded = {"left": left, "w": w_origin + w_x * left.to(np.float64) + w_y * maximum(y0, 0.0)}
+        rounded |= {"w_x": w_x, "w_y": w_y, "bottom": minimum(y2, size)}
+        # An edge starts where it enters the image's rows, so that distant corners cost no accuracy in float32.
+        for edge, x, y, slope in (("long", x0, y0, long), ("upper", x0, y0, upper), ("lower", x1, y1, lower)):
+            entry = minimum(maximum(y, 0.0), size)
+            rounded |= {f"{edge}_x": where(entry == y, x, x + (entry - y) * slope), f"{edge}_slope": slope}
+            rounded["middle" if edge == "lower" else "top"] = entry
+        batch.put(slot, **{name: value.to(np.float32) for name, value in rounded.items()})
 
 
-@helper
-def _cover(x: np.float32, y: np.float32, triangle: tuple) -> np.float32:
-    """The triangle's nearness at a sample, or 0 outside it."""
-    long, upper, lower, bottom, (left, w, w_x, w_y) = triangle
-    short = upper if y < lower[1] else lower
-    between = (x >= long[0] + long[2] * (y - long[1])) != (x >= short[0] + short[2] * (y - short[1]))
-    return w + w_x * (x - left) + w_y * (y - long[1]) if between & (y >= long[1]) & (y < bottom) else np.float32(0)
+def _coverage(batch: _Batch, slot: Value) -> Callable[[Value, Value], Value]:
+    """The function from samples' x and y to a triangle's nearness there, or 0 outside it."""
+    top, middle, bottom, left, w, w_x, w_y = batch.get(slot, "top middle bottom left w w_x w_y")
+    long_x, long, upper_x, upper, lower_x, lower = batch.get(
+        slot, "long_x long_slope upper_x upper_slope lower_x lower_slope"
+    )
+
+    def nearness(x: Value, y: Value) -> Value:
+        short = where(y < middle, upper_x + upper * (y - top), lower_x + lower * (y - middle))
+        between = (x >= long_x + long * (y - top)) ^ (x >= short)
+        return where(between & (y >= top) & (y < bottom), w + w_x * (x - left) + w_y * (y - top), 0)
+
+    return nearness
 
 
-@kernel
+def _span(batch: _Batch, slot: Value, high: Value, low: Value, size: Value) -> tuple[Value, Value]:
+    """The first and past the last column that a triangle reaches between two heights."""
+    x0, y0, x1, y1, y2, long, upper, lower = batch.get(slot, "x0 y0 x1 y1 y2 long upper lower")
+    high, low = maximum(high, y0), minimum(low, y2)
+    xs = [x0 + (y - y0) * long for y in (high, low)]
+    xs += [where(y < y1, x0 + (y - y0) * upper, where(y > y1, x1 + (y - y1) * lower, x1)) for y in (high, low)]
+    xs.append(where((high < y1) & (y1 < low), x1, xs[0]))
+    return _whole(minimum(*xs) + 0.1, size), _whole(maximum(*xs) + 0.9, size)
+
+
 def _draw(
-    view: np.ndarray,
-    screen: np.ndarray,
-    faces: np.ndarray,
-    order: np.ndarray,
-    layered: bool,
-    focal: float,
-    near: float,
-    rate: int,
-    nearness: np.ndarray,
-    triangles: np.ndarray,
-    counts: np.ndarray,
-    extents: np.ndarray,
-    budget: int,
-) -> int:
-    """Returns what is left of `budget`, in samples, and stops once that is negative."""
-    size, height = counts.shape[1] // COLUMN, COLUMN // rate
-    across, down = np.empty(size * COLUMN, np.float32), np.empty(size * COLUMN, np.float32)  # from a span's start
-    for n in range(size * COLUMN):
-        across[n], down[n] = n // COLUMN + (SAMPLE_X[n & 3] if rate == 4 else 0.5), (n % COLUMN + 0.5) / rate
-    shift = 2 if rate == 4 else 4  # from a row of pixels to its strip
-    margin = 0.5 / rate  # from a pixel's border to its outermost sample
-    polygon = np.empty((4, 3))
-    for index in range(len(order)):
-        if budget < 0:
-            break
-        face = order[index]
-        row = np.uint32(face)  # unsigned indices spare Numba's check for negative ones
-        i, j, k = np.uint32(faces[row, 0]), np.uint32(faces[row, 1]), np.uint32(faces[row, 2])
-        corners = 3
-        if min(screen[i, 2], screen[j, 2], screen[k, 2]) >= 0:
-            for axis in range(3):
-                polygon[0, axis], polygon[1, axis], polygon[2, axis] = screen[i, axis], screen[j, axis], screen[k, axis]
-        else:
-            corners = _clip(view, screen, (i, j, k), focal, size / 2, near, polygon)
-        for fan in range(2, corners):
-            x0, y0, w0 = polygon[0, 0], polygon[0, 1], polygon[0, 2]
-            x1, y1, w1 = polygon[fan - 1, 0], polygon[fan - 1, 1], polygon[fan - 1, 2]
-            x2, y2, w2 = polygon[fan, 0], polygon[fan, 1], polygon[fan, 2]
-            top, bottom = _floor(min(y0, y1, y2) + margin - 1e-6, size), _floor(max(y0, y1, y2) + 1 - margin, size)
-            left, right = _floor(min(x0, x1, x2) + margin - 0.01, size), _floor(max(x0, x1, x2) + 1.01 - margin, size)
-            area = (x1 - x0) * (y2 - y0) - (x2 - x0) * (y1 - y0)
-            if not ((top < bottom) & (left < right) & (abs(area) > 0) & (abs(area) < np.inf)):
-                continue
-            bias = _BACK_FACE if area > 0 else 1.0
-            w_x = ((w1 - w0) * (y2 - y0) - (w2 - w0) * (y1 - y0)) * (bias / area)
-            w_y = ((w2 - w0) * (x1 - x0) - (w1 - w0) * (x2 - x0)) * (bias / area)
-            w_origin = w0 * bias - w_x * x0 - w_y * y0
-            # Every edge is followed downwards, so neighbours compute the same crossings and leave no cracks.
-            x0, y0, x1, y1 = _downwards(x0, y0, x1, y1)
-            x1, y1, x2, y2 = _downwards(x1, y1, x2, y2)
-            x0, y0, x1, y1 = _downwards(x0, y0, x1, y1)
-            long, upper, lower = (x2 - x0) / (y2 - y0), (x1 - x0) / (y1 - y0), (x2 - x1) / (y2 - y1)
-            w_corner = w_origin + w_x * left + w_y * max(y0, 0.0)
-            plane = np.float32(left), np.float32(w_corner), np.float32(w_x), np.float32(w_y)
-            edges = _edge(x0, y0, long, size), _edge(x0, y0, upper, size), _edge(x1, y1, lower, size)
-            triangle = edges[0], edges[1], edges[2], np.float32(min(y2, size)), plane
-            for number in range(top >> shift, (bottom - 1 >> shift) + 1):
-                first, last, line = left, right, number * height
-                if right - left > _NARROW:
-                    high, low = max(line + margin, y0), min(line + height - margin, y2)
-                    a, b = x0 + (high - y0) * long, x0 + (low - y0) * long
-                    c = x0 + (high - y0) * upper if high < y1 else x1 + (high - y1) * lower if high > y1 else x1
-                    d = x0 + (low - y0) * upper if low < y1 else x1 + (low - y1) * lower if low > y1 else x1
-                    e = x1 if (high < y1) & (y1 < low) else a
-                    first, last = _floor(min(a, b, c, d, e) + 0.1, size), _floor(max(a, b, c, d, e) + 0.9, size)
-                y, start, count = np.uint64(number), np.uint64(first * COLUMN), max(last - first, 0) * COLUMN
-                span_x, span_y = np.float32(first), np.float32(line)
-                extents[y, 0], extents[y, 1] = min(extents[y, 0], first), max(extents[y, 1], last)
-                budget -= COLUMN + count * (_LAYER_COST if layered else 1)
-                if not layered:
-                    for n in range(count):
-                        at, w = start + np.uint64(n), _cover(span_x + across[n], span_y + down[n], triangle)
-                        held_w, held = nearness[0, y, at], triangles[0, y, at]
-                        wins = w > held_w * _AHEAD
-                        nearness[0, y, at], triangles[0, y, at] = w if wins else held_w, face if wins else held
-                    continue
-                for n in range(count):
-                    at, w = start + np.uint64(n), _cover(span_x + across[n], span_y + down[n], triangle)
-                    if w > nearness[0, y, at] * _BEHIND:
-                        # The layers stay sorted, and the farthest is dropped when they are full.
-                        layer = np.uint64(counts[y, at]) + _ONE
-                        counts[y, at] = min(layer, LAYERS)
-                        while layer > 1 and w > nearness[layer - _ONE, y, at] * _AHEAD:
-                            if layer <= LAYERS:
-                                nearness[layer, y, at] = nearness[layer - _ONE, y, at]
-                                triangles[layer, y, at] = triangles[layer - _ONE, y, at]
-                            layer -= _ONE
-                        if layer <= LAYERS:
-                            nearness[layer, y, at], triangles[layer, y, at] = w, face
-    return budget
+    keep: Callable[..., None],
+    cost: int,
+    screen: Memory,
+    faces: Memory,
+    order: Memory,
+    names: Memory,
+    rate: Value,
+    window: Memory,
+    nearness: Memory,
+    triangles: Memory,
+    counts: Memory,
+    touched: Memory,
+    allowed: Value,
+) -> Value:
+    """Draw `faces[order]` under their `names`. Returns how many more samples are allowed, and stops below 0."""
+    size, height = touched.shape[1], where(rate == 4, 4, COLUMN)
+    across = where(rate == 4, constant(np.tile(SAMPLE_X, 4), np.float32), 0.5)
+    down = constant(np.arange(COLUMN) + 0.5, np.float32) / rate.to(np.float32)
+    floats = Memory.table(np.arange(MAX_SIZE, dtype=np.float32))  # reading one is quicker than converting
+    batch, queue = _Batch(), Memory.scratch((_BATCH + 1) * _SMALL, np.int32)
+    budget, queued, boxes = Variable(allowed), Variable(constant(0, np.int64)), Memory.table(_BOX_COLUMNS)
+
+    def draw_column(cover: Callable[[Value, Value], Value], face: Value, strip: Value, x: Value) -> None:
+        touched[strip * size + x] = 1
+        w = cover(floats[x] + across, floats[strip * height] + down)
+        keep(w, face, (strip * size + x) * COLUMN, nearness, triangles, counts)
+
+    for start in loop(0, order.shape[0], _BATCH):
+        count = where(budget.value < 0, 0, minimum(order.shape[0] - start, _BATCH))
+        for slot in loop(0, count, _LANES):
+            rows = [3 * order[start + minimum(slot + k, count - 1)].to(np.int64) for k in range(_LANES)]
+            corners = [screen.columns([4 * faces[row + k].to(np.int64) for row in rows], 4) for k in range(3)]
+            _set_up(batch, slot, corners, size.to(np.float64), rate, window)
+        for slot in loop(0, count):
+            name, wide, columns = batch.get(slot, "name across columns")
+            box, item = minimum(wide, _NARROW) * _SMALL, name | slot.to(np.int32) << _SLOT_SHIFT
+            queue[queued.value] = item + boxes.load(box, 16)
+            with when(columns > 16):
+                queue[queued.value + 16] = item + boxes.load(box + 16, _SMALL - 16)
+            queued.value += maximum(columns, 0).to(np.int64)
+            with when((columns < 0) | (slot == count - 1)):
+                for i in loop(0, queued.value):
+                    item = queue[i].to(np.int64)
+                    owner, strip = item >> _SLOT_SHIFT, (item & (1 << _SLOT_SHIFT) - 1) >> STRIP_SHIFT
+                    draw_column(_coverage(batch, owner), names[start + owner], strip, item & MAX_SIZE - 1)
+                budget.value -= queued.value * COLUMN * cost
+                queued.value = 0
+                with when((columns < 0) & (budget.value >= 0)):
+                    cover, face, left = _coverage(batch, slot), names[start + slot], name & MAX_SIZE - 1
+                    margin = 0.5 / rate.to(np.float64)
+                    for strip in loop(name >> STRIP_SHIFT, (name >> STRIP_SHIFT) + batch.get(slot, "strips")[0]):
+                        high, low = (
+                            (strip * height).to(np.float64) + margin,
+                            ((strip + 1) * height).to(np.float64) - margin,
+                        )
+                        first, last = _span(batch, slot, high, low, size.to(np.float64))
+                        first, last = where(wide > 8, first, left), where(wide > 8, last, left + wide)
+                        budget.value -= COLUMN + maximum(last - first, 0).to(np.int64) * COLUMN * cost
+                        for x in loop(first, last):
+                            draw_column(cover, face, strip, x)
+    return budget.value
 
 
-@helper
-def _downwards(xa: float, ya: float, xb: float, yb: float) -> tuple[float, float, float, float]:
-    swap = yb < ya
-    return xb if swap else xa, min(ya, yb), xa if swap else xb, max(ya, yb)
+def _keep_nearest(w: Value, face: Value, at: Value, nearness: Memory, triangles: Memory, counts: Memory) -> None:
+    held = nearness.load(at, COLUMN)
+    wins = w > held * _AHEAD
+    nearness[at], triangles[at] = where(wins, w, held), where(wins, face, triangles.load(at, COLUMN))
+
+
+def _keep_in_layers(w: Value, face: Value, at: Value, nearness: Memory, triangles: Memory, counts: Memory) -> None:
+    """Insert from the back. The layers stay sorted, and the farthest is dropped when they are full."""
+    shows, stride = w > nearness.load(at, COLUMN) * _BEHIND, counts.shape[0] * counts.shape[1]
+    with when(shows.any()):
+        held = counts.load(at, COLUMN).to(np.int32)
+        counts[at] = where(shows, minimum(held + 1, LAYERS), held).to(np.uint8)
+        place = Variable(where(shows, held + 1, 0))
+        for layer in loop(fold(maximum, place.value), 0, -1):
+            here, ahead = at + layer * stride, at + (layer - 1) * stride
+            waiting = place.value == layer.to(np.int32)
+            moves = waiting & (w > nearness.load(ahead, COLUMN) * _AHEAD) & (layer > 1)
+            place.value -= moves.to(np.int32)
+            with when(layer <= LAYERS):
+                for array, new in ((nearness, w), (triangles, face)):
+                    array[here] = where(moves, array.load(ahead, COLUMN), where(waiting, new, array.load(here, COLUMN)))
+
+
+@vector_kernel
+def _draw_opaque(*arguments: Any) -> Value:
+    return _draw(_keep_nearest, 1, *arguments)
+
+
+@vector_kernel
+def _draw_translucent(*arguments: Any) -> Value:
+    return _draw(_keep_in_layers, _LAYER_COST, *arguments)
