@@ -268,6 +268,7 @@ def lanes_of(vector: Value) -> list[Value]:
     """Its lanes as single values. Going through memory is quicker than taking them out one by one."""
     room = Memory.scratch(vector.width, vector.dtype)
     room[0] = vector
+    # Atomic loads cost nothing more, and stop LLVM from turning them back into extractions.
     return [
         Value(_now.builder.load_atomic(room._at(k, 0), "monotonic", vector.dtype.itemsize), vector.dtype)
         for k in range(vector.width)

@@ -27,10 +27,10 @@ def render_chain(chain: Chain, renderer: Renderer | None = None) -> list[Render]
     renderer = renderer or get_renderer()
     cameras = chain.camera.cameras()
     meshes = [state.mesh for state in chain.states()]
-    rows = []
+    series, rows = graphics.Series(renderer, cameras), []
     for turn, mesh in enumerate(meshes):
         masks = graphics.edit_masks(meshes[turn - 1], mesh, chain.turns[turn - 1].slots, cameras) if turn else None
-        for view, image in enumerate(renderer.render(mesh, cameras)):
+        for view, image in enumerate(series.render(mesh)):
             mask = None if masks is None else graphics.to_png(masks[view])
             rows.append(Render(turn, view, graphics.to_png(image), mask, renderer.id))
     return rows

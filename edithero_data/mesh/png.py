@@ -63,10 +63,16 @@ def _undo(rows: Memory, channels: Value, pixels: Memory) -> None:
             above = stack([first[np.arange(4 * _ROWS) % 4], left])[[*range(4), *range(4 * _ROWS, 8 * _ROWS - 4)]]
             to_left, to_above = abs(above - diagonal), abs(left - diagonal)
             to_diagonal = abs((above - diagonal) + (left - diagonal))
-            paeth = where(to_left <= minimum(to_above, to_diagonal), left, where(to_above <= to_diagonal, above, diagonal))
-            simple = where(guess == _MEAN, left + above >> 1, where(guess == _ABOVE, above, where(guess == _LEFT, left, 0)))
+            paeth = where(
+                to_left <= minimum(to_above, to_diagonal), left, where(to_above <= to_diagonal, above, diagonal)
+            )
+            simple = where(
+                guess == _MEAN, left + above >> 1, where(guess == _ABOVE, above, where(guess == _LEFT, left, 0))
+            )
             begun = constant(np.arange(4 * _ROWS) // 4, np.int16) <= minimum(step, _ROWS).to(np.int16)
-            last.value = stored.view(np.uint8).to(np.int16) + where(guess == _PAETH, paeth, simple) & where(begun, constant(255, np.int16), 0)
+            last.value = stored.view(np.uint8).to(np.int16) + where(guess == _PAETH, paeth, simple) & where(
+                begun, constant(255, np.int16), 0
+            )
             corner.value = above
             done = last.value.to(np.uint8).view(np.int32) | opaque
             for k in range(_ROWS):

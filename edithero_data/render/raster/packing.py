@@ -73,8 +73,20 @@ class PackedMesh:
         _priorities(self.vertices, hashes, faces, salts, material, slot, keys)
         order = np.argsort(keys[: len(faces)])
         self.faces, self.material, self.slot = faces.take(order, 0), material.take(order), slot.take(order)
+        ranks = keys.take(order) >> 8
+        self._ties = np.flatnonzero(ranks[1:] == ranks[:-1])
         self.colored = any(p.colors is not None for p in mesh.primitives)
         self._faded = [index[p.material] for p in mesh.primitives if _fades(p)]
+
+    @once
+    def unranked(self) -> list[Primitive]:
+        """Faces that touch one of equal rank, as in a doubled surface. Which one shows may depend on other faces."""
+        a, b = (self.positions[self.faces[self._ties + k]] for k in range(2))
+        slack = 1e-3 * np.abs(self.positions).max(initial=0) if len(a) else 0
+        apart = ((a.min(1) > b.max(1) + slack) | (b.min(1) > a.max(1) + slack)).any(1)
+        apart &= ~np.isin(self._ties + 1, self._ties) & ~np.isin(self._ties - 1, self._ties)  # in a tie of two only
+        corners = np.concatenate([a[~apart], b[~apart]]).reshape(-1, 3)
+        return [Primitive(corners, np.arange(len(corners)).reshape(-1, 3))]
 
     @once
     def looks(self) -> Looks:

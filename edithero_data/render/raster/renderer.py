@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, zip_longest
 
 import numpy as np
 
 from edithero_data.core.errors import EditHeroError
-from edithero_data.mesh import Mesh
+from edithero_data.mesh import Mesh, Primitive
 from edithero_data.render.cameras import Camera
 from edithero_data.render.raster import fragments
 from edithero_data.render.raster.packing import PackedMesh, pack
@@ -16,6 +16,7 @@ from edithero_data.render.raster.visibility import (
     COLUMN,
     LAYERS,
     MAX_SIZE,
+    STRIP_SHIFT,
     Visibility,
     Window,
     camera_frame,
@@ -33,12 +34,8 @@ class RasterRenderer:
     id: str = "raster-1"  # a test pins the pixels to this number: raise it whenever they change
 
     def render(self, mesh: Mesh, cameras: Sequence[Camera]) -> np.ndarray:
-        packed = pack(mesh)
         images = blank_images(cameras)
-        pyramids, addresses = packed.looks.pyramids()
-        for camera, image in zip(cameras, images):
-            _draw(packed, addresses, camera, image)
-        del pyramids  # they had to live as long as their addresses were in use
+        draw(mesh, cameras, images)
         return images
 
 
@@ -68,23 +65,31 @@ def slot_ids(mesh: Mesh, camera: Camera) -> np.ndarray:
 
 def shown(mesh: Mesh, nodes: Sequence[int], camera: Camera) -> np.ndarray:
     """`np.isin(slot_ids(mesh, camera), nodes)`, but cheaper: only the picture around those nodes is drawn."""
-    size, mask = camera.size, np.zeros((camera.size, camera.size), bool)
-    primitives = [primitive for node in nodes for primitive in mesh.nodes[node].primitives if len(primitive.faces)]
-    if not primitives:
-        return mask
-    boxes = [list(product(*zip(*primitive.vertex_bounds))) for primitive in primitives]
-    corners, behind = project(np.array(boxes, np.float32).reshape(-1, 3), camera)
-    left, top, right, bottom = 0, 0, size, size
-    if not behind and np.isfinite(corners).all():
-        reach = np.array([corners[:, :2].min(0) - 1, corners[:, :2].max(0) + 2])
-        left, top, right, bottom = reach.clip(0, size).astype(int).ravel().tolist()
-    packed = pack(mesh)
-    seen = _centres(packed, camera, (left, top, right, bottom))
-    triangles = seen.image(seen.triangles[0])[top:bottom, left:right]
-    named = np.zeros(len(mesh.nodes), bool)
-    named[list(nodes)] = True
-    mask[top:bottom, left:right] = named.take(packed.slot.take(triangles)) & (triangles >= 0)
+    mask = np.zeros((camera.size, camera.size), bool)
+    left, top, right, bottom = window = window_around(
+        [p for node in nodes for p in mesh.nodes[node].primitives], camera
+    )
+    if left < right and top < bottom:
+        packed = pack(mesh)
+        seen = _centres(packed, camera, window)
+        triangles = seen.image(seen.triangles[0])[top:bottom, left:right]
+        named = np.zeros(len(mesh.nodes), bool)
+        named[list(nodes)] = True
+        mask[top:bottom, left:right] = named.take(packed.slot.take(triangles)) & (triangles >= 0)
     return mask
+
+
+def window_around(primitives: Sequence[Primitive], camera: Camera) -> Window:
+    """A part of the picture that holds every pixel in which they can show."""
+    boxes = [list(product(*zip(*primitive.vertex_bounds))) for primitive in primitives if len(primitive.faces)]
+    if not boxes:
+        return 0, 0, 0, 0
+    corners, behind = project(np.array(boxes, np.float32).reshape(-1, 3), camera)
+    if behind or not np.isfinite(corners).all():
+        return 0, 0, camera.size, camera.size
+    reach = np.array([corners[:, :2].min(0) - 1, corners[:, :2].max(0) + 2])
+    left, top, right, bottom = reach.clip(0, camera.size).astype(int).ravel().tolist()
+    return left, top, right, bottom
 
 
 def buffers(mesh: Mesh, camera: Camera) -> Buffers:
@@ -127,9 +132,34 @@ def _lens(camera: Camera) -> np.ndarray:
     return np.append(camera_frame(camera), [1 / float(camera.focal), camera.size / 2])
 
 
-def _draw(packed: PackedMesh, addresses: np.ndarray, camera: Camera, image: np.ndarray) -> None:
-    looks, lens = packed.looks, _lens(camera)
-    seen = rasterize(packed.positions, packed.faces, looks.opaque, looks.translucent, camera, 4)
+def draw(mesh: Mesh, cameras: Sequence[Camera], images: np.ndarray, windows: Sequence[Window] = ()) -> int:
+    """Draw on blank images, or anew in a window of each. Returns the most samples that a view had to test."""
+    packed, most = pack(mesh), 0
+    looks = packed.looks
+    pyramids, addresses = looks.pyramids()
+    for camera, image, window in zip_longest(cameras, images, windows):
+        if window:
+            left, top, right, bottom = window
+            if left >= right or top >= bottom:
+                continue
+            top, bottom = top // 4 * 4, -(-bottom // 4) * 4  # whole strips
+            image[top:bottom, left:right], window = 0, (left, top, right, bottom)
+        seen = rasterize(packed.positions, packed.faces, looks.opaque, looks.translucent, camera, 4, window)
+        names = seen.columns()
+        if window:
+            x, y = names % MAX_SIZE, 4 * (names >> STRIP_SHIFT)
+            names = names[(left <= x) & (x < right) & (top <= y) & (y < bottom)]
+        _paint(packed, addresses, seen, names, _lens(camera), image)
+        most = max(most, seen.samples)
+    del pyramids  # they had to live as long as their addresses were in use
+    return most
+
+
+def _paint(
+    packed: PackedMesh, addresses: np.ndarray, seen: Visibility, names: np.ndarray, lens: np.ndarray, image: np.ndarray
+) -> None:
+    """Colour the pixels of the named columns."""
+    looks = packed.looks
     if len(looks.translucent):
         split, composite, step = fragments.split_layers, fragments.composite_layers, _BATCH // (1 + LAYERS)
     else:
@@ -138,7 +168,6 @@ def _draw(packed: PackedMesh, addresses: np.ndarray, camera: Camera, image: np.n
     triangles, spots, order = np.empty((3, room), np.int32)
     colors, groups = np.empty((room, 4), np.float32), np.zeros((len(looks.factors) + 1, 2), np.int32)
     order[:], counters = np.arange(room, dtype=np.int32), np.zeros(len(looks.factors), np.int32)
-    names = seen.columns()
     for start in range(0, len(names), step):
         count = split(names[start : start + step], seen.triangles, seen.counts, triangles, spots)
         if len(counters) > 1:

@@ -5,6 +5,7 @@ pixels are the same on every machine. Each value here holds 16 fragments of one 
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,10 @@ def _blocks(
     Vertices lie scattered in memory. Asking for those of many blocks first lets the processor fetch them side by side.
     """
     width, starts = vertices.shape[1], Memory.scratch(4 * _AHEAD, np.int64)
+
+    def read(block: Value, lane: int, column: int) -> Value:
+        return starts[4 * block + (4 * lane + column)]
+
     for first in loop(start, stop, _AHEAD):
         count = minimum(stop - first, _AHEAD)
         for i in loop(0, count + _LANES - 1 & -_LANES):
@@ -90,7 +95,7 @@ def _blocks(
                 vertices.prefetch(at)
                 vertices.prefetch(at + width - 1)
         for i in loop(0, count, _LANES):
-            yield [starts[4 * i + (4 * lane + 3)] for lane in range(_LANES)], lambda lane, k: starts[4 * i + (4 * lane + k)]  # noqa: B023
+            yield [read(i, lane, 3) for lane in range(_LANES)], partial(read, i)
 
 
 class _Surface:

@@ -8,7 +8,7 @@ reciprocal, *nearness*, which is linear on the screen; 0 is the background.
 import math
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,7 @@ class Visibility:
     triangles: np.ndarray  # the same shape, int32; layer 0 has -1 for the background
     counts: np.ndarray  # the shape of one layer, uint8: the translucent layers in use
     touched: np.ndarray  # (strips, size) uint8: 1 for the columns that may be covered
+    samples: int = 0  # how many were tested, as `sample_budget` counts them
 
     def image(self, values: np.ndarray) -> np.ndarray:
         """Rearrange one layer's values, at one sample per pixel, as (size, size)."""
@@ -103,14 +104,19 @@ def rasterize(
     target = seen.nearness, seen.triangles, seen.counts, seen.touched
     _clear(seen.columns(), *target)
     screen, behind = project(positions, camera)
-    budget, box = OVERDRAW * max(size, 420) ** 2 * 4, np.array(window or (0, 0, size, size), np.int32)
+    budget, box = sample_budget(size), np.array(window or (0, 0, size, size), np.int32)
     for order, draw in ((opaque, _draw_opaque), (translucent, _draw_translucent)):
         if len(order):
             parts = _clipped(positions, screen, faces, order, camera) if behind else (screen, faces, order, order)
             budget = draw(*parts, rate, box, *target, budget)
     if budget < 0:
         raise MeshError(f"too many overlapping triangles to draw: they cover the image over {OVERDRAW:,} times")
-    return seen
+    return replace(seen, samples=sample_budget(size) - budget)
+
+
+def sample_budget(size: int) -> int:
+    """How many samples one view may test."""
+    return OVERDRAW * max(size, 420) ** 2 * 4
 
 
 def project(positions: np.ndarray, camera: Camera) -> tuple[np.ndarray, bool]:

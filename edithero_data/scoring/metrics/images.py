@@ -19,6 +19,7 @@ from edithero_data.mesh import Mesh
 from edithero_data.render.masks import edit_masks
 from edithero_data.render.raster.renderer import RasterRenderer
 from edithero_data.render.renderers import get_renderer
+from edithero_data.render.series import Series
 from edithero_data.scoring.keys import REGIONS, VIEWS, Scores
 from edithero_data.scoring.metrics import pixels
 from edithero_data.scoring.settings import Settings
@@ -56,6 +57,7 @@ class ImageScorer:
         self._meshes: _Recent[Mesh] = _Recent()
         self._truths: _Recent[np.ndarray] = _Recent()
         self._masks: dict[int, np.ndarray] = {}
+        self._series = Series(self._renderer, self._cameras)
         self._drawn: WeakKeyDictionary[Mesh, dict[str, np.ndarray]] = WeakKeyDictionary()
 
     def score(self, turn: int, output: Mesh, previous: Mesh, kept_cells: float | None, models: bool = True) -> Scores:
@@ -128,7 +130,7 @@ class ImageScorer:
         return scores
 
     def _draw(self, mesh: Mesh) -> np.ndarray:
-        return pixels.as_views(self._renderer.render(mesh, self._cameras))
+        return pixels.as_views(self._series.render(mesh))
 
     def _mesh(self, turn: int) -> Mesh:
         return self._meshes.get(turn, lambda: self._chain.state(turn).mesh)
