@@ -9,6 +9,7 @@ from pathlib import Path
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike
+from edithero_data.dataset.chain import Chain
 from edithero_data.dataset.reader import Dataset, Names, load
 from edithero_data.dataset.subsets import MINI, select_chains
 from edithero_data.scoring.chain_scores import ScoringJob
@@ -66,12 +67,13 @@ def select(
     """The user's choices come first. Then what the run recorded, and last the test split of ./edithero."""
     dataset = load(data) if data is not None else _own_dataset(source)
     if isinstance(source, Mapping) and source:
+        source = {key.id if isinstance(key, Chain) else key: value for key, value in source.items()}
         dataset.select(list(source), split=None)  # names any unknown id
     named = dataset.select(chains, family, None) if chains or family else None
     found = open_submission(source, dataset.ids(None), None if named is None else set(named))
     run = found.run or {}
     splits = {dataset.listing(id).split for id in found.chains}
-    own_split = run.get("split") or (splits.pop() if len(splits) == 1 and not family else "test")
+    own_split = run.get("split") or (min(splits) if len(splits) == 1 and not family else "test")
 
     recorded = run.get("subset") if isinstance(run.get("subset"), str) else None
     ids, name = select_chains(dataset, chains, family, split or own_split, subset)
@@ -86,6 +88,8 @@ def select(
     if named is None and found.chains and found.chains.keys().isdisjoint(ids):
         wanted = f"subset {name}" if name else f"{split or own_split} split. Choose another with --split"
         raise EditHeroError(f"The submission has no chain of the {wanted}.")
+    if len(splits) > 1 and not (chains or family or split or subset or isinstance(source, _FinishedRun)):
+        log.warning("The submission has chains of several splits. Only %s is scored; see --split.", own_split)
     check_run_matches(run, {id: dataset.listing(id).hash for id in ids})
     jobs = [ScoringJob(id, found.chains.get(id), recorded_failure(run, id), recorded_warnings(run, id)) for id in ids]
     return Task(dataset, found, jobs, name)

@@ -11,6 +11,7 @@ from toys import cli, noop, oracle, sloppy, submit, toy_chain
 import edithero_data
 from edithero_data import EditHeroError
 from edithero_data.dataset.writing.writer import DatasetWriter
+from edithero_data.scoring import selection
 
 FIRST = "G/toy1_s0"
 
@@ -68,7 +69,7 @@ def test_stored_shards_of_the_first_protocol_merge_only_with_each_other(tmp_path
         edithero_data.merge([path.parent, score(tmp_path / "run", tmp_path / "dataset", shard="1/1")])
 
 
-def test_a_run_is_scored_on_its_own_dataset_and_chains(toys, tmp_path, monkeypatch, caplog):
+def test_a_run_is_scored_on_its_own_dataset_and_chains(toys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # there is no ./edithero
     made = edithero_data.run("oracle", data=toys, chains=toys.ids()[:2], out="run", seed=3)
     summary = score(made).summary
@@ -96,7 +97,7 @@ def test_the_remesh_baseline_looks_right_but_loses_cells(toys):
     assert summary["track"] == "privileged"
 
 
-def test_the_split_is_the_submissions_own(tmp_path):
+def test_the_split_is_the_submissions_own(tmp_path, monkeypatch):
     writer = DatasetWriter(tmp_path / "data", "built")
     for seed, split in enumerate(("test", "validation")):
         writer.stage(split, *toy_chain(split, seed, ("add",), split))
@@ -105,3 +106,7 @@ def test_the_split_is_the_submissions_own(tmp_path):
     assert list(score(outputs, data).summary["chains"]) == [id]
     with pytest.raises(EditHeroError, match="no chain of the test split"):
         score(outputs, data, split="test")
+    said = []
+    monkeypatch.setattr(selection.log, "warning", lambda *message: said.append(message))
+    both = {chain: [oracle(chain, 1)] for chain in map(data.__getitem__, data.ids(None))}  # a Chain serves as its id
+    assert list(score(both, data).summary["chains"]) == ["X/test_s0"] and "several splits" in said[0][0]
