@@ -15,7 +15,7 @@ from edithero_data.core.cache import Cache
 from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.mesh import Image, Material, Mesh, Texture
 from edithero_data.render import edit_masks, get_renderer, over_white
-from edithero_data.render.raster.renderer import RasterRenderer
+from edithero_data.render.series import Series
 from edithero_data.scoring.keys import IMAGE_KEYS
 from edithero_data.scoring.metrics import pixels
 from edithero_data.scoring.metrics.images import ImageScorer
@@ -166,10 +166,8 @@ def test_true_renders_are_cached_by_content_in_any_order(chain, tmp_path, monkey
     cold = rows([4, 1, 3, 2])
     turned = replace(chain, camera=replace(chain.camera, start_az=80))
     assert rows([2], turned) == rows([2], turned, Cache(None)) != {2: cold[2]}
-    drawn, render = [], RasterRenderer.render
-    monkeypatch.setattr(
-        RasterRenderer, "render", lambda self, mesh, views: drawn.append(mesh) or render(self, mesh, views)
-    )
+    drawn, render = [], Series.render
+    monkeypatch.setattr(Series, "render", lambda self, mesh: drawn.append(mesh) or render(self, mesh))
     assert rows([1, 2, 3, 4]) == cold and drawn == outputs[1:4]  # the last is the true state itself
 
 

@@ -11,7 +11,7 @@ from toys import sloppy, submit
 
 import edithero_data
 from edithero_data import EditHeroError, MeshError, score_turn, to_glb
-from edithero_data.render.raster.renderer import RasterRenderer
+from edithero_data.render.series import Series
 from edithero_data.scoring.submission.delivery import Output
 
 FIRST = "G/toy1_s0"
@@ -91,7 +91,7 @@ def test_wrong_arguments_get_clear_errors(toys, chain, meshes):
 
 
 def test_only_what_is_read_is_computed(chain, meshes, expected, monkeypatch):
-    monkeypatch.setattr(RasterRenderer, "render", None)
+    monkeypatch.setattr(Series, "render", None)
     points, faces = (array.copy() for array in meshes[0].geometry)
     scores = score_turn(chain, 1, (points, faces))
     points += 1  # a training loop reuses its buffers

@@ -116,12 +116,13 @@ class _Surface:
         place = (spot >> X_SHIFT & MAX_SIZE - 1, spot >> Y_SHIFT)
         ray = *((whole.to(np.float64) + part - half) * pixel for whole, part in zip(place, within)), 1.0
         edges = _cross(b, c), _cross(c, a), _cross(a, b)
-        plane = _mix(*edges, (1.0, 1.0, 1.0))
+        plane = [x + y + z for x, y, z in zip(*edges)]
         scale = 1 / _dot(plane, ray)
         self.weights = [_dot(edge, ray) * scale for edge in edges]
         self._edges, self._plane, self._step = edges, plane, scale * pixel
 
-        normal = [_dot(_mix(*(v[packing.NORMAL : packing.COLOR] for v in given), self.weights), axis) for axis in frame]
+        mean = [_dot(values, self.weights) for values in list(zip(*given))[packing.NORMAL : packing.COLOR]]
+        normal = [_dot(mean, axis) for axis in frame]
         smooth = _dot(normal, normal) > 1e-12
         normal = [where(smooth, n, flat) for n, flat in zip(normal, plane)]
         # Surfaces are two-sided: whatever the winding, the normal leaves the side that the camera sees.

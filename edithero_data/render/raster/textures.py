@@ -82,8 +82,8 @@ def _halve(source: Memory, colour: Value, target: Memory) -> None:
             x = minimum(step, width - _LANES)
             rows = [source.load(2 * ((2 * y + k) * width + x), 2 * _LANES) for k in range(2)]
             a, b, c, d = (row[range(k, 2 * _LANES, 2)] for row in rows for k in range(2))
-            sums = sum(texels.view(np.uint8).to(np.uint16) for texels in (a, b, c, d))
-            target[y * width + x] = mean = (sums + 2 >> 2).to(np.uint8).view(np.uint32)
+            wide = [texels.view(np.uint8).to(np.uint16) for texels in (a, b, c, d)]
+            target[y * width + x] = mean = (wide[0] + wide[1] + wide[2] + wide[3] + 2 >> 2).to(np.uint8).view(np.uint32)
             varied = (a != b) | (a != c) | (a != d)
             with when(colour & varied.any()):
                 exact = mean & 0xFF000000
