@@ -7,6 +7,7 @@ from edithero_data.cli import _options
 
 @click.command()
 @click.argument("submission")
+@click.option("--metrics", type=click.Choice(["geometry", "image"]), default="image", help="What it will be scored on.")
 @_options.submitted_data
 @_options.chains
 @_options.family

@@ -182,7 +182,7 @@ def _announce(id: str, progress: Progress) -> None:
 def _warn_of_wrong_frame(session: RunSession, id: str) -> None:
     """A frame error that compounds can only be cured by a new run, so it is looked for after the first chain."""
     with suppress(EditHeroError):  # advice must not stop a run
-        check(session.update(), data=session.dataset, chains=id, workers=1)
+        check(session.update(), data=session.dataset, chains=id, metrics="geometry", workers=1)
 
 
 def _stay_pending(id: str) -> None:

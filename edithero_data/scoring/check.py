@@ -48,6 +48,7 @@ def check(
     submission: Source,
     *,
     data: PathLike | Dataset | None = None,
+    metrics: str = "image",
     chains: Names = None,
     family: Names = None,
     split: str | None = None,
@@ -64,6 +65,7 @@ def check(
     Args:
         submission: Anything that `score` takes.
         data: The dataset: a folder, a Hub id or an open Dataset. By default ./edithero, or the one that a run used.
+        metrics: "geometry" is quicker, and agrees with a `score` of geometry: it decodes and draws no colours.
         chains: Check only these chain ids.
         family: Check only these families, such as "G".
         split: Which chains. By default the submission's own.
@@ -80,7 +82,7 @@ def check(
         >>> found.ok, found.problems
     """
     task = select(submission, data, chains, family, split, subset)
-    settings = run_settings(task.run, frame, vertex_colors=vertex_colors)
+    settings = run_settings(task.run, frame, metrics=metrics, vertex_colors=vertex_colors)
     rows = score_chains(task.dataset, task.jobs, settings, describe_tools(settings), workers=workers, label="Checking")
     turns = to_table(list(rows.values()), settings.metrics)
     warnings = layout_warnings(task.submission, task.lengths)

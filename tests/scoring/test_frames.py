@@ -154,8 +154,10 @@ def test_a_host_saved_as_turn01_is_named(growing, tmp_path):
         return oracle(chain, turn - 1)
 
     assert "turn01 is the unedited host" in advice(growing, tmp_path, late)["message"]
-    (tmp_path / "run.json").write_text(json.dumps({"mode": "reset"}))  # there it is simply the no-op
-    assert advice(growing, tmp_path, late) is None
+    # Under reset that is simply the no-op, and `run` does not misnumber its files.
+    for run in ({"mode": "reset"}, {"settings": {"method_frame": "chain"}}):
+        (tmp_path / "run.json").write_text(json.dumps(run))
+        assert advice(growing, tmp_path, late) is None
 
 
 def test_a_first_turn_that_misses_the_host_is_reported_without_a_cause(growing, tmp_path):

@@ -69,7 +69,8 @@ def frame_warning(evidence: Iterable[Evidence], run: Mapping[str, object]) -> Fr
     for row in evidence:
         chains[row.chain].append(row)
     astray = {id: rows[0] for id, rows in chains.items() if max(rows[0].iou, rows[0].kept) < _BARELY}
-    warning = _late(chains) or _wrong_frame(chains, astray, method_frame)
+    late = None if method_frame else _late(chains)  # `run`, which records a method frame, numbers the files itself
+    warning = late or _wrong_frame(chains, astray, method_frame)
     if unexplained := [row for id, row in astray.items() if not warning or id not in warning["chains"]]:
         overlap = fmean(row.iou for row in unexplained)
         message = (
