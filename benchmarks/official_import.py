@@ -143,7 +143,7 @@ def timed(hub: server.Hub, code: str, *arguments: object) -> float:
     start = time.perf_counter()
     process = hub.start(code, *arguments)
     output = process.communicate()[0]
-    assert process.returncode == 0, output
+    assert process.returncode == 0, output[-2000:]
     return time.perf_counter() - start
 
 
@@ -156,10 +156,7 @@ def full(work: Path, scale: float, ratios: list[float]) -> None:
     print(f"{size / 1e6:.0f} MB in {len(files)} files; conversion from a folder {conversion:.1f} s", flush=True)
     for ratio in ratios:
         hub = stand_in(work / f"hub{ratio}", files, size / (ratio * conversion))
-        transfer = timed(
-            hub, f"import huggingface_hub as h; h.snapshot_download('{NAME}', repo_type='dataset', local_dir='all')"
-        )
-        hub.requests.clear()
+        transfer = size / hub.bandwidth  # with no latency at all
         seconds = timed(hub, server.UNHURRIED_CLI, "import", NAME)
         share = seconds / max(transfer, conversion)
         print(

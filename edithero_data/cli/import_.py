@@ -45,8 +45,8 @@ def command(source: str, **options: Any) -> None:
     if summary.camera_mismatches:
         raise click.ClickException(
             f"In {len(summary.camera_mismatches):,} chains the cameras, as edithero reads them, do not give the "
-            "release's pictures. They were imported without those pictures, and their image scores do not compare "
-            "with the paper's. If this is the authors' release, please report the lines above."
+            "release's pictures. This import stored none of those pictures, and these chains' image scores do not "
+            "compare with the paper's. If this is the authors' release, please report the lines above."
         )
     if summary.failures:
         raise click.ClickException(f"{len(summary.failures):,} not imported. Put them right and run the command again.")

@@ -198,7 +198,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.close_connection = self.fault == "drop"
         if self.command != "HEAD":
-            self.wfile.write(body[: len(body) // 2] if self.fault == "drop" else body)
+            sent = memoryview(body)[: len(body) // 2 if self.fault == "drop" else None]
+            for start in range(0, len(sent), 1 << 18):
+                self.server.hub.transfer(len(piece := sent[start : start + (1 << 18)]))
+                self.wfile.write(piece)
 
     def error(self, status, code):
         self.reply(status, {"error": code}, {"X-Error-Code": code})
@@ -298,5 +301,4 @@ class _Handler(BaseHTTPRequestHandler):
             data, headers = data[start:end], headers | {"Content-Range": f"bytes {start}-{end - 1}/{len(data)}"}
         if self.command == "GET":
             hub.sent[path] = hub.sent.get(path, 0) + len(data)
-            hub.transfer(len(data))
         self.reply(206 if wanted else 200, data, headers)

@@ -4,6 +4,7 @@ import os
 import struct
 import tarfile
 
+import PIL.Image
 import pytest
 from click.testing import CliRunner
 from hypothesis import given, strategies as st
@@ -11,6 +12,7 @@ from sources.synthetic import CHAINS, contents, edit_json, pack, png
 
 from edithero_data import EditHeroError, load
 from edithero_data.cli import main
+from edithero_data.scoring.api import score_baseline
 from edithero_data.sources.official import headers, import_release
 from edithero_data.sources.official.archives import Archive, DamagedArchive
 from edithero_data.sources.official.stores import FolderStore
@@ -113,6 +115,16 @@ def test_optional_data_never_costs_or_changes_a_chain(release, imported, tmp_pat
     summary = import_release(release, tmp_path / "out", chains=BAD)
     assert summary.ok and summary.dataset[BAD].hash == imported.dataset[BAD].hash
     assert warning in "\n".join(summary.warnings) and bool(warning) == bool(summary.warnings)
+
+
+@pytest.mark.slow
+def test_a_texture_above_8192_squared_is_kept_whole_and_can_be_scored(release, tmp_path):
+    link_texture(release / "data")
+    PIL.Image.new("L", (8200, 8200), 90).save(texture := release / "data/states" / BAD / "wood.png")
+    summary = import_release(release, tmp_path / "out", chains=BAD)
+    assert summary.ok and not summary.texture_mismatches
+    assert texture.read_bytes() in summary.dataset[BAD].state(1).to_glb()
+    assert score_baseline("oracle", data=summary.dataset).summary["means"]["psnr"] == 60
 
 
 def test_a_texture_beside_its_state_is_embedded(release, tmp_path):

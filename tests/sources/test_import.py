@@ -81,6 +81,14 @@ def test_labels_cameras_pictures_and_credits_are_kept(imported, original):
     assert "Non-commercial use only applies to 1 of the chains" in (dataset.folder / "README.md").read_text("utf-8")
 
 
+def test_a_centre_with_a_negative_exponent_stays_a_number(release, tmp_path):
+    edit_json(
+        release / "data/cameras.json", lambda rigs: rigs[CHAINS[0]]["frame"].update(frame_center=[-1.2e-08, 0, 0])
+    )
+    dataset = import_release(release, tmp_path / "out", chains=CHAINS[0]).dataset
+    assert dataset[CHAINS[0]].camera.frame_center == (-1.2e-08, 0, 0)
+
+
 def test_operations_link_to_their_library_part_and_pose(imported):
     dataset = imported.dataset
     chain = dataset[CHAINS[0]]

@@ -47,7 +47,8 @@ def _check(chain: Chain, expected: Json) -> StateChecks:
             if problem := _geometry_problem(nodes[name], signatures[name]):
                 found.geometry.append(f"{where}: {problem}")
             for key, (texture, label) in _TEXTURES.items():
-                if signatures[name].get(key) not in _texture_hashes(nodes[name], texture, hashes):
+                ours = _texture_hashes(nodes[name], texture, hashes)
+                if ours is not None and signatures[name].get(key) not in ours:
                     found.texture.append(f"{where}: the {label} texture differs")
     return found
 
@@ -60,9 +61,11 @@ def _geometry_problem(node: Node, signature: dict[str, Any]) -> str | None:
     return None if abs(total - signature["vs"]) <= 0.01 else f"its coordinates sum to {total}, not {signature['vs']}"
 
 
-def _texture_hashes(node: Node, name: str, hashes: dict[Image, str]) -> list[str | None]:
-    """One per primitive. The authors' nodes have one each."""
+def _texture_hashes(node: Node, name: str, hashes: dict[Image, str]) -> list[str | None] | None:
+    """One per primitive. The authors' nodes have one each. None if a texture is too large to decode as it is."""
     textures = [getattr(primitive.material, name) for primitive in node.primitives]
+    if any(texture and texture.image.reduced for texture in textures):
+        return None
     for image in {texture.image for texture in textures if texture} - hashes.keys():
         # Decoding a copy lets its pixels go at once; a chain's textures together can fill gigabytes.
         hashes[image] = hashlib.sha1(Image(image.data).pixels.tobytes()).hexdigest()[:12]

@@ -77,6 +77,9 @@ def import_release(
     job = [prints, None if extra is None else [extra.tree.store.name, extra.tree.store.revision, extra.license]]
     _correct_origin(folder, release)
     with DatasetWriter(folder, release.origin, job=job, replace=True) as writer:
+        begun = writer.staging.with_name(fingerprint("official", full))  # where release 0.1 staged the same chains
+        if begun.is_dir() and not writer.staging.exists():
+            begun.rename(writer.staging)
         base, seen_file = writer.existing(), writer.folder / _SEEN
         seen = read_record(dict[str, str], seen_file) if base is not None and seen_file.exists() else {}
         unchanged = [id for id in ids if base is not None and id in base and seen.get(id) in (prints[id], full[id])]

@@ -13,7 +13,7 @@ from edithero_data.scoring.metrics.images import describe
 from edithero_data.scoring.settings import Settings
 from edithero_data.sources.official import readings
 from edithero_data.sources.official.agreement import describe_agreement
-from edithero_data.sources.official.details import details_of
+from edithero_data.sources.official.details import agreement_of
 from edithero_data.sources.official.release import CHAINS, TURNS
 
 PUBLISHED_NOOP = {"iou": 0.71, "fscore": 0.77, "hd95_unchanged": 0.009, "psnr": 18.7, "lpips_edit": 0.569}
@@ -98,7 +98,7 @@ def compare_with_paper(
     if metrics == "all":
         notes.append(f"LPIPS uses {summary['models']['lpips']}.")
     if dataset.origin in IMPORTS:
-        notes.append(describe_agreement([details_of(dataset, id).agreement for id in ids]))
+        notes.append(describe_agreement([agreement_of(dataset, id) for id in ids]))
     turns = summary["coverage"]["turns"]
     comparable = (dataset.origin, len(ids), turns) == ("official", CHAINS, TURNS)
     if not comparable:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from edithero_data.dataset.licenses import is_non_commercial
 from edithero_data.dataset.reader import Dataset
 from edithero_data.sources.official.agreement import Agreement, describe_agreement
-from edithero_data.sources.official.details import details_of
+from edithero_data.sources.official.details import agreement_of, details_of
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,6 @@ def summarize(
         geometry_mismatches=[f"{id}, {text}" for id, found in details.items() for text in found.checks.geometry],
         texture_mismatches=[f"{id}, {text}" for id, found in details.items() for text in found.checks.texture],
         warnings=warnings,
-        agreement={id: found.agreement for id, found in details.items()},
+        agreement={id: agreement_of(dataset, id) for id in ids},
         with_parts=parts,
     )
