@@ -150,7 +150,7 @@ def _leave_interrupts_to_parent() -> None:
 
 def _on_ray(function: Callable, jobs: Sequence, address: str, gpus: float) -> Iterator[tuple[int, Any]]:
     ray = require("ray", "ray")
-    ours = not ray.is_initialized()
+    ours, running = not ray.is_initialized(), {}
     if ours:
         try:
             ray.init(address=address, logging_level="error", log_to_driver=False)
@@ -174,6 +174,8 @@ def _on_ray(function: Callable, jobs: Sequence, address: str, gpus: float) -> It
                 raise MachineError(f"Ray lost a job repeatedly ({type(error).__name__}). Rerun to resume.") from error
             yield running.pop(done), outcome
     finally:
+        for task in running:  # after an error, a caller's own session would go on with them
+            ray.cancel(task, force=True)
         if ours:
             ray.shutdown()
 
