@@ -194,7 +194,9 @@ class Ledger:
                 if conflict:
                     (self.out / id / "turns.json").unlink(missing_ok=True)
             return {}
-        if "method_hashes" not in earlier:
+        if not delivered:
+            earlier.pop("method_hashes", None)  # a file that was missing at first must be watched from now on
+        elif "method_hashes" not in earlier:
             earlier.setdefault("keeps_state", None)
             if identity.all:
                 log.warning(

@@ -18,6 +18,8 @@ from edithero_data.rollout.turn import Rules
 
 _opened: dict[str, tuple[Edit, ExitStack]] = {}  # this process's open methods, by the key of their job
 _opening = threading.Lock()
+_idle: dict[str, tuple[Edit, ExitStack, threading.Timer]] = {}  # on a cluster: those that wait for another chain
+IDLE_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,8 @@ class Job:
 
     @contextmanager
     def _editor(self) -> Iterator[Edit]:
-        if not self.environments:  # Ray lends its GPUs for one chain only, so the model cannot stay on them
-            with suppress(OSError):
-                os.chdir(self.cwd)
-            with self.method.open(self.limits) as edit:
+        if not self.environments:
+            with self._cluster_editor() as edit:
                 yield edit
             return
         with _opening:
@@ -62,6 +62,26 @@ class Job:
                 _opened[self.key] = stack.enter_context(self.method.open(limits)), stack
         yield _opened[self.key][0]
 
+    @contextmanager
+    def _cluster_editor(self) -> Iterator[Edit]:
+        """Ray lends its GPUs for one chain, so the model stays on them only if the next chain follows at once."""
+        with suppress(OSError):
+            os.chdir(self.cwd)
+        key = f"{self.key} {os.environ.get('CUDA_VISIBLE_DEVICES')}"
+        if idle := _idle.pop(key, None):
+            edit, stack, timer = idle
+            timer.cancel()
+        else:
+            stack = ExitStack()
+            edit = stack.enter_context(self.method.open(self.limits))
+        try:
+            yield edit
+        finally:
+            timer = threading.Timer(IDLE_SECONDS, _release, [key])
+            timer.daemon = True
+            _idle[key] = edit, stack, timer
+            timer.start()
+
     def _free_environment(self, stack: ExitStack) -> dict[str, str]:
         """An environment that no other worker holds. It comes free when its process ends."""
         for index, environment in enumerate(self.environments):
@@ -70,6 +90,11 @@ class Job:
                 stack.enter_context(filelock.FileLock(path, timeout=0, thread_local=False))
                 return environment
         raise EditHeroError("A worker from before a crash is still running. Run the same command again.")
+
+
+def _release(key: str) -> None:
+    if idle := _idle.pop(key, None):
+        idle[1].close()
 
 
 @contextmanager

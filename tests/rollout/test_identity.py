@@ -174,6 +174,17 @@ def test_a_checkpoint_bound_to_a_callable_counts_by_content(toy, project):
     start(toy, partial(edit, config={"weights": Path("best.pt")}))
 
 
+def test_a_config_that_was_missing_at_first_is_watched_once_it_exists(toy, project):
+    command = Command(["sh", "-c", 'cat "$2" && cp "$0" "$1"', "{mesh}", "{output}", "late.json"])
+    go = partial(run, command, data=toy, out="run", chains="R/short", retry_failed=True)
+    assert go().failures
+    Path("late.json").write_text("{}")
+    assert not go().failures
+    change("late.json")
+    with pytest.raises(EditHeroError, match="late.json differs"):
+        go()
+
+
 def test_what_a_method_writes_itself_does_not_stop_it_resuming(toy, project, caplog):
     command = Command(
         ["sh", "-c", 'echo x | tee -a "$2" >> "$3"; cp "$0" "$1"', "{mesh}", "{output}", "out.txt", "new"]

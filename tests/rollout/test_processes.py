@@ -193,3 +193,17 @@ def test_ray_resumes_a_chain_whose_worker_is_lost(toy, script, tmp_path, cluster
     spread = go(out="spread", ray=cluster.address)
     assert (tmp_path / "lost").exists() and not spread.pending and not spread.failures
     assert files(spread.folder) == files(go(out="local").folder)
+
+
+@pytest.mark.slow
+def test_a_ray_worker_keeps_its_method_between_chains_and_then_lets_it_go(toy, tmp_path, cluster):
+    import ray
+
+    options = {"node_ip_address": "127.0.0.1", "object_store_memory": 80 << 20, "include_dashboard": False}
+    cluster.add_node(num_cpus=1, num_gpus=1, **options)  # Ray only counts the GPU
+    line = 'while read path; do cd "$(dirname "$path")"; echo $$; cp input.glb output.glb; echo {} > reply.json; done'
+    command = Command(["sh", "-c", line], keep_alive=True)
+    with ray.init(address=cluster.address, log_to_driver=False):  # its workers outlive the run
+        run(command, data=toy, out=tmp_path, chains=["X/mixed", "R/short"], ray=cluster.address, gpus=1)
+        (pid,) = {int(log.read_text()) for log in tmp_path.glob("*/*/*.log")}
+        wait_for(lambda: gone(pid))
