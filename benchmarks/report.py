@@ -21,17 +21,17 @@ import numpy as np
 import pyarrow as pa
 
 from edithero_data import Result, load, score
-from edithero_data.core.statistics import cluster_interval
+from edithero_data.core.statistics import cluster_interval, difference_interval
 from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.mesh import Mesh
 from edithero_data.mesh.model import similarity
-from edithero_data.report.comparison import paired_difference
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from simulation import METHODS, coverage, false_alarms  # noqa: E402
 from toys import submit  # noqa: E402
 
 TURNS = 3000
+DESIGNS = [(8, 1, 0), (12, 1, 0), (55, 1, 0), (252, 1, 0), (12, 3, 0), (12, 3, 0.2), (55, 2, 0.2), (55, 5, 0.2)]
 
 
 def scripted(number):
@@ -99,24 +99,28 @@ def time_opening(page):
     with open_page("about:blank") as browser:
         start = time.perf_counter()
         browser.goto(page.as_uri())
-        browser.evaluate("Promise.all([...document.images].map(image => image.decode()))")
+        browser.wait_for_selector("#stage[data-state='3d']")
         browser.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
-        print(f"Opening, until the explorer is drawn: {time.perf_counter() - start:.2f} s")
+        print(f"Opening, until the explorer is drawn in 3D: {time.perf_counter() - start:.2f} s")
 
 
 def simulate(trials):
-    print("hosts  method      trials  coverage  false differences")
-    for hosts, count in ((8, trials), (252, trials // 2)):
-        for name, method in METHODS.items():
-            covered = coverage(cluster_interval, method, hosts, count, seed=1)
-            alarms = false_alarms(lambda *turns: paired_difference(*turns).sign != 0, method, hosts, count, seed=1)
-            print(f"{hosts:5}  {name:10}  {count:6}  {covered:8.1%}  {alarms:17.1%}", flush=True)
+    print("hosts  seeds  luck  coverage, and in brackets false differences, for", ", ".join(METHODS))
+    for hosts, seeds, luck in DESIGNS:
+        rates = [
+            (
+                coverage(cluster_interval, method, hosts, trials, seeds, luck),
+                false_alarms(difference_interval, method, hosts, trials // 2, seeds, luck),
+            )
+            for method in METHODS.values()
+        ]
+        print(f"{hosts:5}  {seeds:5}  {luck:4}", *(f"{held:6.1%} ({alarms:.1%})" for held, alarms in rates), flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("dataset")
-    parser.add_argument("--trials", type=int, default=2000, help="for each simulation at 8 hosts; half at 252")
+    parser.add_argument("--trials", type=int, default=2000, help="for each simulation")
     parser.add_argument("--keep", type=Path, help="a new folder to leave the results and the report in")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -2,14 +2,16 @@ import click
 
 
 @click.command()
-@click.argument("a")
-@click.argument("b")
+@click.argument("results", nargs=-1, required=True, metavar="A B [MORE SEEDS]...")
 @click.option("--out", metavar="FILE", help="Also write the table, as .md, .tex or .csv.")
-def command(a: str, b: str, out: str | None) -> None:
-    """Say whether result A really differs from result B."""
-    from edithero_data.report.comparison import compare
+def command(results: tuple[str, ...], out: str | None) -> None:
+    """Say whether one method really beats another.
 
-    comparison = compare(a, b)
+    Give a result or pack of each, or the results of all their seeds.
+    """
+    from edithero_data.report.comparison import compare_all
+
+    comparison = compare_all(results)
     if out is not None:
         comparison.table.save(out)
     click.echo(comparison)

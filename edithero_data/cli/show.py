@@ -16,7 +16,7 @@ from edithero_data.cli import _options
 @click.option("--overlay", is_flag=True, help="With RESULTS: mark what was done, missed and changed unasked.")
 @click.option("--submission", "submissions", multiple=True, metavar="DIR", help="With RESULTS: one that has moved.")
 def command(chain: str, results: tuple[str, ...], out: str | None, **options: Any) -> None:
-    """Draw CHAIN as a contact sheet or animation, or with RESULTS as a grid of turns by methods."""
+    """Draw CHAIN as a contact sheet or animation, with the outputs of any RESULTS beside it."""
     from edithero_data import report
 
     grid = {name: options.pop(name) for name in ("turns", "overlay", "submissions")}
@@ -26,9 +26,7 @@ def command(chain: str, results: tuple[str, ...], out: str | None, **options: An
             options["data"] = None  # the results say where their dataset is
         report.write_grid(results, chain, out, **grid, **options)
     elif any(grid.values()):
-        raise click.UsageError(
-            "--turn, --overlay and --submission apply to a grid of methods. Name their results after CHAIN."
-        )
+        raise click.UsageError("--turn, --overlay and --submission apply to methods. Name their results after CHAIN.")
     else:
         report.show(chain, out, **options)
     click.echo(f"Wrote {out}.")

@@ -4,13 +4,13 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from markupsafe import Markup
 
-from edithero_data.core.errors import check_choice
+from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike, write_bytes
 from edithero_data.core.pages import render_page
 
@@ -19,14 +19,34 @@ FORMATS = ("md", "tex", "csv")
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean with its 95% interval and the number of values behind it, where those are known."""
+    """A mean, with whichever of its details are known."""
 
     value: float | None
-    interval: Sequence[float] | None = None
-    count: int | None = None
+    interval: Sequence[float] | None = None  # 95%
+    count: int | None = None  # of the values behind it
+    spread: float | None = None  # the standard deviation over seeds
+    best: bool = False  # of its column, which sets it in bold
 
 
-Cell = str | int | float | Estimate | None  # None is undefined
+@dataclass(frozen=True)
+class Tagged:
+    """A name with remarks that a reader must not miss. A page shows them as badges, and the warnings in colour."""
+
+    text: str
+    remarks: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    link: str | None = None  # followed only if it is a web address
+
+    @property
+    def tags(self) -> str:
+        return "; ".join([*self.remarks, *self.warnings])
+
+    @property
+    def address(self) -> str | None:
+        return self.link if self.link and self.link.startswith(("https://", "http://")) else None
+
+
+Cell = str | int | float | Estimate | Tagged | None  # None is undefined
 
 
 @dataclass(frozen=True)
@@ -38,6 +58,12 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     note: str = ""
     digits: int = 3
+    rules: Collection[int] = ()  # the rows that start a new section
+    label: str = ""  # for LaTeX's \ref
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9_:./+-]*", self.label):
+            raise EditHeroError(f"A table's label may hold letters, digits and _:./+-, unlike {self.label!r}.")
 
     def __str__(self) -> str:
         lines = self._lines(one_line)
@@ -48,25 +74,28 @@ class Table:
         return f"<p><b>{Markup.escape(self.title)}</b></p>{self.to_html()}"
 
     def to_markdown(self) -> str:
-        head, *body = self._lines(_markdown)
+        head, *body = self._lines(_markdown, bold="**{}**")
         rule = ["-" * max(len(name) - 1, 2) + (":" if right else "-") for name, right in zip(head, self.numeric)]
         grid = "\n".join(f"| {' | '.join(line)} |" for line in (head, rule, *body))
         return f"### {_markdown(self.title)}\n\n{grid}\n" + (f"\n{_markdown(self.note)}\n" if self.note else "")
 
     def to_latex(self) -> str:
         """A `table` float, shrunk if it is wider than the line. It needs the booktabs and graphicx packages."""
-        head, body = " & ".join(map(_latex, self.columns)) + r" \\", []
-        for row in self.rows:  # intervals and counts get a line of their own, to keep the table narrow
-            values, details = zip(*map(self.shown, row))
-            body.append(" & ".join(map(_latex, values)) + (r" \\[-3pt]" if any(details) else r" \\"))
-            if any(details):
-                small = (rf"\scriptsize {_latex(' '.join(detail))}" if detail else "" for detail in details)
-                body.append(" & ".join(small) + r" \\[2pt]")
+        body = []
+        for number, row in enumerate(self.rows):
+            if number in self.rules:
+                body.append(r"\midrule")
+            body.append(
+                " & ".join(self._written(cell, _latex, r"\textbf{{{}}}", r"{{\scriptsize {}}}") for cell in row)
+                + r" \\"
+            )
+        head = " & ".join(map(_latex, self.columns)) + r" \\"
+        title = self.title if self.title.endswith((".", "?")) else f"{self.title}."
         lines = [
             r"% Needs \usepackage{booktabs,graphicx}",
             r"\begin{table}",
             r"\centering",
-            rf"\caption{{{_latex(f'{self.title}. {self.note}'.replace('?.', '?').strip())}}}",
+            rf"\caption{{{_latex(f'{title} {self.note}')}}}" + (rf"\label{{{self.label}}}" if self.label else ""),
             r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in self.numeric)}}}",
@@ -77,15 +106,20 @@ class Table:
         return "\n".join(lines) + "\n"
 
     def to_csv(self) -> str:
-        """A header and rows alone. An estimate's interval and count get columns of their own; undefined is empty."""
+        """A header and rows alone. A cell's details get columns of their own; undefined is empty."""
         columns: list[list[Cell]] = []
         for index, name in enumerate(self.columns):
             cells = [row[index] for row in self.rows]
-            columns.append([name, *(cell.value if isinstance(cell, Estimate) else cell for cell in cells)])
+            columns.append([name, *map(_plain, cells)])
+            tags = [cell.tags if isinstance(cell, Tagged) else "" for cell in cells]
+            if any(tags):
+                columns.append([f"{name} notes", *tags])
             estimates = [cell if isinstance(cell, Estimate) else Estimate(None) for cell in cells]
             if any(estimate.interval for estimate in estimates):
                 for end, word in enumerate(("low", "high")):
                     columns.append([f"{name} {word}", *(e.interval[end] if e.interval else None for e in estimates)])
+            if any(estimate.spread is not None for estimate in estimates):
+                columns.append([f"{name} sd", *(estimate.spread for estimate in estimates)])
             if any(estimate.count is not None for estimate in estimates):
                 columns.append([f"{name} n", *(estimate.count for estimate in estimates)])
         text = io.StringIO()
@@ -107,24 +141,32 @@ class Table:
     @property
     def numeric(self) -> list[bool]:
         """Which columns hold no text."""
-        return [not any(isinstance(row[i], str) for row in self.rows) for i in range(len(self.columns))]
+        return [not any(isinstance(row[i], str | Tagged) for row in self.rows) for i in range(len(self.columns))]
 
     def shown(self, cell: Cell) -> tuple[str, list[str]]:
-        """A cell as it is read: its value, and any interval and count."""
+        """A cell as it is read: its value, and its details."""
+        if isinstance(cell, Tagged):
+            return cell.text, [f"({cell.tags})"] if cell.tags else []
         if isinstance(cell, Estimate):
             interval = "[{}, {}]".format(*(self.shown(end)[0] for end in cell.interval)) if cell.interval else ""
             count = f"n={cell.count:,}" if cell.count is not None and cell.value is not None else ""
-            return self.shown(cell.value)[0], [detail for detail in (interval, count) if detail]
+            spread = "" if cell.spread is None else f"±{self.shown(cell.spread)[0]}"
+            return self.shown(cell.value)[0], [detail for detail in (spread, interval, count) if detail]
         if cell is None or isinstance(cell, str):
             return "–" if cell is None else cell, []
         if isinstance(cell, float):
             return f"{round(cell, self.digits) + 0.0:,.{self.digits}f}", []  # adding 0.0 turns -0.000 into 0.000
         return f"{cell:,}", []
 
-    def _lines(self, escape: Callable[[str], str]) -> list[list[str]]:
+    def _written(self, cell: Cell, escape: Callable[[str], str], bold: str, small: str = "{}") -> str:
+        """A cell on one line. `bold` and `small` are format strings for a best value and for details."""
+        value, details = self.shown(cell)
+        text = bold.format(escape(value)) if isinstance(cell, Estimate) and cell.best else escape(value)
+        return f"{text} {small.format(escape(' '.join(details)))}" if details else text
+
+    def _lines(self, escape: Callable[[str], str], bold: str = "{}") -> list[list[str]]:
         """The header and rows as escaped strings, padded so that the columns line up."""
-        rows = [map(self.shown, row) for row in (self.columns, *self.rows)]
-        lines = [[escape(" ".join([value, *details])) for value, details in row] for row in rows]
+        lines = [[self._written(cell, escape, bold) for cell in row] for row in (self.columns, *self.rows)]
         return padded(lines, self.numeric)
 
 
@@ -150,6 +192,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def _plain(cell: Cell) -> Cell:
+    if isinstance(cell, Estimate):
+        return cell.value
+    return cell.text if isinstance(cell, Tagged) else cell
+
+
 def _spreadsheet(cell: Cell) -> Cell:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
@@ -172,6 +220,7 @@ _LATEX = {
     '"': r"\texttt{\char34}",
     "–": "--",
     "−": "$-$",
+    "†": r"$^\dagger$",
 }
 
 

@@ -25,7 +25,7 @@ from edithero_data.render import get_renderer, over_white
 
 log = logging.getLogger(__name__)
 Files = dict[str, Path | bytes]
-_FILES_PER_COMMIT = 100  # the Hub advises against larger commits
+FILES_PER_COMMIT = 100  # the Hub advises against larger commits
 _OURS = re.compile(
     r"(chains|edits|operations|parts|renders|index)/\w+-[0-9a-f]{16}\.parquet|pictures/chain\d+\.png"
 ).fullmatch
@@ -37,6 +37,8 @@ _METRIC_PAGE = (
 
 @dataclass(frozen=True)
 class Published:
+    """Where a push went."""
+
     url: str
     revision: str  # the commit; pass it to `load` to pin this version
     public: bool
@@ -63,8 +65,8 @@ def push(data: PathLike | Dataset, repository: str, *, public: bool = False, met
     from huggingface_hub import HfApi
 
     for name in (repository, metric):
-        if name is not None and not HUB_ID.fullmatch(name):
-            raise EditHeroError(f"{name!r} is not a Hub id. Write it as USER/NAME.")
+        if name is not None:
+            check_hub_id(name)
     dataset = load(data)
     if dataset.folder is None:
         raise EditHeroError(f"{dataset.location.name} is on the Hub, and only a folder can be pushed.")
@@ -75,15 +77,15 @@ def push(data: PathLike | Dataset, repository: str, *, public: bool = False, met
         log.warning("Some of this data is for non-commercial use only. The card says so.")
     api = HfApi()
     # Both are inspected before anything is sent.
-    target = _Repository(api, repository, "dataset", public, MANIFEST)
+    target = HubRepository(api, repository, "dataset", public, MANIFEST)
     script = f"{(metric or '').partition('/')[2]}.py"  # evaluate looks for a script named after the Space
-    space = None if metric is None else _Repository(api, metric, "space", public, script)
+    space = None if metric is None else HubRepository(api, metric, "space", public, script)
     target.check_origin(dataset.origin)
 
     shards = dataset_files(dataset)
     new = [file for file in shards if file not in target.files]
-    for start in track(range(0, len(new), _FILES_PER_COMMIT), "Uploading"):
-        target.commit("Add shards", {file: dataset.folder / file for file in new[start : start + _FILES_PER_COMMIT]})
+    for start in track(range(0, len(new), FILES_PER_COMMIT), "Uploading"):
+        target.commit("Add shards", {file: dataset.folder / file for file in new[start : start + FILES_PER_COMMIT]})
     stale = sorted(filter(_OURS, target.files - {*shards, *files}))
     revision = target.finish(f"Publish {len(dataset.ids(None)):,} chains", files, stale)
     if space is not None:
@@ -92,6 +94,11 @@ def push(data: PathLike | Dataset, repository: str, *, public: bool = False, met
             "Publish the metric", {script: bundled(_METRIC), "README.md": card, "index.html": _METRIC_PAGE}, []
         )
     return Published(target.url, revision, public, None if space is None else space.url)
+
+
+def check_hub_id(name: str) -> None:
+    if not HUB_ID.fullmatch(name):
+        raise EditHeroError(f"{name!r} is not a Hub id. Write it as USER/NAME.")
 
 
 def _description(dataset: Dataset, folder: Path, repository: str) -> Files:
@@ -111,7 +118,7 @@ def _description(dataset: Dataset, folder: Path, repository: str) -> Files:
     return files | {name: folder / name for name in (MANIFEST, *CREDITS) if (folder / name).exists()}
 
 
-class _Repository:
+class HubRepository:
     """A repository that is new, empty, or ours because it has the file `mark`."""
 
     def __init__(self, api: Any, name: str, kind: str, public: bool, mark: str) -> None:

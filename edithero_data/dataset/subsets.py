@@ -13,12 +13,13 @@ import numpy as np
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike, as_record, read_json
 from edithero_data.core.spreadsheet import read_cells
-from edithero_data.dataset.chain import OPERATIONS
+from edithero_data.dataset.chain import FAMILIES, OPERATIONS
 from edithero_data.dataset.reader import Dataset, Names
 
 MINI = "mini"
 # Published results name this subset, so neither these sizes nor the way of choosing may change.
 _MOST_CHAINS, _FEWEST_CHAINS = 55, 12
+_LIKE_AN_ID = re.compile(rf"[{''.join(FAMILIES)}][/\\].", re.IGNORECASE)
 
 
 class Selection(NamedTuple):
@@ -115,7 +116,7 @@ def read_ids(path: Path, known: Collection[str]) -> list[str]:
         words = [word for cell in cells for word in ([cell] if match(cell) else re.split(r"[\s,;]+", cell))]
         named = {id for word in words if (id := match(word))}
         # A mistyped id must never be skipped as a heading or another column.
-        wrong = [word for word in words if not match(word) and re.match(r"[A-Za-z][/\\].", word)]
+        wrong = [word for word in words if not match(word) and _LIKE_AN_ID.match(word)]
         if not named and (found or difflib.get_close_matches(cells[0], known, 1, 0.75)):
             wrong.append(cells[0])
         if wrong:

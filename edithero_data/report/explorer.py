@@ -1,89 +1,67 @@
-"""The data behind the chain explorer: every turn's scores, and pictures of the turns chosen."""
+"""The data behind the chain explorer: every turn's scores and verdicts, and pictures and models of the turns chosen."""
 
 import base64
-import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
+import orjson
 import xxhash
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike, write_bytes
 from edithero_data.core.parallel import map_jobs
-from edithero_data.dataset.reader import Dataset
-from edithero_data.mesh import Image
+from edithero_data.report.changes import KINDS
+from edithero_data.report.choice import choose_rows, rank_turns
 from edithero_data.report.contents import Contents
-from edithero_data.report.entries import BoardEntry, label
-from edithero_data.report.pictures import CHANGED, GONE, ChainPictures, FileLocator, ScoredFiles, chain_rows
-from edithero_data.scoring.results.aggregate import column
+from edithero_data.report.entries import DECIDING_KEYS, PAPER_KEYS, BoardEntry, label
+from edithero_data.report.outputs import CHANGED, GONE, FileLocator, chain_rows
+from edithero_data.report.packs.anonymous import without_folders
+from edithero_data.report.pictures import PLAIN
+from edithero_data.report.turn_data import NO_DATA, AttemptData, DrawnChain, TurnData, draw_chain
+from edithero_data.report.verdicts import CAUSES, turn_verdicts
 
-SIZE = 256  # pixels
-PICTURES = 960  # the most that one page embeds by default; each takes about 10 kB
-_KEYS = ("edit_score", "AF", "IF", "edit_precision", "CC_prev", "CC_0", "AC_prev")
-
-
-@dataclass(frozen=True)
-class Ranking:
-    scores: np.ndarray  # by row: strict edit score, or strict AF on a retexture; NaN if neither is defined
-    worst: list[int]  # rows
-    best: list[int]
-    delivered: np.ndarray  # by row
+PICTURES = 1260  # the most that one page embeds by default; each takes about 6 kB
+MODEL_BYTES = 9_000_000  # likewise, of 3D models
 
 
-def rank_turns(entries: Sequence[BoardEntry]) -> Ranking:
-    """By the mean over these methods. Of equal scores, the turn that damaged more is worse; undelivered ones follow."""
-
-    def mean(columns: list[np.ndarray]) -> np.ndarray:
-        return np.ma.masked_invalid(columns).mean(0).filled(np.nan)
-
-    edit, appearance = ([_column(entry, f"strict_{key}") for entry in entries] for key in ("edit_score", "AF"))
-    scores = mean([np.where(np.isnan(a), b, a) for a, b in zip(edit, appearance)])
-    kept = mean([_column(entry, "CC_prev") for entry in entries])
-    delivered = np.any([entry.result.turns["digest"].is_valid().to_numpy() for entry in entries], 0)
-    worst, best = (np.lexsort((sign * kept, ~delivered, sign * scores)).tolist() for sign in (1, -1))  # NaN sorts last
-    return Ranking(scores, worst, best, delivered)
+class MethodData(TypedDict):
+    name: str
+    seed: int | None  # of the outputs shown, if it has several
+    turns: list[AttemptData]
 
 
-def _column(entry: BoardEntry, name: str) -> np.ndarray:
-    turns = entry.result.turns
-    return column(turns, name) if name in turns.column_names else np.full(len(turns), np.nan)
+class ExplorerData(TypedDict):
+    """What explorer.js reads."""
 
-
-def choose_rows(rankings: Sequence[Ranking], chains: Sequence[slice], room: int) -> set[int]:
-    """At most `room` rows of `chains`: each ranking's worst turns, its best, and a seeded sample of whole chains."""
-    allowed = {row for rows in chains for row in range(rows.start, rows.stop)}
-    if len(allowed) <= room:
-        return allowed
-    chosen: set[int] = set()
-
-    def take(orders: list[list[int]], until: float) -> None:
-        for rows in zip_longest(*orders):
-            for row, ranking in zip(rows, rankings):
-                if len(chosen) >= until:
-                    return
-                if row in allowed and ranking.delivered[row]:
-                    chosen.add(row)
-
-    take([ranking.worst for ranking in rankings], 0.45 * room)
-    take([ranking.best for ranking in rankings], 0.6 * room)
-    for rows in random.Random(0).sample(list(chains), len(chains)):
-        if len(more := chosen.union(range(rows.start, rows.stop))) <= room:
-            chosen = more
-    take([ranking.worst for ranking in rankings], room)
-    return chosen
+    turns: list[TurnData]
+    methods: list[MethodData]
+    labels: list[str]  # of `scores`
+    headline: int  # how many of them come before the factors
+    rankings: list[dict[str, list]]  # of all methods, then of each
+    scripts: dict[str, str]  # by chain, the address of its models if they are not in the page
+    view: int
+    colors: list[str]  # of no mark, then of each kind
 
 
 @dataclass(frozen=True)
 class Explorer:
-    data: dict[str, Any]  # for the page's script
-    pictured: int  # turns
+    data: ExplorerData
+    pictures: dict[str, str]  # addresses, by name
+    assets: dict[str, object]  # the models that the page itself holds
     notices: list[str]
+
+    @property
+    def pictured(self) -> int:
+        return sum("pictures" in turn for turn in self.data["turns"])
+
+    @property
+    def modelled(self) -> int:
+        return sum("model" in turn for turn in self.data["turns"])
 
 
 def build_explorer(
@@ -95,69 +73,96 @@ def build_explorer(
     view: int,
     workers: int | None,
 ) -> Explorer:
-    """With a `folder`, every turn's pictures are written to it. Otherwise some are embedded, and all of `chains`."""
+    """With a `folder`, every turn's pictures and models are written below it. Otherwise some are embedded."""
     entries = contents.methods or contents.entries
     rankings = [rank_turns(entries), *(rank_turns([entry]) for entry in entries)]
     rows = chain_rows(entries[0].result.turns)
     if unknown := [id for id in chains if id not in rows]:
         raise EditHeroError(f"These results have no chain {unknown[0]!r}. Ids look like {next(iter(rows))}.")
-    turns = entries[0].result.turns.select(["chain", "turn", "op", "instruction"]).to_pylist()
-    keys = [key for key in _KEYS if contents.defines(key)]
-    methods: list[dict[str, Any]] = [{"name": entry.name, "turns": _outputs(entry, keys)} for entry in entries]
-
-    held = {id: span for id, span in rows.items() if contents.holds(id)}
-    room = len(turns) if folder else max(PICTURES // (2 + 2 * len(entries)), 12)
-    chosen = choose_rows(rankings, list(held.values()), room)
-    chosen.update(row for id in chains if id in held for row in range(held[id].start, held[id].stop))
+    keys = [key for key in (*DECIDING_KEYS, *PAPER_KEYS, "lpips_edit") if contents.defines(key)]
+    factors = [key for key in CAUSES if contents.defines(key)]
+    data: ExplorerData = {
+        "turns": entries[0].result.turns.select(["chain", "turn", "op", "instruction"]).to_pylist(),
+        "methods": [_method(entry, keys + factors) for entry in entries],
+        "labels": [*map(label, keys), *(key.replace("_", " ").capitalize() for key in factors)],
+        "headline": len(keys),
+        "rankings": [{"scores": _rounded(r.scores), "worst": r.worst, "best": r.best} for r in rankings],
+        "scripts": {},
+        "view": view,
+        "colors": [PLAIN, *KINDS.values()],
+    }
+    turns, held = data["turns"], {id: span for id, span in rows.items() if contents.holds(id)}
+    asked = [row for id in chains if id in held for row in range(held[id].start, held[id].stop)]
+    room = len(turns) if folder else max(PICTURES // (1 + 4 * len(entries)), 12)
+    chosen = list(dict.fromkeys(asked + choose_rows(rankings, list(held.values()), room)))
     wanted = defaultdict(list)
     for row in sorted(chosen):
         wanted[turns[row]["chain"]].append(turns[row]["turn"])
+
+    assets: dict[str, object] = {}
     pictures: dict[str, str] = {}
-    for id, drawn, files in _draw_chains(contents, entries, wanted, submissions, view, workers):
-        pictures |= {name: _address(name, data, folder) for name, data in files.items()}
-        for turn, (truth, *outputs) in zip(wanted[id], drawn):
-            turns[rows[id].start + turn - 1] |= truth
-            for method, output in zip(methods, outputs):
-                method["turns"][rows[id].start + turn - 1] |= output
-    for turn in turns:
-        if turn["chain"] not in held:
-            turn["note"] = "No pictures: the chain is not in the dataset as it was scored."
-    data = {
-        "turns": turns,
-        "methods": methods,
-        "labels": [label(key) for key in keys],
-        "rankings": [{"scores": _rounded(r.scores), "worst": r.worst, "best": r.best} for r in rankings],
-        "pictures": dict(sorted(pictures.items())),
-        "unpictured": "This turn's pictures are not embedded. To get them, make the report with --chain or --all.",
-    }
-    notices = _notices(contents, entries, methods, turns, len(rows) - len(held))
-    return Explorer(data, sum("truth" in turn for turn in turns), notices)
+    needs: dict[int, set[str]] = {}
+    for drawn in _draw_chains(contents, entries, wanted, submissions, view, workers):
+        for turn, (truth, attempts) in drawn.turns.items():
+            row = rows[drawn.id].start + turn - 1
+            turns[row].update(truth)
+            needs[row] = drawn.needs.get(turn, set())
+            for method, attempt in zip(data["methods"], attempts):
+                method["turns"][row].update(attempt)
+        pictures |= {name: _address(name, picture, folder) for name, picture in drawn.pictures.items()}
+        if folder is None:
+            assets |= drawn.assets
+        else:  # a page opened from a disk may load scripts, but may not fetch data
+            script = b"addAssets(%b);" % orjson.dumps(drawn.assets)
+            data["scripts"][drawn.id] = f"models/{xxhash.xxh3_64_hexdigest(script)}.js"
+            write_bytes(folder / data["scripts"][drawn.id], script)
+    if folder is None:
+        assets = _keep_models(data, assets, [(row, needs[row]) for row in chosen], set(asked))
+    for turn_data in turns:
+        if turn_data["chain"] not in held:
+            turn_data["note"] = NO_DATA
+    return Explorer(data, dict(sorted(pictures.items())), assets, _notices(contents, data))
 
 
 def _rounded(values: np.ndarray) -> list[float | None]:
-    return [None if value != value else value for value in values.round(3).tolist()]
+    return [None if np.isnan(value) else value for value in values.round(3).tolist()]
 
 
-def _outputs(entry: BoardEntry, keys: list[str]) -> list[dict[str, Any]]:
-    columns = [_rounded(_column(entry, key)) for key in keys]
-    outputs = []
-    rows = entry.result.turns.select(["status", "reason", "warning", "edit_score", "IF_add", "IF_remove"]).to_pylist()
-    for index, row in enumerate(rows):
+def _method(entry: BoardEntry, keys: list[str]) -> MethodData:
+    columns = [_rounded(entry.values(key)[0]) for key in keys]
+    rows = entry.result.turns.select(["status", "reason", "warning"]).to_pylist()
+    turns: list[AttemptData] = []
+    for row, verdict, *scores in zip(rows, turn_verdicts(entry), *columns):
+        turns.append({"scores": scores, "verdict": verdict})
         problem = row["warning"] if row["status"] == "delivered" else f"{row['status'].capitalize()}: {row['reason']}."
-        if row["edit_score"] == 0 and row["IF_add"] is None and row["IF_remove"] is None:  # the overlay may look right
-            problem = f"It scores 0 because its input left too little of the change to measure. {problem or ''}".strip()
-        outputs.append({"scores": [values[index] for values in columns]} | ({"problem": problem} if problem else {}))
-    return outputs
+        if problem:
+            turns[-1]["problem"] = without_folders(problem)  # pages get published
+    return {"name": entry.name, "seed": entry.seeds[0] if len(entry.seeds) > 1 else None, "turns": turns}
 
 
-def _address(name: str, data: bytes, folder: Path | None) -> str:
+def _address(name: str, picture: bytes, folder: Path | None) -> str:
     if folder is None:
-        return f"data:image/webp;base64,{base64.b64encode(data).decode()}"
-    write_bytes(folder / f"{name}.webp", data)
-    return f"{folder.name}/{name}.webp"
+        return f"data:image/webp;base64,{base64.b64encode(picture).decode()}"
+    address = f"pictures/{name[0]}/{name}.webp"  # the Hub takes at most 10,000 files in a folder
+    write_bytes(folder / address, picture)
+    return address
 
 
-_Drawn = tuple[str, list[list[dict[str, Any]]], dict[str, bytes]]  # a chain; by turn, truth then methods; files
+def _keep_models(
+    data: ExplorerData, assets: dict[str, object], needs: list[tuple[int, set[str]]], asked: set[int]
+) -> dict[str, object]:
+    """The assets of the rows that fit, in the order given. The other rows keep only their pictures."""
+    kept: set[str] = set()
+    used = 0
+    for row, names in needs:
+        size = sum(len(orjson.dumps(assets[name])) for name in names - kept)
+        if row in asked or used + size <= MODEL_BYTES:
+            kept, used = kept | names, used + size
+        else:
+            data["turns"][row].pop("model", None)
+            for method in data["methods"]:
+                method["turns"][row].pop("models", None)
+    return {name: assets[name] for name in sorted(kept)}
 
 
 def _draw_chains(
@@ -167,62 +172,34 @@ def _draw_chains(
     submissions: Iterable[PathLike],
     view: int,
     workers: int | None,
-) -> Iterator[_Drawn]:
+) -> Iterator[DrawnChain]:
     if contents.dataset is not None:
-        sources = FileLocator(entries, contents.dataset, submissions)
-        jobs = [(id, turns, sources.deliveries(id)) for id, turns in wanted.items()]
-        many = sum(map(len, wanted.values())) * len(entries) > 2 * PICTURES  # enough to repay starting processes
-        draw: Callable[[Any], _Drawn] = partial(_draw_chain, contents.dataset, view)
+        locator = FileLocator(entries, contents.dataset, submissions)
+        jobs = [(id, turns, locator.deliveries(id)) for id, turns in wanted.items()]
+        many = sum(map(len, wanted.values())) * len(entries) > 250  # enough to repay starting processes
+        draw = partial(draw_chain, contents.dataset, view)
         yield from (drawn for _, drawn in map_jobs(draw, jobs, workers=workers, processes=many, label="Drawing"))
 
 
-def _draw_chain(dataset: Dataset, view: int, job: tuple[str, list[int], list[ScoredFiles]]) -> _Drawn:
-    id, turns, deliveries = job
-    files: dict[str, bytes] = {}
-
-    def stored(picture: np.ndarray | None) -> str | None:
-        if picture is None:
-            return None
-        name = xxhash.xxh3_64_hexdigest(picture.tobytes())
-        if name not in files:
-            files[name] = Image.from_pixels(picture, "WEBP", quality=82, method=0).data
-        return name
-
-    drawn: list[list[dict[str, Any]]] = []
-    try:
-        pictures_of = ChainPictures(dataset, id, deliveries, view, SIZE)
-        for turn in turns:
-            before, target, shots = pictures_of.turn(turn)
-            outputs = [{"pictures": [stored(shot.output), stored(shot.overlay)], "note": shot.note} for shot in shots]
-            drawn.append([{"truth": [stored(before), stored(target)]}, *outputs])
-    except (EditHeroError, OSError) as error:  # the dataset is damaged, or its server cannot be reached
-        drawn += [[{"note": f"No pictures: {error}"}] for _ in turns[len(drawn) :]]
-    return id, drawn, files
-
-
-def _notices(
-    contents: Contents, entries: list[BoardEntry], methods: list[dict], turns: list[dict], absent: int
-) -> list[str]:
+def _notices(contents: Contents, data: ExplorerData) -> list[str]:
+    """None names a folder, since pages get published."""
     if contents.dataset is None:
-        location = entries[0].summary["dataset"]["location"]
-        return [f"There are no pictures, because the dataset is no longer at {location}. Name it with --data."]
+        return ["There are no pictures, because the dataset is no longer where it was scored. Name it with --data."]
     notices = []
-    if absent:
+    if absent := {turn["chain"] for turn in data["turns"] if turn.get("note") == NO_DATA}:
         notices.append(
-            f"The dataset {contents.dataset.location.name} lacks {absent:,} of the chains as they were scored, "
+            f"The dataset lacks {len(absent):,} of the chains as they were scored, or could not be read, "
             "so those have no pictures. Name the right one with --data."
         )
-    notices += [turn["note"] for turn in turns if "note" in turn and contents.holds(turn["chain"])][:1]
-    for method in methods:
-        notes = Counter(output.get("note") for output in method["turns"])
-        if notes[GONE]:
-            notices.append(
-                f"{method['name']} lacks pictures for {notes[GONE]:,} of the turns shown, because its files are gone. "
-                "If they have moved, name their folder with --submission."
-            )
-        if notes[CHANGED]:
-            notices.append(
-                f"{method['name']} lacks pictures for {notes[CHANGED]:,} of the turns shown, because its files have "
-                "changed since they were scored. Score it again."
-            )
+    remedies = {
+        GONE: "are gone. If they have moved, name their folder with --submission.",
+        CHANGED: "have changed since they were scored. Score it again.",
+    }
+    for method in data["methods"]:
+        notes = Counter(attempt.get("note") for attempt in method["turns"])
+        for note, remedy in remedies.items():
+            if notes[note]:
+                notices.append(
+                    f"{method['name']} lacks pictures for {notes[note]:,} of the turns shown: its files {remedy}"
+                )
     return notices

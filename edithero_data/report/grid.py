@@ -1,20 +1,26 @@
-"""One chain as a figure for a paper: a column for each turn, and a row for the target and each method."""
+"""One chain with each method's outputs: a grid of turns by methods, or an animation with a frame for each turn."""
 
 import logging
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
+
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike
 from edithero_data.dataset.chain import caption
+from edithero_data.dataset.display import view_camera
 from edithero_data.dataset.reader import Dataset
 from edithero_data.report import style
-from edithero_data.report.contents import find_dataset
-from edithero_data.report.entries import Results, load_entries
-from edithero_data.report.explorer import rank_turns
-from edithero_data.report.overlay import KINDS
-from edithero_data.report.pictures import ChainPictures, FileLocator, chain_rows
-from edithero_data.report.sheets import Tile, check_size, sheet
+from edithero_data.report.changes import KINDS
+from edithero_data.report.choice import turn_scores
+from edithero_data.report.contents import find_dataset, holds
+from edithero_data.report.entries import BoardEntry, Results, label, load_entries
+from edithero_data.report.outputs import FileLocator, chain_rows
+from edithero_data.report.pictures import ChainPictures, Drawing, framing, state_points
+from edithero_data.report.plots import short_names
+from edithero_data.report.sheets import ANIMATIONS, Tile, animate, check_size, cropped, sheet
+from edithero_data.report.verdicts import turn_verdicts
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +40,9 @@ def write_grid(
     """Draw one chain with a column for each turn, and a row for the target and each method.
 
     Args:
-        results: Results, or the folders that hold them, in the order of the rows.
+        results: Results, the folders that hold them, or packs, in the order of the rows.
         chain: The chain's id.
-        out: A .png, .pdf or .svg file.
+        out: A .png, .pdf or .svg file for a grid, or a .gif or .webp file for an animation.
         data: The dataset, if it has moved since scoring.
         turns: Only these turns, counted from 1.
         overlay: Show each method's changes in place of its output.
@@ -50,41 +56,70 @@ def write_grid(
     Example:
         >>> write_grid(["results/mine", "results/theirs"], "G/wagon_s0", "grid.pdf")
     """
-    check_choice("figure format", Path(out).suffix.lower().lstrip("."), style.FORMATS)
+    kind = Path(out).suffix.lower().lstrip(".")
+    check_choice("picture format", kind, (*style.FORMATS, *ANIMATIONS))
     entries = load_entries(results)
-    dataset = find_dataset(entries, data)
-    if dataset is None:
-        raise EditHeroError(f"The dataset is no longer at {entries[0].summary['dataset']['location']}. Use --data.")
+    dataset = scored_dataset(entries, data, [chain])
     truth = dataset[chain]
-    for entry in entries:
-        if entry.summary["chains"].get(chain) != truth.hash:
-            raise EditHeroError(f"{entry.name} was not scored on {chain} as it is in {dataset.location.name}.")
     turns = sorted(set(turns)) or range(1, len(truth) + 1)
     if wrong := [turn for turn in turns if not 1 <= turn <= len(truth)]:
         raise EditHeroError(f"Chain {chain} has turns 1 to {len(truth)}, not {wrong[0]}.")
     check_size((len(turns) + 1) * (len(entries) + 1), size)
 
-    spans = [chain_rows(entry.result.turns)[chain] for entry in entries]
-    scores = [rank_turns([entry]).scores[span] for entry, span in zip(entries, spans)]
-    pictures_of = ChainPictures(
-        dataset, chain, FileLocator(entries, dataset, submissions).deliveries(chain), view, size
+    source = ChainPictures(truth, FileLocator(entries, dataset, submissions).deliveries(chain))
+    camera = framing(view_camera(truth, view, size), state_points([state.mesh for state in truth.states()]), 0.08)
+    start, first_rows = (
+        Drawing(truth.state(0).mesh, truth).picture(camera),
+        [chain_rows(e.result.turns)[chain].start for e in entries],
     )
-    rows: list[list[Tile]] = [[("", "")] for _ in range(len(entries) + 1)]
-    rows[0] = [(pictures_of.true_picture(0), caption(truth, 0))]
+    captions = [turn_captions(entry) for entry in entries]
+    columns: list[list[Tile]] = [[(start, ""), *((start if kind in ANIMATIONS else "", "") for _ in entries)]]
     for turn in turns:
-        _, target, shots = pictures_of.turn(turn)
-        rows[0].append((target, caption(truth, turn)))
-        for row, shot, entry, span, values in zip(rows[1:], shots, entries, spans, scores):
-            picture = shot.overlay if overlay else shot.output
-            score = values[turn - 1]
-            name = "AF" if truth.turns[turn - 1].op == "retexture" else "edit score"
+        drawn, attempts = source.turn(turn)
+        columns.append([(drawn.target.picture(camera), "")])
+        for attempt, entry, row, words in zip(attempts, entries, first_rows, captions):
+            picture = attempt.changes_picture(camera) if overlay else attempt.output and attempt.output.picture(camera)
             if picture is not None:
-                row.append((picture, f"{name} {score:.2f}" if score == score else ""))
+                columns[-1].append((picture, words[row + turn - 1]))
             else:
-                row.append((shot.note or entry.result.turns["status"][span.start + turn - 1].as_py(), ""))
-                if shot.note:
-                    log.warning("%s, turn %d. %s", entry.name, turn, shot.note)
-    labels = ["Target", *(entry.name for entry in entries)]
-    notice = entries[0].summary["dataset"]["notice"] or ""
-    style.save_figure(sheet(rows, size=size, labels=labels, notice=notice, legend=KINDS if overlay else {}), out)
+                columns[-1].append((attempt.note or entry.result.turns["status"][row + turn - 1].as_py(), ""))
+                if attempt.note:
+                    log.warning("%s, turn %d. %s", entry.name, turn, attempt.note)
+    columns = cropped(columns)
+    names, titles = ["Target", *drawn_names(entries)], [caption(truth, turn) for turn in (0, *turns)]
+    options: dict = {"notice": entries[0].summary["dataset"]["notice"] or "", "legend": KINDS if overlay else {}}
+    if kind in ANIMATIONS:
+        frames = [[(tile, f"{name}\n{words}") for (tile, words), name in zip(column, names)] for column in columns]
+        animate(frames, out, size, titles, **options)
+    else:
+        rows = [list(row) for row in zip(*columns)]
+        rows[0] = [(picture, title) for (picture, _), title in zip(rows[0], titles)]
+        style.save_figure(sheet(rows, size=size, labels=names, **options), out)
     return Path(out)
+
+
+def scored_dataset(entries: list[BoardEntry], data: PathLike | Dataset | None, chains: Iterable[str]) -> Dataset:
+    """The dataset, which must hold these chains just as every entry was scored on them."""
+    dataset = find_dataset(entries, data)
+    if dataset is None:
+        raise EditHeroError(f"The dataset is no longer at {entries[0].summary['dataset']['location']}. Use --data.")
+    for chain in chains:
+        dataset.listing(chain)  # names the closest ids if there is no such chain
+        for entry in entries:
+            if not holds(dataset, entry, chain):
+                raise EditHeroError(f"{entry.name} was not scored on {chain} as it is in {dataset.location.name}.")
+    return dataset
+
+
+def drawn_names(entries: list[BoardEntry]) -> list[str]:
+    """Short names, with the seed whose outputs are drawn where there are several."""
+    names = short_names([entry.name for entry in entries], 24)
+    return [name if len(e.seeds) == 1 else f"{name} (seed {e.seeds[0]})" for name, e in zip(names, entries)]
+
+
+def turn_captions(entry: BoardEntry) -> list[str]:
+    """Each row's deciding score, and its verdict on a second line."""
+    return [
+        "" if np.isnan(score) else f"{label(key)} {score:.2f}\n{verdict}"
+        for score, key, verdict in zip(*turn_scores(entry), turn_verdicts(entry))
+    ]

@@ -10,19 +10,20 @@ from matplotlib.markers import MarkerStyle
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike, claim_folder, write_bytes
-from edithero_data.core.pages import render_page
+from edithero_data.core.pages import render_page, report_files
 from edithero_data.core.tables import counted
 from edithero_data.core.version import __version__
 from edithero_data.dataset.chain import OPERATIONS
 from edithero_data.dataset.reader import Dataset
 from edithero_data.report import style
+from edithero_data.report.boards import boards
+from edithero_data.report.changes import KINDS
 from edithero_data.report.contents import Contents, load_contents
 from edithero_data.report.entries import BoardEntry, Results
 from edithero_data.report.explorer import build_explorer
-from edithero_data.report.overlay import KINDS
 from edithero_data.report.paper import save_paper
 from edithero_data.report.plots import all_plots, figure_of, look
-from edithero_data.report.summaries import all_tables
+from edithero_data.report.summaries import all_tables, leads_name
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +40,13 @@ def write_report(
     paper: PathLike | None = None,
     published: bool = False,
     baselines: bool | None = None,
+    verify: bool | None = None,
     workers: int | None = None,
 ) -> Path:
     """Write a report: a leaderboard, plots, and each turn's pictures, in one page that works offline.
 
     Args:
-        results: Results, or the folders that hold them.
+        results: Results, the folders that hold them, or packs. Seeds of one method are pooled.
         out: The page. With `all_turns`, a folder.
         data: The dataset, if it has moved since scoring.
         all_turns: Draw every turn. By default the page holds the worst, the best and a sample.
@@ -53,7 +55,8 @@ def write_report(
         view: The pictures' camera, from 0 to 3.
         paper: A folder that also gets the tables and plots as files.
         published: Add the authors' figures as a table of their own.
-        baselines: Score the no-op and the oracle in full. By default, only if that is quick.
+        baselines: Score the baselines in full. By default the no-op and the oracle are, if that is quick.
+        verify: Score the packs again. By default those are that `verify` has not seen, if that is quick.
         workers: Chains at a time. By default, one per core.
 
     Returns:
@@ -68,12 +71,12 @@ def write_report(
         raise EditHeroError(f"{out} must be an .html file. Use --all for a folder, or --paper for tables and plots.")
     if view not in range(4):
         raise EditHeroError(f"There are views 0 to 3, not {view}.")
-    contents = load_contents(results, data, baselines, workers)
+    contents = load_contents(results, data, baselines, verify, workers)
     if all_turns:
         page = claim_folder(page.with_suffix("") if is_page else page, "report") / "index.html"
     if paper is not None:
         claim_folder(paper, "paper")  # before the slow work
-    folder = page.with_name("pictures") if all_turns else None
+    folder = page.parent if all_turns else None
     explorer = build_explorer(
         contents, folder=folder, chains=_listed(chains), submissions=_listed(submissions), view=view, workers=workers
     )
@@ -91,6 +94,7 @@ def write_report(
         hosts=len(contents.entries[0].result.turns["host"].unique()),
         notices=notices,
         tables=tables,
+        boards=[(board, leads_name(board)) for board in boards(contents)],
         plots=[(plot, style.inline_svg(figure_of(contents, plot, False), plot.title)) for plot in all_plots(contents)],
         legend=[_legend_item(contents, entry) for entry in contents.shown],
         explorer=explorer,
@@ -101,8 +105,9 @@ def write_report(
         version=__version__,
     )
     write_bytes(page, html.encode())
-    for stale in folder.glob("[0-9a-f]" * 16 + ".webp") if folder else ():
-        if stale.stem not in explorer.data["pictures"]:
+    if folder is not None:
+        used = {folder / address for address in (*explorer.pictures.values(), *explorer.data["scripts"].values())}
+        for stale in set(report_files(folder)) - {page, *used}:
             stale.unlink()
     for notice in notices:
         if notice != starter:

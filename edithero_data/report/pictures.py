@@ -1,163 +1,172 @@
-"""Draws targets and outputs under one camera. An output is drawn only if its file is the one that was scored."""
+"""Draws a chain's true states, each method's outputs, and the changes that it made."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from edithero_data.core.cache import Cache
 from edithero_data.core.errors import EditHeroError
-from edithero_data.core.files import PathLike
-from edithero_data.dataset.display import view_camera
-from edithero_data.dataset.reader import Dataset
-from edithero_data.render.masks import edit_masks
-from edithero_data.render.raster.renderer import RasterRenderer
-from edithero_data.report.entries import BoardEntry
-from edithero_data.report.overlay import changed_cells, draw_overlay, recolored_pixels
+from edithero_data.dataset.chain import Chain
+from edithero_data.mesh import Mesh
+from edithero_data.render.cameras import Camera
+from edithero_data.render.raster.renderer import Buffers, RasterRenderer, buffers
+from edithero_data.report.changes import KINDS, Changes, Marks, Surface, find_changes
+from edithero_data.report.outputs import ScoredFiles, ScoredOutputs
 from edithero_data.scoring.metrics.truth import Truth
-from edithero_data.scoring.settings import Settings
-from edithero_data.scoring.submission.delivery import Output, TrueOutput, submitted_outputs
-from edithero_data.scoring.submission.files import OutputFile, with_readable_textures
-from edithero_data.scoring.submission.layout import ChainFiles, Submission, open_submission
+from edithero_data.scoring.submission.delivery import Output, TrueOutput
 
-GONE = "No picture: the scored file is gone."
-CHANGED = "No picture: the file has changed since it was scored."
-NO_PREVIOUS = "No overlay: the previous turn's file is gone or has changed."
+log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class ScoredFiles:
-    """What one method handed in for one chain, and where it may be now. Small enough to send to a worker."""
-
-    digests: list[str | None]  # by turn, from 1; None where undelivered
-    places: list[ChainFiles]
-    settings: Settings
+UNREADABLE = "No picture: the file could not be read or drawn."
+NO_INPUT = "No changes are marked: the previous turn's file is gone or has changed."
+PLAIN = "#e4e6ea"  # of a surface without a mark
+_COLORS = np.array([list(bytes.fromhex(color[1:])) for color in (PLAIN, *KINDS.values())], np.float32)
 
 
-@dataclass(frozen=True)
-class OutputPictures:
-    output: np.ndarray | None = None  # RGBA
-    overlay: np.ndarray | None = None
-    note: str | None = None  # why a delivered turn lacks a picture
+class Drawing:
+    """One mesh, and what has been drawn of it."""
+
+    def __init__(self, mesh: Mesh, chain: Chain) -> None:
+        self.mesh, self.surface = mesh, Surface(mesh, chain)
+        self._pictures: dict[Camera, np.ndarray] = {}
+        self._buffers: dict[Camera, Buffers] = {}
+
+    def picture(self, camera: Camera) -> np.ndarray:
+        """(H, W, 4) uint8."""
+        if camera not in self._pictures:
+            self._pictures[camera] = RasterRenderer().render(self.mesh, [camera])[0]
+        return self._pictures[camera]
+
+    def marked(self, camera: Camera, marks: Marks | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each pixel's (H, W) depth and kind of mark, and its (H, W, 3) shaded colour."""
+        if camera not in self._buffers:
+            self._buffers[camera] = buffers(self.mesh, camera)
+        seen = self._buffers[camera]
+        kinds = np.zeros(seen.depth.shape, np.uint8)
+        y, x = np.nonzero(np.isfinite(seen.depth))
+        if marks is not None:
+            across, down = (np.array([x, y]) + 0.5 - camera.size / 2) / camera.focal
+            rays = np.outer(across, camera.right) - np.outer(down, camera.up) - camera.back
+            kinds[y, x] = marks.at(camera.eye + rays * seen.depth[y, x, None])
+        light = (0.75 * np.array(camera.back) + 0.6 * np.array(camera.up) - 0.28 * np.array(camera.right)).astype("f4")
+        colors = np.zeros((*kinds.shape, 3), np.uint8)
+        colors[y, x] = _COLORS[kinds[y, x]] * (0.62 + 0.38 * np.maximum(seen.normal[y, x] @ light, 0))[:, None]
+        return seen.depth, kinds, colors
 
 
-class FileLocator:
-    """Finds each result's files: where they were scored, or in `submissions`, told apart by their content."""
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """One method at one turn. An undelivered turn has neither an output nor a note."""
 
-    def __init__(self, entries: Sequence[BoardEntry], dataset: Dataset, submissions: Iterable[PathLike] = ()) -> None:
-        ids = dataset.ids(None)
-        extra = [open_submission(path, ids) for path in submissions]
-        self._entries, self._rows = entries, [chain_rows(entry.result.turns) for entry in entries]
-        self._places = [[*_if_there(entry.summary["submission"], ids), *extra] for entry in entries]
+    turn: "DrawnTurn"
+    input: Drawing | None = None
+    output: Drawing | None = None
+    note: str | None = None  # why a delivered turn lacks one of them
 
-    def deliveries(self, chain_id: str) -> list[ScoredFiles]:
-        """One for each entry."""
-        return [
-            ScoredFiles(
-                entry.result.turns["digest"][rows[chain_id]].to_pylist(),
-                [place.chains[chain_id] for place in places if chain_id in place.chains],
-                Settings(**entry.summary["settings"]),
-            )
-            for entry, places, rows in zip(self._entries, self._places, self._rows)
-        ]
+    @cached_property
+    def changes(self) -> Changes | None:
+        if self.input is None or self.output is None:
+            return None
+        meshes = self.turn.before, self.turn.target, self.input, self.output
+        return find_changes(self.turn.op, self.turn.slots, *(drawing.surface for drawing in meshes))
+
+    def changes_picture(self, camera: Camera) -> np.ndarray | None:
+        """(H, W, 4) uint8: the output in grey with its marks, and in stripes what it lacks.
+
+        Stripes never cover a mark, so a misplaced part stays in sight beside the place where it belongs.
+        """
+        if self.changes is None or self.output is None:
+            return None
+        depth, kinds, colors = self.output.marked(camera, self.changes.output)
+        alpha = np.isfinite(depth) * np.uint8(255)
+        for drawing, marks in ((self.input, self.changes.input), (self.turn.target, self.changes.target)):
+            if drawing is not None and marks is not None:
+                its_depth, its_kinds, its_colors = drawing.marked(camera, marks)
+                shown = (its_kinds > 0) & (its_depth < depth) & (kinds == 0)
+                stripes = np.add(*np.nonzero(shown)) // max(camera.size // 110, 2) % 2 == 0
+                colors[shown] = np.where(stripes[:, None], its_colors[shown], its_colors[shown] * 0.4 + 150)
+                alpha[shown] = 255
+        return np.dstack([colors, alpha])
 
 
-def _if_there(path: str | None, ids: list[str]) -> list[Submission]:
-    try:
-        return [] if path is None else [open_submission(path, ids)]
-    except (EditHeroError, OSError):
-        return []  # each of its turns then says that its file is gone
+@dataclass(frozen=True, eq=False)
+class DrawnTurn:
+    op: str
+    slots: tuple[str, ...]
+    before: Drawing
+    target: Drawing
 
-
-def chain_rows(turns: Any) -> dict[str, slice]:
-    """Each chain's rows of a result."""
-    rows = zip(*(turns[name].to_pylist() for name in ("chain", "turn", "length")))
-    return {id: slice(row, row + length) for row, (id, turn, length) in enumerate(rows) if turn == 1}
+    @cached_property
+    def edit_box(self) -> np.ndarray:
+        """(2, 3) corners around the named slots, before and after."""
+        nodes = [node for state in (self.before, self.target) for node in state.mesh.nodes]
+        corners = np.concatenate([n.bounds for n in nodes if n.name in self.slots] or [n.bounds for n in nodes])
+        return np.array([corners.min(0), corners.max(0)])
 
 
 class ChainPictures:
-    """Pictures of one chain. Ask for its turns in order: it then reads each file once."""
+    """Ask for a chain's turns in order: it then reads and draws each file once."""
 
-    def __init__(self, dataset: Dataset, chain_id: str, deliveries: list[ScoredFiles], view: int, size: int) -> None:
-        self._truth = Truth(dataset[chain_id], cache=Cache())
-        self._camera = view_camera(self._truth.chain, view, size)
-        self._finders = [_ScoredOutputs(self._truth, delivery) for delivery in deliveries]
-        self._pictures: dict[str, np.ndarray] = {}
+    def __init__(self, chain: Chain, deliveries: list[ScoredFiles]) -> None:
+        self._chain, self._truth = chain, Truth(chain)
+        self._methods = [ScoredOutputs(self._truth, delivery) for delivery in deliveries]
+        self._drawings: dict[str, Drawing] = {}
 
-    def true_picture(self, turn: int) -> np.ndarray:
-        return self._picture(TrueOutput(self._truth, turn))
+    def turn(self, turn: int) -> tuple[DrawnTurn, list[Attempt]]:
+        """The truth, and each method's attempt."""
+        recent, self._drawings = self._drawings, {}
 
-    def turn(self, turn: int) -> tuple[np.ndarray, np.ndarray, list[OutputPictures]]:
-        """The true states before and after, and each method's shot."""
-        picture = self._picture
-        before, target = (TrueOutput(self._truth, state) for state in (turn - 1, turn))
-        edit = self._truth.chain.turns[turn - 1]
-        mask = edit_masks(before.mesh, target.mesh, edit.slots, [self._camera])[0] if edit.op == "retexture" else None
+        def drawing(output: Output) -> Drawing:
+            key = str(output.identity)
+            if key not in self._drawings:
+                self._drawings[key] = recent.get(key) or Drawing(output.mesh, self._chain)
+            return self._drawings[key]
 
-        def shot(finder: _ScoredOutputs) -> OutputPictures:
-            if finder.delivery.digests[turn - 1] is None:
-                return OutputPictures()
-            previous = before if turn == 1 or finder.delivery.settings.reset else finder.find(turn - 1)
-            output = finder.find(turn)
+        edit = self._chain.turns[turn - 1]
+        truth = DrawnTurn(edit.op, edit.slots, *(drawing(TrueOutput(self._truth, state)) for state in (turn - 1, turn)))
+
+        def attempt(method: ScoredOutputs) -> Attempt:
+            if method.delivery.digests[turn - 1] is None:
+                return Attempt(truth)
+            previous = None if turn == 1 or method.delivery.settings.reset else method.find(turn - 1)
+            output = method.find(turn)
             if isinstance(output, str):
-                return OutputPictures(note=output)
-            drawn = picture(output)
+                return Attempt(truth, note=output)
             if isinstance(previous, str):
-                return OutputPictures(drawn, note=NO_PREVIOUS)
-            pixels = None if mask is None else recolored_pixels(drawn, picture(previous), picture(target), mask)
-            cells = changed_cells(self._truth, turn, output.cells, previous.cells)
-            return OutputPictures(drawn, draw_overlay(drawn, cells, self._truth.grid, self._camera, pixels))
+                return Attempt(truth, None, drawing(output), NO_INPUT)
+            return Attempt(truth, truth.before if previous is None else drawing(previous), drawing(output))
 
-        shots = []
-        for finder in self._finders:
+        attempts = []
+        for method in self._methods:
             try:
-                shots.append(shot(finder))
-            except (EditHeroError, OSError) as error:  # such as a mesh that was scored but is too large to draw
-                shots.append(OutputPictures(note=f"No picture: {error}"))
-        return picture(before), picture(target), shots
-
-    def _picture(self, output: Output) -> np.ndarray:
-        key = str(output.identity)
-        if key not in self._pictures:
-            self._pictures[key] = RasterRenderer().render(output.mesh, [self._camera])[0]
-        return self._pictures[key]
+                attempts.append(attempt(method))
+            except (EditHeroError, OSError) as error:
+                log.warning("%s, turn %d has no picture: %s", self._chain.id, turn, error)
+                attempts.append(Attempt(truth, note=UNREADABLE))
+        return truth, attempts
 
 
-class _ScoredOutputs:
-    """One method's outputs for one chain, each as it was scored or else the reason why not."""
+def box_corners(box: np.ndarray) -> np.ndarray:
+    """(8, 3) from a (2, 3) box."""
+    return np.array([[x, y, z] for x in box[:, 0] for y in box[:, 1] for z in box[:, 2]])
 
-    def __init__(self, truth: Truth, delivery: ScoredFiles) -> None:
-        self._truth, self.delivery = truth, delivery
-        self._last: dict[int, Output | str] = {}
 
-    def find(self, turn: int) -> Output | str:
-        if turn not in self._last:
-            self._last = {turn: self._search(turn)}
-        return self._last[turn]
+def framing(camera: Camera, points: np.ndarray, margin: float) -> Camera:
+    """The camera turned and zoomed on the spot, so that (N, 3) points fill its view but for a share `margin`."""
+    for _ in range(2):  # turning changes how they project
+        seen = camera.project(points)[:, :2]
+        across, down = ((seen.min(0) + seen.max(0)) / 2 - camera.size / 2) / camera.focal
+        back = camera.back - across * np.array(camera.right) + down * np.array(camera.up)
+        right = np.cross(camera.up, back)
+        back, right = back / np.linalg.norm(back), right / np.linalg.norm(right)
+        axes = (tuple(axis.tolist()) for axis in (right, np.cross(back, right), back))
+        zoom = (1 - margin) * camera.size / max(np.ptp(seen, axis=0).max(), 1.0)
+        camera = replace(camera, **dict(zip(("right", "up", "back"), axes)), focal=float(camera.focal * zoom))
+    return camera
 
-    def _search(self, turn: int) -> Output | str:
-        digest, settings = self.delivery.digests[turn - 1], self.delivery.settings
-        if digest in (hashes := self._truth.chain.state_hashes):  # a baseline, scored without files
-            return TrueOutput(self._truth, hashes.index(digest))
-        places = [files for files in self.delivery.places if turn in files.names]
-        if settings.frame != "chain" or settings.align:
-            return self._placed.get(turn) or (CHANGED if places else GONE)
-        for files in places:
-            file = OutputFile(files.tree, files.names[turn])
-            if file.digest == digest:
-                return Output(self._truth, lambda: with_readable_textures(file.mesh), file.digest)  # noqa: B023
-        return CHANGED if places else GONE
 
-    @cached_property
-    def _placed(self) -> dict[int, Output]:
-        """Outputs mapped into the chain's frame. That can depend on earlier files, so the first change ends it."""
-        found = {}
-        for files in self.delivery.places:
-            outputs = submitted_outputs(self._truth, files, self.delivery.settings)
-            for turn, (output, digest) in enumerate(zip(outputs, self.delivery.digests), 1):
-                if not isinstance(output, Output) or output.digest != digest:
-                    break
-                found[turn] = output
-        return found
+def state_points(meshes: list[Mesh]) -> np.ndarray:
+    """(N, 3) vertices that stand for these meshes when a camera is fitted."""
+    primitives = dict.fromkeys(p for mesh in meshes for p in mesh.primitives)
+    return np.concatenate([p.positions[p.faces.ravel()[:: 1 + len(p.faces) // 5000]] for p in primitives])

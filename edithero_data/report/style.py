@@ -25,7 +25,7 @@ MARKERS = "osD^vPX*"  # one more than the colours, so that 56 series all differ
 PAGE, INK, MUTED, LINE = "#ffffff", "#1b2028", "#5b6472", "#dde1e7"
 _THEME = {PAGE: "var(--page)", INK: "var(--ink)", MUTED: "var(--muted)", LINE: "var(--line)"}
 _RC = {
-    "font.size": 9,
+    "font.size": 8.5,
     "text.parse_math": False,  # a method may have $ in its name
     "text.color": INK,
     "axes.labelcolor": INK,
@@ -35,7 +35,7 @@ _RC = {
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "axes.titlesize": 10,
+    "axes.titlesize": 8.5,
     "axes.titlelocation": "left",
     "axes.prop_cycle": matplotlib.cycler(color=COLORS),
     "grid.color": LINE,

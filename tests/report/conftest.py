@@ -3,11 +3,13 @@ import shutil
 from dataclasses import replace
 from types import SimpleNamespace
 
+import pyarrow as pa
 import pytest
 from toys import noop, oracle, sloppy, submit, toy_chain
 
-from edithero_data import report, score
+from edithero_data import Result, report, score
 from edithero_data.dataset.writing.writer import DatasetWriter
+from edithero_data.report import explorer
 
 NAME = '=1+1 <img src=x onerror="alert(1)"> $_{a}^ 50% & #\\|é中'
 INSTRUCTION = "</script><script>alert(1)</script> <!-- $\\frac{ & \x07 100% $"
@@ -15,6 +17,14 @@ INSTRUCTION = "</script><script>alert(1)</script> <!-- $\\frac{ & \x07 100% $"
 
 def quitter(chain, turn):
     return oracle(chain, turn) if turn < 3 else None
+
+
+def altered(result, columns=None, **header):
+    """A result with other columns or another header, and the summary that follows from them."""
+    turns = {name: result.turns[name] for name in result.turns.column_names} | (columns or {})
+    return Result.of(
+        pa.table({name: values for name, values in turns.items() if values is not None}), result.summary | header
+    )
 
 
 @pytest.fixture(scope="session")
@@ -39,13 +49,16 @@ def scene(tmp_path_factory):
     for name, (method, run) in runs.items():
         (submit(data, root / name, method) / "run.json").write_text(json.dumps(run))
         results[name] = score(root / name, data=data, out=root / "results" / name, workers=1)
-    return SimpleNamespace(root=root, data=data, results=results, name=NAME, instruction=INSTRUCTION)
+    return SimpleNamespace(root=root, data=data, results=results, name=NAME, instruction=INSTRUCTION, altered=altered)
 
 
 @pytest.fixture(scope="session")
 def page(scene):
-    out = scene.root / "report.html"
-    return report.write_report(scene.results.values(), out, paper=scene.root / "paper", published=True, workers=1)
+    """It has pictures of 12 turns, and of all of X/toy0_s0."""
+    options = {"chains": "X/toy0_s0", "paper": scene.root / "paper", "published": True, "baselines": False}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(explorer, "PICTURES", 0)
+        return report.write_report(scene.results.values(), scene.root / "report.html", workers=1, **options)
 
 
 @pytest.fixture

@@ -1,12 +1,8 @@
 import numpy as np
 import pytest
-from hypothesis import given, strategies as st
-from simulation import METHODS, coverage, false_alarms
 from toys import cli
 
 from edithero_data import EditHeroError, Result, report, score
-from edithero_data.core.statistics import cluster_interval
-from edithero_data.report.comparison import paired_difference
 
 
 def altered(result, **changes):
@@ -15,10 +11,10 @@ def altered(result, **changes):
 
 def test_giving_up_loses_though_the_delivered_mean_is_perfect(scene):
     quitter, good = scene.results["quitter"], scene.results["good"]
-    assert quitter.summary["means"]["edit_score"] == good.summary["means"]["edit_score"] == 1
+    assert quitter.summary["means"]["overall"] == pytest.approx(1, abs=0.001)
     found = report.compare(quitter, good)
     assert found.winner == scene.name and found.verdict.startswith(f"{scene.name} is better than quitter")
-    assert found.differences["edit_score"].estimate.value == pytest.approx(-2 / 3)
+    assert found.key == "overall" and found.differences["overall"].estimate.value == pytest.approx(-1 / 2, abs=0.001)
     assert "<img" not in found._repr_html_()
 
 
@@ -39,10 +35,10 @@ def test_refusals_name_what_differs(scene):
     a, b = scene.results["sloppy"], scene.results["quitter"]
     chains, protocol = b.summary["chains"], b.summary["protocol"]
     for changes, words in [
-        ({"protocol": protocol | {"id": "edithero-2"}}, r"protocols differ \(id edithero-1 and edithero-2"),
+        ({"protocol": protocol | {"id": "edithero-1"}}, r"protocols differ \(edithero-2 and edithero-1"),
         ({"protocol": protocol | {"samples": 5}}, r"protocols differ \(samples"),
-        ({"chains": chains | {"G/toy1_s0": "0"}}, "chain hashes differ for the chain G/toy1_s0"),
-        ({"chains": dict(list(chains.items())[2:])}, "only sloppy was scored on 2 chains"),
+        ({"chains": chains | {"G/toy1_s0": "0"}}, "chain hashes differ for 1 chain, such as G/toy1_s0"),
+        ({"chains": dict(list(chains.items())[2:])}, "sloppy was scored on 8 chains and quitter on 6 chains"),
         ({"renderer": "cycles"}, r"renderers differ \(raster-\d+ and cycles"),
     ]:
         with pytest.raises(EditHeroError, match=words):
@@ -54,26 +50,24 @@ def test_refusals_name_what_differs(scene):
 def test_geometry_scores_compare_with_any_renderer(scene):
     geometry = score(scene.root / "quitter", data=scene.data, metrics="geometry", workers=1)
     found = report.compare(scene.results["sloppy"], geometry)
-    assert "edit_score" in found.differences and "AF" not in found.differences
+    assert found.key == "edit_score" and "AF" not in found.differences
 
 
-@given(st.integers(0, 10_000), st.integers(8, 30))
-def test_swapping_mirrors_a_difference_and_failing_never_helps(seed, count):
-    rng = np.random.default_rng(seed)
-    a, b, hosts = rng.random(5 * count), rng.random(5 * count), np.arange(5 * count) % count
-    forward, backward = paired_difference(a, b, hosts), paired_difference(b, a, hosts)
-    assert forward.interval == pytest.approx((-backward.interval[1], -backward.interval[0]))
-    assert paired_difference(np.where(hosts == 0, 0, a), b, hosts).estimate.value < forward.estimate.value
+def test_seeds_make_one_test_that_counts_their_spread(scene, tmp_path):
+    base = scene.results["sloppy"]
+    noise = np.random.default_rng(0).normal(0, 0.01, (7, 32))
 
+    def seeds(name, levels, noise):
+        columns = [{"strict_overall": level + own} for level, own in zip(levels, noise)]
+        return [scene.altered(base, own, method=name, seed=seed) for seed, own in enumerate(columns)]
 
-@pytest.mark.parametrize(("hosts", "trials"), [(8, 1500), (252, 500)])
-def test_intervals_cover_and_equal_methods_rarely_differ(hosts, trials):
-    assert 0.92 <= coverage(cluster_interval, METHODS["weak"], hosts, trials) <= 0.98
-    assert false_alarms(lambda *turns: paired_difference(*turns).sign != 0, METHODS["weak"], hosts, trials) <= 0.07
-
-
-def test_the_simulation_catches_an_interval_that_ignores_hosts():
-    assert (
-        coverage(lambda values, _: cluster_interval(values, np.arange(len(values)) % 8), METHODS["host-bound"], 8, 200)
-        < 0.85
-    )
+    rival, steady = seeds("rival", [0.4], noise), seeds("mine", [0.5, 0.5, 0.5], noise[1:])
+    erratic = seeds("mine", [0.3, 0.5, 0.7], noise[4:])
+    assert report.compare(steady, rival).winner == "mine"
+    found = report.compare(erratic, rival)
+    assert found.winner is None and found.differences["overall"].estimate.value == pytest.approx(0.1, abs=0.01)
+    folders = [result.save(tmp_path / str(number)) for number, result in enumerate(steady + rival)]
+    assert "mine is better than rival" in (output := cli("compare", *folders).output) and "mean of 3 seeds" in output
+    assert "these are of 1: mine" in cli("compare", *folders[:3]).output
+    with pytest.raises(EditHeroError, match="not seeds of one method"):
+        report.compare(steady + rival, rival)

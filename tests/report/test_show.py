@@ -20,8 +20,25 @@ def test_a_chain_as_a_sheet_and_an_animation(scene, tmp_path):
 def test_a_grid_of_turns_by_methods(scene, tmp_path):
     results = [scene.root / "results" / name for name in ("good", "quitter")]
     assert cli("show", "G/toy1_s0", *results, "--turn", 1, "--turn", 3, "--out", tmp_path / "g.svg").exit_code == 0
-    assert all(piece in words(tmp_path / "g.svg") for piece in ("=1+1 <img", "edit score 1.00", "missing"))
+    assert all(piece in words(tmp_path / "g.svg") for piece in ("=1+1 <img", "Overall 1.00", "right", "missing"))
     assert (tmp_path / "g.svg").read_text("utf-8").count("<image") == 3 + 2 + 1
+
+
+def test_an_animation_of_results(scene, tmp_path):
+    arguments = "G/toy1_s0", scene.root / "results/quitter", "--size", 64, "--overlay", "--out", tmp_path / "g.gif"
+    assert cli("show", *arguments).exit_code == 0
+    with PIL.Image.open(tmp_path / "g.gif") as animation:
+        assert animation.n_frames == 5 and animation.width > 2 * 64
+
+
+def test_a_figure_of_several_chains_and_methods(scene, tmp_path):
+    results = [scene.root / "results" / name for name in ("sloppy", "quitter")]
+    rows = "--turn", "X/toy0_s0/1", "--turn", "G/toy1_s0"
+    assert cli("figure", *results, *rows, "--size", 64, "--out", tmp_path / "f.svg").exit_code == 0
+    text = words(tmp_path / "f.svg")
+    assert all(piece in text for piece in ("Turn 1: </script>", "Turn 4: remove", "quitter", "not delivered", "1.00"))
+    assert (tmp_path / "f.svg").read_text("utf-8").count("<image") == 2 * (4 + 3)  # a whole view and a zoom of each
+    assert "turns 1 to 4, not 7" in cli("figure", *results, "--turn", "G/toy1_s0/7", "--out", tmp_path / "f.svg").output
 
 
 def test_mistakes_are_named(scene, tmp_path):

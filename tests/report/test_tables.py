@@ -20,7 +20,7 @@ texts = st.lists(st.sampled_from([*AWKWARD, *"\\`*_[]()<>|&~$#!=+-@:,\"'a "]) | 
 
 def cells(markup):
     """The text of each body cell. Markup inside one would be left in, and so fail a comparison."""
-    found = re.findall(r"<td[^>]*>(.*?)</td>", markup, re.DOTALL)
+    found = re.findall(r"<td[^>]*>(.*?)</td>", markup.replace("<wbr>", ""), re.DOTALL)
     assert not any("<" in cell for cell in found)
     return [html.unescape(cell) for cell in found]
 
@@ -67,7 +67,8 @@ def test_paper_files_keep_a_name_as_text(scene, page):
     paper = scene.root / "paper"
     board = list(csv.DictReader((paper / "leaderboard.csv").read_text("utf-8-sig").splitlines()))
     assert board[0]["Method"] == f"'{scene.name}"
-    assert scene.name in cells(MarkdownIt("js-default").render((paper / "leaderboard.md").read_text("utf-8")))
+    markdown = (paper / "leaderboard.md").read_text("utf-8").replace("**", "")
+    assert scene.name in cells(MarkdownIt("js-default").render(markdown))
     words = " ".join(ElementTree.parse(paper / "if-cc.svg").getroot().itertext())
     assert "=1+1 <img src=x" in words and "not the EditHero paper's data" in words
     assert (paper / "if-cc.pdf").read_bytes().startswith(b"%PDF")
@@ -76,4 +77,5 @@ def test_paper_files_keep_a_name_as_text(scene, page):
 def test_published_figures_are_credited_and_apart(scene, page):
     holders = [file.name for file in (scene.root / "paper").glob("*.md") if "VoxHammer" in file.read_text("utf-8")]
     assert holders == ["published.md"]
-    assert "arXiv 2610.02298" in (scene.root / "paper/published.md").read_text("utf-8")
+    text = (scene.root / "paper/published.md").read_text("utf-8")
+    assert "arXiv 2610.02298" in text and re.search(r"Astra +\| 0.55 \| 0.95 \| +0.53", text)

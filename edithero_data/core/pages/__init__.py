@@ -1,9 +1,12 @@
 """What every HTML page shares: escaping templates, a base page, and one stylesheet in light and dark."""
 
+import re
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 
 @cache
@@ -17,7 +20,19 @@ def _environment(package: str) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters["breakable"] = _breakable
     return environment
+
+
+def _breakable(text: str) -> Markup:
+    """Escaped text in which a long name may wrap after an underscore, a slash or a colon."""
+    return Markup("<wbr>").join(re.split(r"(?<=\S{6}[_/:])", text))
+
+
+def report_files(folder: Path) -> list[Path]:
+    """The files that `report --all` wrote to a folder. Its pictures and models are named by their content."""
+    name = "[0-9a-f]" * 16
+    return [*folder.glob("index.html"), *folder.glob(f"pictures/**/{name}.webp"), *folder.glob(f"models/{name}.js")]
 
 
 def render_page(package: str, template: str, /, **context: Any) -> str:

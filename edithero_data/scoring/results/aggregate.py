@@ -5,15 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from edithero_data.core.statistics import cluster_interval
+from edithero_data.core.statistics import Interval, cluster_interval
 from edithero_data.scoring.keys import BASELINE_KEYS, BASELINES, STRICT_KEYS
 from edithero_data.scoring.protocol import PROTOCOL
 from edithero_data.scoring.results.summary import Aggregates, Averages, Group
+
+_UNBOUNDED = ("chamfer", "hd95", "holes", "loose_pieces", "displacement", "change_ratio", "lpips")
 
 
 def column(turns: Any, name: str) -> np.ndarray:
     """A numeric column as float64, NaN where it is null."""
     return np.asarray(turns[name].cast("float64").to_numpy(), np.float64)
+
+
+def score_bounds(key: str) -> Interval:
+    """The least and the most that a score can be."""
+    if key.startswith("psnr"):
+        return 0, PROTOCOL.psnr_cap
+    if key.startswith(("ssim", "dino")):
+        return -1, 1
+    return (0, np.inf) if key.startswith(_UNBOUNDED) else (0, 1)
 
 
 def aggregate(turns: Any, keys: Sequence[str]) -> Aggregates:
@@ -35,10 +46,8 @@ def aggregate(turns: Any, keys: Sequence[str]) -> Aggregates:
         return {"turns": len(rows), "turns_delivered": int(delivered[rows].sum()), **over(rows)}
 
     def interval(key: str, values: np.ndarray) -> list[float] | None:
-        found = cluster_interval(values, hosts)
-        low = -1.0 if key.startswith(("ssim", "dino")) else 0.0
-        high = 1.0 if key in STRICT_KEYS or low else PROTOCOL.psnr_cap if key.startswith("psnr") else np.inf
-        return None if found is None else [min(max(bound, low), high) for bound in found]
+        found = cluster_interval(values, hosts, score_bounds(key))
+        return None if found is None else list(found)
 
     everything = np.arange(len(turns))
     return {
