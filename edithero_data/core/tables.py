@@ -90,6 +90,9 @@ class Table:
                 + r" \\"
             )
         head = " & ".join(map(_latex, self.columns)) + r" \\"
+        # Details trail some values and not others, so such a column lines up at the left.
+        detailed = [any(self.shown(row[i])[1] for row in self.rows) for i in range(len(self.columns))]
+        sides = "".join("r" if number and not details else "l" for number, details in zip(self.numeric, detailed))
         title = self.title if self.title.endswith((".", "?")) else f"{self.title}."
         lines = [
             r"% Needs \usepackage{booktabs,graphicx}",
@@ -98,7 +101,7 @@ class Table:
             rf"\caption{{{_latex(f'{title} {self.note}')}}}" + (rf"\label{{{self.label}}}" if self.label else ""),
             r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in self.numeric)}}}",
+            rf"\begin{{tabular}}{{{sides}}}",
             *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
             r"\end{tabular}}",
             r"\end{table}",

@@ -141,7 +141,8 @@ def find_changes(
     if op in ("add", "replace"):  # a new piece is an attempt at the part, however far off it is
         far = ~(right | same | on_new)
         on_new |= far & ~output.near(input.surfels, 2 * _NEAR, far)
-    conditions = [right & same, right, same & on_old, same, on_old | on_new]
+    left = output.near(old, _NEAR, same & on_old)
+    conditions = [right & same, right, left, same, on_old | on_new]
     made = np.select(conditions, [0, DONE, MISSED, EARLIER, WRONG], UNASKED)
 
     uncovered = input.surfels.clearance(output.surfels) > 0

@@ -131,11 +131,11 @@ class BoardEntry:
 
 def load_entries(results: Results) -> list[BoardEntry]:
     """An entry for each method, in the order given and under distinct names. Seeds of one method share an entry."""
-    sources = [results] if isinstance(results, str | os.PathLike | Result) else list(results)
-    sources = list(dict.fromkeys(s if isinstance(s, Result) else Path(os.path.abspath(s)) for s in sources))
+    given = [results] if isinstance(results, str | os.PathLike | Result) else list(results)
+    sources = [s if isinstance(s, Result) else Path(os.path.abspath(os.path.expanduser(s))) for s in given]
     if not sources:
         raise EditHeroError("Name at least one result: a folder written by `edithero score --out`, or a pack.")
-    singles = {_entry(source): source.name if isinstance(source, Path) else "" for source in sources}
+    singles = {_entry(source): source.name if isinstance(source, Path) else "" for source in dict.fromkeys(sources)}
     packed = [entry for entry in singles if entry.packs]
     groups: list[list[BoardEntry]] = []
     for entry in singles:

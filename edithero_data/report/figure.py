@@ -22,12 +22,13 @@ from edithero_data.report.choice import turn_scores
 from edithero_data.report.entries import BoardEntry, Results, load_entries
 from edithero_data.report.grid import drawn_names, scored_dataset
 from edithero_data.report.outputs import FileLocator, ScoredFiles, chain_rows
-from edithero_data.report.pictures import ChainPictures, box_corners, framing, state_points
+from edithero_data.report.pictures import ChainPictures, framing, pixel_rays, state_points
 from edithero_data.report.sheets import check_size
 
 log = logging.getLogger(__name__)
 
-_ZOOM, _LINE, _GAP = 0.5, 0.14, 0.06  # a zoom's side, as a share of a picture's; inches of a line, and between cells
+_ZOOM, _LINE, _GAP = 0.7, 0.14, 0.06  # a zoom's side, as a share of a picture's; inches of a line, and between cells
+_TALLEST = 1.3  # a picture's height, over the width that it may take
 _FRAME = "#d55e00"
 
 
@@ -115,11 +116,6 @@ def _row(chain: Chain, turn: int, entries: list[BoardEntry], files: list[ScoredF
     truth, attempts = ChainPictures(chain, files).turn(turn)
     # The margin leaves room for a misplaced part. What no picture uses of it is cropped away below.
     whole = framing(view_camera(chain, view, size), state_points([truth.before.mesh, truth.target.mesh]), 0.2)
-    around = box_corners(truth.edit_box)
-    seen = whole.project(around)[:, :2]
-    span = float(np.ptp(seen, axis=0).max())
-    side = min(max(1.3 * span, size / 8), 0.9 * size)
-    close = framing(whole.resized(round(size * 0.6)), around, 1 - max(span, 1) / side)
     rows = [chain_rows(entry.result.turns)[chain.id].start + turn - 1 for entry in entries]
     drawings = [attempt.output or attempt.note or "not delivered" for attempt in attempts]
     for entry, attempt in zip(entries, attempts):
@@ -128,12 +124,18 @@ def _row(chain: Chain, turn: int, entries: list[BoardEntry], files: list[ScoredF
     columns = [truth.before, *drawings, truth.target]
     used = np.any([each.picture(whole)[..., 3] for each in columns if not isinstance(each, str)], 0)
     (top, bottom), (left, right) = (np.flatnonzero(used.any(axis))[[0, -1]] + (0, 1) for axis in (1, 0))
-    x, y = (seen.min(0) + seen.max(0) - side) / 2 - (left, top)
+    # The window holds the edit and its surroundings, or the middle of an edit that is too large to magnify whole.
+    seen = whole.project(state_points([truth.edited]))[:, :2]
+    across = max(right - left, (bottom - top) / _TALLEST)
+    side = min(max(1.4 * np.ptp(seen, axis=0).max(), across / 6), across / 2, right - left, bottom - top)
+    x, y = np.clip((seen.min(0) + seen.max(0) - side) / 2, (left, top), (right - side, bottom - side))
+    corners = whole.eye + pixel_rays(whole, np.array([x, x + side]), np.array([y, y + side]))
+    close = framing(whole.resized(round(size * _ZOOM)), corners, 0)
     return _Row(
         f"Turn {turn}: {one_line(chain.turns[turn - 1].instruction)}",
         [e if isinstance(e, str) else (e.picture(whole)[top:bottom, left:right], e.picture(close)) for e in columns],
         [np.nan, *(turn_scores(entry)[0][row] for entry, row in zip(entries, rows)), np.nan],
-        (x, y, side),
+        (x - left, y - top, side),
         (bottom - top, right - left),
     )
 
@@ -143,11 +145,13 @@ def _figure(rows: list[_Row], names: list[str], size: int, width: float, scores:
     cell = width / len(names)
     room = (cell - 2 * _GAP) / (1 + _ZOOM)
     zoom = _ZOOM * room
-    scales = [room / max(row.shape[1], row.shape[0] / 1.3) for row in rows]
+    scales = [room / max(row.shape[1], row.shape[0] / _TALLEST) for row in rows]
     talls = [max(row.shape[0] * scale, zoom + _LINE) for row, scale in zip(rows, scales)]
-    headings = [textwrap.wrap(name, max(int(12 * cell), 6)) for name in names]
+    headings = [
+        textwrap.wrap(name.replace("(seed ", "(seed\N{NO-BREAK SPACE}"), max(int(13 * cell), 6)) for name in names
+    ]
     titles = [textwrap.wrap(row.title, int(16 * width), max_lines=3, placeholder="…") for row in rows]
-    top = _LINE * max(map(len, headings)) + _GAP
+    top = _LINE * max(map(len, headings)) + 1.5 * _GAP
     height = top + sum(talls) + sum(_LINE * len(lines) + 2.5 * _GAP for lines in titles) + (_LINE if notice else 0)
     with style.figure(width, height) as figure:
         figure.set_layout_engine("none")
@@ -180,10 +184,7 @@ def _figure(rows: list[_Row], names: list[str], size: int, width: float, scores:
                 x, y = column * cell + _GAP / 2 + (room - wide) / 2, bottom - (tall + high) / 2
                 _place(axes, picture[0], x, y, wide, high)
                 left, upper, side = np.multiply(row.window, scale)
-                outline = Rectangle((x + left, y + upper), side, side, fill=False, color=_FRAME, linewidth=0.5)
-                axes.add_patch(outline).set_clip_path(
-                    Rectangle((x - _GAP / 2, y - _GAP / 2), wide + _GAP, high + _GAP, transform=axes.transData)
-                )
+                axes.add_patch(Rectangle((x + left, y + upper), side, side, fill=False, color=_FRAME, linewidth=0.5))
                 x = column * cell + _GAP + room
                 _place(axes, picture[1], x, bottom - zoom, zoom, zoom)
                 axes.add_patch(Rectangle((x, bottom - zoom), zoom, zoom, fill=False, color=_FRAME, linewidth=0.7))

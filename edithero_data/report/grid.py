@@ -78,7 +78,7 @@ def write_grid(
         drawn, attempts = source.turn(turn)
         columns.append([(drawn.target.picture(camera), "")])
         for attempt, entry, row, words in zip(attempts, entries, first_rows, captions):
-            picture = attempt.changes_picture(camera) if overlay else attempt.output and attempt.output.picture(camera)
+            picture = attempt.changes_picture(camera) if overlay else attempt.picture(camera)
             if picture is not None:
                 columns[-1].append((picture, words[row + turn - 1]))
             else:

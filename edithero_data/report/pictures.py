@@ -46,9 +46,7 @@ class Drawing:
         kinds = np.zeros(seen.depth.shape, np.uint8)
         y, x = np.nonzero(np.isfinite(seen.depth))
         if marks is not None:
-            across, down = (np.array([x, y]) + 0.5 - camera.size / 2) / camera.focal
-            rays = np.outer(across, camera.right) - np.outer(down, camera.up) - camera.back
-            kinds[y, x] = marks.at(camera.eye + rays * seen.depth[y, x, None])
+            kinds[y, x] = marks.at(camera.eye + pixel_rays(camera, x + 0.5, y + 0.5) * seen.depth[y, x, None])
         light = (0.75 * np.array(camera.back) + 0.6 * np.array(camera.up) - 0.28 * np.array(camera.right)).astype("f4")
         colors = np.zeros((*kinds.shape, 3), np.uint8)
         colors[y, x] = _COLORS[kinds[y, x]] * (0.62 + 0.38 * np.maximum(seen.normal[y, x] @ light, 0))[:, None]
@@ -70,6 +68,9 @@ class Attempt:
             return None
         meshes = self.turn.before, self.turn.target, self.input, self.output
         return find_changes(self.turn.op, self.turn.slots, *(drawing.surface for drawing in meshes))
+
+    def picture(self, camera: Camera) -> np.ndarray | None:
+        return None if self.output is None else self.output.picture(camera)
 
     def changes_picture(self, camera: Camera) -> np.ndarray | None:
         """(H, W, 4) uint8: the output in grey with its marks, and in stripes what it lacks.
@@ -98,11 +99,10 @@ class DrawnTurn:
     target: Drawing
 
     @cached_property
-    def edit_box(self) -> np.ndarray:
-        """(2, 3) corners around the named slots, before and after."""
-        nodes = [node for state in (self.before, self.target) for node in state.mesh.nodes]
-        corners = np.concatenate([n.bounds for n in nodes if n.name in self.slots] or [n.bounds for n in nodes])
-        return np.array([corners.min(0), corners.max(0)])
+    def edited(self) -> Mesh:
+        """The named slots, before and after."""
+        nodes = tuple(node for state in (self.before, self.target) for node in state.mesh.nodes)
+        return Mesh(tuple(node for node in nodes if node.name in self.slots) or nodes)
 
 
 class ChainPictures:
@@ -147,22 +147,22 @@ class ChainPictures:
         return truth, attempts
 
 
-def box_corners(box: np.ndarray) -> np.ndarray:
-    """(8, 3) from a (2, 3) box."""
-    return np.array([[x, y, z] for x in box[:, 0] for y in box[:, 1] for z in box[:, 2]])
+def pixel_rays(camera: Camera, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """(N, 3) steps from the eye through these places in the picture, each to a depth of 1."""
+    across, down = (np.array([x, y]) - camera.size / 2) / camera.focal
+    return np.outer(across, camera.right) - np.outer(down, camera.up) - camera.back
 
 
 def framing(camera: Camera, points: np.ndarray, margin: float) -> Camera:
     """The camera turned and zoomed on the spot, so that (N, 3) points fill its view but for a share `margin`."""
     for _ in range(2):  # turning changes how they project
         seen = camera.project(points)[:, :2]
-        across, down = ((seen.min(0) + seen.max(0)) / 2 - camera.size / 2) / camera.focal
-        back = camera.back - across * np.array(camera.right) + down * np.array(camera.up)
+        back = -pixel_rays(camera, *(seen.min(0) + seen.max(0)) / 2)[0]
         right = np.cross(camera.up, back)
         back, right = back / np.linalg.norm(back), right / np.linalg.norm(right)
-        axes = (tuple(axis.tolist()) for axis in (right, np.cross(back, right), back))
+        right, up, back = (tuple(axis.tolist()) for axis in (right, np.cross(back, right), back))
         zoom = (1 - margin) * camera.size / max(np.ptp(seen, axis=0).max(), 1.0)
-        camera = replace(camera, **dict(zip(("right", "up", "back"), axes)), focal=float(camera.focal * zoom))
+        camera = replace(camera, right=right, up=up, back=back, focal=float(camera.focal * zoom))
     return camera
 
 

@@ -73,7 +73,9 @@ def _leads(board: Board) -> Table:
         if lead := found.differences.get(board.key):
             answer = "too few hosts" if lead.interval is None else "yes" if lead.sign > 0 else "not clear"
             beside = (found.differences.get(key) for key in ("IF", "CC_0"))
-            rows.append([found.a, found.b, lead.estimate, answer, *(other and other.estimate for other in beside)])
+            rows.append(
+                [found.a, found.b, lead.estimate, answer, *(other.estimate if other else None for other in beside)]
+            )
     note = (
         "Each method against the next in rank, and the last against the no-op: paired differences of strict values, "
         f"with 95% intervals. The lead is in {label(board.key).lower()}."

@@ -85,7 +85,7 @@ def draw_chain(dataset: Dataset, view: int, job: tuple[str, list[int], list[Scor
         for turn in turns:
             truth, attempts = source.turn(turn)
             beside = ((view + 1) % 4, (view + 3) % 4)
-            side = min(beside, key=lambda index: np.linalg.norm(truth.edit_box.mean(0) - cameras[index].eye))  # noqa: B023
+            side = min(beside, key=lambda index: np.linalg.norm(truth.edited.bounds.mean(0) - cameras[index].eye))  # noqa: B023
             shown: TurnData = {
                 "pictures": [stored(state.picture(cameras[view])) for state in (truth.before, truth.target)],
                 "side": side,
@@ -95,7 +95,10 @@ def draw_chain(dataset: Dataset, view: int, job: tuple[str, list[int], list[Scor
             results: list[AttemptData] = [{"note": attempt.note} if attempt.note else {} for attempt in attempts]
             for attempt, result in zip(attempts, results):
                 if attempt.output is not None:
-                    pictures = [each and each.picture(cameras[view]) for each in (attempt.input, attempt.output)]
+                    pictures = [
+                        attempt.input.picture(cameras[view]) if attempt.input else None,
+                        attempt.picture(cameras[view]),
+                    ]
                     pictures += [attempt.changes_picture(cameras[index]) for index in (view, side)]
                     result.update({"pictures": [*map(stored, pictures)], "models": _models(attempt, assets)})
             names = [shown["model"], *(name for result in results for name in result.get("models", ()) if name)]
@@ -113,7 +116,7 @@ def _models(attempt: Attempt, assets: Assets) -> list[str | None]:
 
 
 def _view(chain: Chain, truth: DrawnTurn) -> View:
-    rig, (low, high) = chain.camera, truth.edit_box
+    rig, (low, high) = chain.camera, truth.edited.bounds
     return {
         "target": list(rig.target),
         "distance": rig.frame_diag * rig.distance,

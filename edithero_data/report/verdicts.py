@@ -63,8 +63,10 @@ def _fault_of_edit(op: str, factors: Mapping[str, float]) -> str:
         words.append("misplaced" if words else "right part, misplaced")
     if colour < _FAIR and shape >= _POOR:
         words.append("wrong colour" if words else "right part, wrong colour")
-    if progress < _FAIR and not words:
-        words.append("little nearer the target")
+    if progress < _NONE and shape >= _POOR:
+        words.append("no nearer the target than its input")
+    elif progress < _FAIR and not words:
+        words.append("little nearer the target than its input")
     return ", ".join(words)
 
 
