@@ -11,7 +11,7 @@ import pytest
 import edithero_data
 
 ROOT = Path(__file__).parents[2]
-PAGES = ("README.md", "docs/scoring.md", "docs/format.md", "docs/clusters.md")
+PAGES = ("README.md", "docs/scoring.md", "docs/format.md", "docs/training.md", "docs/clusters.md")
 
 
 @pytest.mark.slow

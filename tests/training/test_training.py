@@ -165,6 +165,7 @@ def test_datasets_and_torch_workers_give_the_same_pairs(dataset):
             assert np.array_equal(rows[index][key], value) and np.array_equal(batch[key][index], value)
 
 
+@pytest.mark.slow
 def test_the_example_learns(dataset):
     pytest.importorskip("torch")
     script = Path(__file__).parents[2] / "examples" / "train_edit_region.py"
