@@ -25,16 +25,15 @@ from edithero_data.mesh.model import similarity, transform_points
 # One bounce and no denoising: both make Cycles faster than its defaults.
 CYCLES = """
 import json, os, sys, time
-sys.path.insert(0, sys.argv[1])
-import cycles_worker, bpy
-cycles_worker.SAMPLES, cycles_worker.BOUNCES = 128, 1
-cycles_worker.set_up(None)
+exec(open(sys.argv[1]).read())
+SAMPLES, BOUNCES = 128, 1
+set_up(None)
 scene = bpy.context.scene
 scene.cycles.device, scene.cycles.use_denoising = "CPU", False
 scene.render.threads_mode, scene.render.threads = "FIXED", 1
 times = []
 bpy.app.handlers.render_pre.append(lambda *_: times.append(time.process_time()))
-cycles_worker.render(sys.argv[2], json.loads(sys.argv[3]))
+render(sys.argv[2], json.loads(sys.argv[3]))
 print(json.dumps([*times, time.process_time()]), flush=True)
 os._exit(0)
 """
@@ -84,8 +83,8 @@ def speed(dataset, out):
     views = [
         {"pose": f["transform_matrix"], "fov": f["camera_angle_x"], "size": size, "near": 0.01} for f, size in chosen
     ]
-    worker = Path(edithero_data.__file__).parent / "render"
-    command = [os.environ["EDITHERO_BPY_PYTHON"], "-c", CYCLES, worker, out, json.dumps(views)]
+    worker = Path(edithero_data.__file__).parent / "render" / "cycles_worker.py"
+    command = [os.environ["EDITHERO_BPY_PYTHON"], "-I", "-c", CYCLES, worker, out, json.dumps(views)]
     seconds = np.diff(json.loads(subprocess.check_output(command, text=True).splitlines()[-1]))
     theirs = 150 * seconds[1:3].mean() + 24 * seconds[3]  # the first view also loads the scene
     print(f"{chain.id}: {ours:.2f} s a state, all files; Cycles {theirs:.0f} s, 174 views: {theirs / ours:.0f}x")

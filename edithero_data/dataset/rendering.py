@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from edithero_data.dataset.reader import Dataset, Names, as_names, load
 from edithero_data.dataset.records import Render
 from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.mesh import Mesh, read_mesh
-from edithero_data.render.cameras import SIZE, Camera, Rig
+from edithero_data.render.cameras import SIZE, VIEWS, Camera, Rig
 from edithero_data.render.renderers import Renderer, get_renderer
 
 _log = logging.getLogger(__name__)
@@ -124,6 +125,8 @@ def render(
         _describe(into, painter, cameras)
         return _write(graphics.over_white(images) if white else images, into, "")
 
+    if found is not None and mesh is None:
+        _remove_later_turns(folder, len(found))
     paths = [] if mesh is None else pictures(subject, folder)
     for state in track(states, "Rendering"):
         into, history = folder / f"turn{state.turn:02d}", state.chain
@@ -134,13 +137,28 @@ def render(
     return paths
 
 
+def _remove_later_turns(folder: Path, last: int) -> None:
+    """An earlier call may have drawn a longer chain here."""
+    for described in folder.glob("turn*/views.json"):
+        turn = described.parent
+        if turn.name[4:].isdigit() and int(turn.name[4:]) > last:
+            for path in [*_paths(turn, "", VIEWS), *_paths(turn, "edit_", VIEWS), described]:
+                path.unlink(missing_ok=True)
+            with suppress(OSError):
+                turn.rmdir()
+
+
+def _paths(folder: Path, prefix: str, count: int) -> list[Path]:
+    """The files are named as in the official release."""
+    return [folder / f"{prefix}view{view}_{'heldout' if view else 'cond'}.png" for view in range(count)]
+
+
 def _describe(folder: Path, renderer: Renderer, cameras: Sequence[Camera]) -> None:
     write_json(folder / "views.json", {"renderer": renderer.id, "cameras": [camera.to_json() for camera in cameras]})
 
 
 def _write(images: np.ndarray, folder: Path, prefix: str) -> list[Path]:
-    """The files are named as in the official release."""
-    paths = [folder / f"{prefix}view{view}_{'heldout' if view else 'cond'}.png" for view in range(len(images))]
+    paths = _paths(folder, prefix, len(images))
     for path, image in zip(paths, images):
         write_bytes(path, graphics.to_png(image))
     return paths

@@ -136,3 +136,11 @@ def test_an_export_drops_only_its_own_outdated_files(tmp_path, recorded):
     edithero_data.export(out, data=data, chains="X/b_s0" if recorded else "X/a_s0")
     assert sorted(int(path.stem[4:]) for path in out.glob("X/a_s0/*")) == ([0, 1, 3, 9] if recorded else [0, 1, 9])
     assert len(list(out.glob("X/b_s0/*"))) == 5
+
+
+def test_rendering_again_drops_the_pictures_of_dropped_turns(tmp_path):
+    for ops in (["add", "remove", "add"], ["add"]):
+        data = write(tmp_path / "data", toy_chain("a", 0, ops), replace=True)
+        assert cli("render", "X/a_s0", "--data", data.folder, "--size", 8, "--out", tmp_path / "out").exit_code == 0
+        (tmp_path / "out/turn02/mine.png").touch()
+    assert [path.name for path in tmp_path.glob("out/turn0[23]/*")] == ["mine.png"]

@@ -54,7 +54,7 @@ def test_kept_cells_are_the_same_in_both_states(toys):
             assert np.array_equal(*(pair[f"{name}_{key}"][pair[f"{name}_keep"]] for name in ("source", "target")))
 
 
-@pytest.mark.parametrize("frame", ["unit-cube"])
+@pytest.mark.parametrize("frame", ["unit-cube+margin=0.15", "z-up+start-cube"])
 def test_a_pair_holds_what_a_method_gets_at_run_time(toys, tmp_path, frame):
     seen = []
 

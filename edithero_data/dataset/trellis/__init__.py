@@ -11,6 +11,7 @@ import numpy as np
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike, claim_folder, read_json, write_bytes
 from edithero_data.core.parallel import map_jobs
+from edithero_data.core.spreadsheet import read_sheet
 from edithero_data.dataset.export_record import Exported, outdated, read_exported, write_exported
 from edithero_data.dataset.licenses import UNKNOWN
 from edithero_data.dataset.reader import Dataset
@@ -22,6 +23,7 @@ from edithero_data.geometry.frames import parse_frame
 log = logging.getLogger(__name__)
 _MOST_VIEWS = 1000  # their names have three digits
 _MOST_CELLS = 32_768  # TRELLIS's stock configs drop larger assets
+_FACTS = ("local_path", "rendered", "voxelized", "num_voxels", "cond_rendered")  # always written afresh
 
 
 def export_trellis(
@@ -89,14 +91,21 @@ def _replace_record(writer: Writer, ids: list[str], edits: list[tuple[str, int]]
     write_exported(writer.folder, earlier | wanted)
 
 
+def _earlier_rows(path: Path) -> dict[str, dict[str, str]]:
+    sheet = read_sheet(path)
+    if "sha256" not in sheet.header:
+        raise EditHeroError(f"{path} has lost its sha256 column. Restore it, or delete the file, and export again.")
+    rows = [dict(zip(sheet.header, cells)) for _, cells in sheet.rows]
+    return {row["sha256"]: row for row in rows}
+
+
 def _write_metadata(writer: Writer, assets: dict[str, tuple[str, int, int]]) -> None:
     """TRELLIS's later steps add their own columns to this file, and users their own values. Both are kept."""
     path, rows = writer.folder / "metadata.csv", []
-    text = path.read_text("utf-8-sig") if path.exists() else ""
-    earlier = {row.get("sha256"): row for row in csv.DictReader(io.StringIO(text))}
+    earlier = _earlier_rows(path) if path.exists() else {}
     for id, (chain_id, _, state) in assets.items():
         chain = writer.dataset[chain_id]
-        caption = f"{chain.category or chain.host}: {', '.join(chain.state(state).slots)}".replace("_", " ")
+        slots = ", ".join(slot.removeprefix("slot_") for slot in chain.state(state).slots)
         row = {
             "sha256": id,
             "local_path": f"raw/{id}.glb",
@@ -104,11 +113,12 @@ def _write_metadata(writer: Writer, assets: dict[str, tuple[str, int, int]]) -> 
             "voxelized": True,
             "num_voxels": writer.voxel_count(id),
             "cond_rendered": True,
-            "captions": json.dumps([caption]),
+            "captions": json.dumps([f"{chain.category or chain.host}: {slots}".replace("_", " ")]),
             "aesthetic_score": "",
             "licenses": json.dumps([chain.license or UNKNOWN]),
         }
-        rows.append(row | {key: value for key, value in earlier.get(id, {}).items() if key and value})
+        kept = {key: value for key, value in earlier.get(id, {}).items() if key and value and key not in _FACTS}
+        rows.append(row | kept)
     out = io.StringIO()
     table = csv.DictWriter(out, list(dict.fromkeys(key for row in rows for key in row)))
     table.writeheader()
