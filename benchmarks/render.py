@@ -1,8 +1,8 @@
-"""Rendering, a whole default turn and LPIPS against the stock tools, by CPU time on one core.
+"""Rendering, reading OBJ and a whole default turn against the stock tools, by CPU time on one core.
 
-python benchmarks/render.py DATASET DENSE_MODEL WORK [--only views turns lpips] [--chains 4] [--lpips alex]
-
-DATASET has low-poly chains; DENSE_MODEL is a textured GLB with 70,000 triangles or more. Cycles runs if bpy is found.
+python benchmarks/render.py views MESH... [--cycles]
+python benchmarks/render.py obj FILE.obj...
+python benchmarks/render.py turns DATASET WORK [--chains 4]
 """
 
 import os
@@ -12,10 +12,9 @@ os.environ["LP_NUM_THREADS"] = "0"  # Mesa draws in the calling thread
 os.environ.setdefault("PYOPENGL_PLATFORM", "osmesa")
 
 import argparse
-import tempfile
+import math
 import time
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,17 +24,15 @@ import cv2
 import numpy as np
 import psutil
 import trimesh
-from simulated import METHODS, write_submission
+from simulated import write_submission
 from stock_scorers import Open3dStack, score_chain, slot_of
 
 import edithero_data
-from edithero_data.core.cache import Cache
-from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.chain import Chain, turn_file
 from edithero_data.dataset.reader import Dataset
-from edithero_data.mesh import Mesh, read_mesh
-from edithero_data.render import Rig, edit_masks, get_renderer, over_white
-from edithero_data.render.raster import textures
+from edithero_data.mesh import Mesh, image, read_mesh, to_glb
+from edithero_data.render import Rig, get_renderer
+from edithero_data.render.cameras import SIZE, Camera
 
 
 def cost(work: Callable[[], Any]) -> float:
@@ -49,26 +46,66 @@ def cost(work: Callable[[], Any]) -> float:
     return 1e3 * (time.process_time() - start + children() - others)
 
 
-def views(label: str, meshes: list[Mesh], with_cycles: bool) -> None:
-    """From meshes whose textures are decoded to four views. No renderer keeps anything from an earlier call."""
-    jobs = [(mesh, Rig.around([mesh]).cameras()) for mesh in meshes]
+class Filament:
+    """Google's Filament, through filly, on Mesa's software driver."""
 
-    def draw(renderer: Any) -> None:
-        for mesh, cameras in jobs:
-            textures._recent.clear()
-            renderer.render(replace(mesh), cameras)
+    def __init__(self) -> None:
+        import filly
 
-    ours, theirs = (min(cost(partial(draw, get_renderer(name))) for _ in range(4)) for name in ("raster", "pyrender"))
-    line = (
-        f"{label:46} edithero {ours / len(jobs):6.1f} ms | pyrender {theirs / len(jobs):5.0f} ms, {theirs / ours:4.1f}x"
-    )
+        self.renderer = filly.Renderer()
+        self.target = self.renderer.create_render_target(width=SIZE, height=SIZE)
+
+    def load(self, mesh: Mesh, samples: int) -> Any:
+        scene = self.renderer.create_scene()
+        scene.load(to_glb(mesh))
+        scene.camera, scene.msaa = self.renderer.create_camera(), samples
+        scene.add_directional_light(direction=(-1, -1, -2), intensity=100_000)
+        return scene
+
+    def draw(self, scene: Any, cameras: Sequence[Camera]) -> None:
+        for camera in cameras:
+            scene.camera.set_perspective(fov_y_deg=math.degrees(camera.fov), near=camera.near, far=1e5 * camera.near)
+            scene.camera.transform = camera.pose.astype(np.float32)
+            self.renderer.render(scene, self.target)
+            self.target.read()
+
+
+def views(path: Path, filament: Filament, with_cycles: bool) -> None:
+    """Each renderer in turn, several times over, so that a busy machine slows all alike."""
+    mesh, raster = read_mesh(path), get_renderer()
+    cameras, scenes = Rig.around([mesh]).cameras(), [filament.load(mesh, samples) for samples in (1, 4)]
+
+    def first_time() -> float:
+        """With its textures decoded, but neither its mip levels nor its packed arrays made."""
+        for arrays in image._decoded._arrays.values():
+            for name in arrays.keys() - {"pixels"}:
+                del arrays[name]
+        return cost(lambda: raster.render(replace(mesh), cameras))
+
+    rounds = [
+        (
+            first_time(),
+            cost(partial(raster.render, mesh, cameras)),
+            *(cost(partial(filament.draw, s, cameras)) for s in scenes),
+        )
+        for _ in range(5)
+    ]
+    first, loaded, plain, smooth = np.min(rounds, 0)
+    line = f"{path.name:24} {mesh.triangle_count:8,} triangles | edithero {loaded:5.1f}, {plain / loaded:4.1f}x"
+    line += f"; with set-up {first:5.1f}, {plain / first:4.1f}x | Filament {plain:4.0f}; anti-aliased {smooth:4.0f}"
     if with_cycles:
-        try:
-            traced = cost(partial(draw, get_renderer("cycles")))
-            line += f" | Cycles {traced / len(jobs):6.0f} ms, {traced / ours:4.0f}x"
-        except EditHeroError as error:
-            line += f" | no Cycles: {error}"
+        line += f" | Cycles {cost(partial(get_renderer('cycles').render, mesh, cameras)):6.0f}"
     print(line, flush=True)
+    for scene in scenes:
+        scene.close()
+
+
+def read_obj(path: Path) -> None:
+    import open3d
+
+    readers = read_mesh, open3d.io.read_triangle_mesh, open3d.t.io.read_triangle_mesh
+    ours, *theirs = np.min([[cost(partial(read, str(path))) for read in readers] for _ in range(4)], 0)
+    print(f"{path.name:24} edithero {ours:5.1f} ms | Open3D {min(theirs):5.0f} ms, {min(theirs) / ours:4.1f}x")
 
 
 class StockImages:
@@ -143,7 +180,7 @@ def turns(label: str, dataset: Dataset, ids: list[str], method: str, work: Path)
         return cost(lambda: [*score_chain(geometry, chain, states, submission), *images.score_chain(chain, *scenes)])
 
     score(chains=ids[0]), stock(dataset[ids[0]])  # loads kernels and compiles shaders
-    textures._recent.clear()
+    image._decoded._arrays.clear()
     count = sum(len(dataset[id]) for id in ids)
     ours, theirs = cost(partial(score, chains=ids)) / count, sum(stock(dataset[id]) for id in ids) / count
     print(
@@ -152,68 +189,33 @@ def turns(label: str, dataset: Dataset, ids: list[str], method: str, work: Path)
     )
 
 
-def perceptual(label: str, chains: list[Chain], method: str, backbone: str, work: Path) -> None:
-    import lpips
-    import torch
-
-    from edithero_data.scoring.metrics.perceptual import Lpips
-
-    warnings.filterwarnings("ignore", module="torchvision")
-    ours, renderer = Lpips(backbone), get_renderer()
-    stock = lpips.LPIPS(net=backbone, spatial=True, pnet_rand=True, verbose=False)
-    stock.load_state_dict(ours._network.state_dict())
-
-    def theirs(*images: np.ndarray) -> np.ndarray:
-        with torch.inference_mode():
-            return stock(*(torch.from_numpy(x).permute(0, 3, 1, 2) / 127.5 - 1 for x in images)).mean((1, 2, 3)).numpy()
-
-    times, gaps = [], []
-    for chain in chains:
-        cameras = chain.camera.cameras()
-        for turn in range(1, len(chain) + 1):
-            meshes = METHODS[method](chain, turn), chain.state(turn).mesh
-            pair = [over_white(renderer.render(mesh, cameras)) for mesh in meshes]
-            masks = edit_masks(chain.state(turn - 1).mesh, meshes[1], chain.turns[turn - 1].slots, cameras)
-            if turn == len(chain) or not times:  # warms both up, and checks that they agree
-                gaps.append([row[0] for row in ours.compare(*pair, masks, Cache(None), "")] - theirs(*pair))
-            with tempfile.TemporaryDirectory(dir=work) as folder:
-                compare = partial(ours.compare, *pair, masks, Cache(Path(folder)), "truth")
-                times.append([cost(partial(theirs, *pair)), cost(compare), cost(compare)])
-    slow, cold, warm = np.mean(times, 0)
-    print(
-        f"{label:46} edithero {warm:6.1f} ms | lpips {slow:5.0f} ms, {slow / warm:4.1f}x | before the truth is cached "
-        f"{cold:.0f} ms, {slow / cold:.1f}x  ({len(times)} turns, values within {np.abs(gaps).max():.0e})",
-        flush=True,
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    for name in ("dataset", "dense_model", "work"):
-        parser.add_argument(name, type=Path)
-    parser.add_argument("--only", nargs="+", default=["views", "turns", "lpips"], choices=["views", "turns", "lpips"])
-    parser.add_argument("--chains", type=int, default=4)
-    parser.add_argument("--lpips", default="alex")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name in ("views", "obj"):
+        commands.add_parser(name).add_argument("meshes", type=Path, nargs="+")
+    commands.choices["views"].add_argument("--cycles", action="store_true")
+    whole = commands.add_parser("turns")
+    whole.add_argument("dataset", type=Path)
+    whole.add_argument("work", type=Path)
+    whole.add_argument("--chains", type=int, default=4)
     arguments = parser.parse_args()
-    dataset, work = edithero_data.load(arguments.dataset), arguments.work
-    work.mkdir(parents=True, exist_ok=True)
-    ids = np.random.default_rng(0).choice(dataset.ids(), min(arguments.chains, len(dataset)), replace=False).tolist()
-    chains = [dataset[id] for id in ids]
-    if "views" in arguments.only:
-        print("Four views of a loaded mesh")
-        dense, low = read_mesh(arguments.dense_model), [chain.state(len(chain)).mesh for chain in chains]
-        views(f"  {len(low)} low-poly states", low, False)
-        views(f"  the first of them, {low[0].triangle_count:,} triangles", low[:1], True)
-        views(f"  the dense model, {dense.triangle_count:,} triangles", [dense], True)
-        views("  a 100,000-triangle output", [METHODS["trellis"](chains[0], 1)], False)
-    if "turns" in arguments.only:
+    if arguments.command == "views":
+        filament = Filament()
+        print("Milliseconds for four views. Ratios are to Filament without anti-aliasing, its mesh loaded.")
+        for path in arguments.meshes:
+            views(path, filament, arguments.cycles)
+    elif arguments.command == "obj":
+        for path in arguments.meshes:
+            read_obj(path)
+    else:
+        dataset, work = edithero_data.load(arguments.dataset), arguments.work
+        work.mkdir(parents=True, exist_ok=True)
+        count = min(arguments.chains, len(dataset))
+        ids = np.random.default_rng(0).choice(dataset.ids(), count, replace=False).tolist()
         print("A whole default turn, against Open3D, pykdtree, pyrender and OpenCV")
         turns("  agent-like outputs", dataset, ids, "agent", work)
         turns("  100,000-triangle outputs", dataset, ids[:1], "trellis", work)
-    if "lpips" in arguments.only:
-        print(f"LPIPS ({arguments.lpips}) of a turn's four views")
-        perceptual("  agent-like outputs", chains[:2], "agent", arguments.lpips, work)
-        perceptual("  outputs that differ everywhere", chains[:1], "trellis", arguments.lpips, work)
 
 
 if __name__ == "__main__":
