@@ -236,7 +236,10 @@ class Memory:
     def __getitem__(self, index: Any) -> Value:
         """One value, or a vector of the values at a list or vector of indices."""
         if isinstance(index, Value) and index.width:
-            index = lanes_of(index)
+            if _now.context.enable_boundscheck:
+                return stack([self.load(index[k]) for k in range(index.width)])
+            start = Value(_now.builder.ptrtoint(self._pointer, ir.IntType(64)), np.int64)
+            return at_addresses(start + index.to(np.int64) * self.dtype.itemsize, self.dtype)
         return stack([self.load(i) for i in index]) if isinstance(index, list) else self.load(index)
 
     def __setitem__(self, start: Any, value: Any) -> None:
@@ -264,20 +267,15 @@ class Memory:
             self[start] = parts[part][range(first, first + count)]
 
 
-def lanes_of(vector: Value) -> list[Value]:
-    """Its lanes as single values. Going through memory is quicker than taking them out one by one."""
-    room = Memory.scratch(vector.width, vector.dtype)
-    room[0] = vector
-    # Atomic loads cost nothing more, and stop LLVM from turning them back into extractions.
-    return [
-        Value(_now.builder.load_atomic(room._at(k, 0), "monotonic", vector.dtype.itemsize), vector.dtype)
-        for k in range(vector.width)
-    ]
-
-
-def at_address(address: Value, dtype: DTypeLike) -> Memory:
-    """The array that starts at an address. Whoever calls the kernel must keep it alive."""
-    return Memory(_now.builder.inttoptr(address.code, ir.IntType(8).as_pointer()), dtype)
+def at_addresses(addresses: Value, dtype: DTypeLike) -> Value:
+    """The values at a vector of int64 addresses. Whoever calls the kernel must keep their arrays alive."""
+    item, width = np.dtype(dtype), addresses.width
+    result, every = _type(item, width), constant([True] * width, bool).code
+    pointers = _now.builder.inttoptr(addresses.code, ir.VectorType(_type(item).as_pointer(), width))
+    signature = ir.FunctionType(result, [pointers.type, _INDEX, every.type, result])
+    name = f"llvm.masked.gather.v{width}{'f' if item.kind == 'f' else 'i'}{8 * item.itemsize}.v{width}p0"
+    function = cgutils.get_or_insert_function(_now.builder.module, signature, name)
+    return Value(_now.builder.call(function, [pointers, _INDEX(1), every, result(ir.Undefined)]), item)
 
 
 class Variable:

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from edithero_data.core.jit import helper, kernel
+from edithero_data.core.vectors import Memory, constant, loop, vector_kernel, when, where
 from edithero_data.mesh import Image, Mesh
 from edithero_data.render.cameras import Rig
 from edithero_data.render.raster.renderer import RasterRenderer
+
+_LANES = 16
 
 
 def over_white(images: np.ndarray) -> np.ndarray:
@@ -20,12 +22,12 @@ def over_white(images: np.ndarray) -> np.ndarray:
     Example:
         >>> rgb = over_white(get_renderer().render(mesh, cameras))
     """
-    return _blend(_packed(images), False).reshape(*images.shape[:-1], 3)
+    return _blended(images, 3)
 
 
 def flatten(images: np.ndarray) -> np.ndarray:
     """`over_white`, with the alpha kept as a fourth channel."""
-    return _blend(_packed(images), True).reshape(images.shape)
+    return _blended(images, 4)
 
 
 def to_png(image: np.ndarray) -> bytes:
@@ -60,26 +62,24 @@ def thumbnail(mesh: Mesh, size: int = 128) -> bytes:
     return to_png(RasterRenderer().render(mesh, [rig.camera(rig.start_az, size=size)])[0])
 
 
-def _packed(images: np.ndarray) -> np.ndarray:
-    return np.require(images, np.uint8, ["C", "W"]).view("<u4").ravel()
+def _blended(images: np.ndarray, channels: int) -> np.ndarray:
+    pixels = np.require(images, np.uint8, ["C", "W"]).view("<u4").ravel()
+    count = len(pixels)
+    if count % _LANES:
+        pixels = np.pad(pixels, (0, -count % _LANES))
+    out = np.empty((len(pixels), channels), np.uint8)
+    _blend(pixels, out)
+    return out[:count].reshape(*images.shape[:-1], channels)
 
 
-@helper
-def _on_white(pixel: int, channel: int) -> np.uint32:
-    ink = np.uint32(np.uint32(~pixel >> 8 * channel & 255) * np.uint32(pixel >> 24) + 128)
-    return 255 - np.uint32((ink + (ink >> 8)) >> 8)  # ink / 255, rounded
-
-
-@kernel
-def _blend(pixels: np.ndarray, with_alpha: bool) -> np.ndarray:
-    out = np.empty((3 + with_alpha) * len(pixels), np.uint8)
-    if with_alpha:
-        packed = out.view(np.uint32)
-        for i in range(len(pixels)):
-            p = pixels[i]
-            packed[i] = _on_white(p, 0) | _on_white(p, 1) << 8 | _on_white(p, 2) << 16 | p & 0xFF000000
-    else:
-        for i in range(len(pixels)):
-            for channel in range(3):
-                out[3 * i + channel] = _on_white(pixels[i], channel)
-    return out
+@vector_kernel
+def _blend(pixels: Memory, out: Memory) -> None:
+    byte = np.arange(4 * _LANES)
+    for first in loop(0, pixels.shape[0], _LANES):
+        values = pixels.load(first, _LANES).view(np.uint8)
+        ink = (~values).to(np.uint16) * values[byte | 3].to(np.uint16) + 128
+        blended = ~(ink + (ink >> 8) >> 8).to(np.uint8)  # ink / 255, rounded
+        with when(out.shape[1] == 4):
+            out[4 * first] = where(constant(byte % 4 == 3, bool), values, blended)
+        with when(out.shape[1] == 3):
+            out[3 * first] = blended[byte[byte % 4 < 3]]

@@ -14,14 +14,12 @@ from edithero_data.core.vectors import (
     Memory,
     Value,
     Variable,
-    at_address,
+    at_addresses,
     constant,
-    lanes_of,
     loop,
     maximum,
     minimum,
     repeat,
-    stack,
     vector_kernel,
     when,
     where,
@@ -185,15 +183,15 @@ def _sample(
     level, shrink, coarse, sharp = _choose_level(surface, us, vs, sampler, colour)
     modes = sampler[packing.WRAP], sampler[packing.WRAP + 1]
     u, v = (_wrap(_dot(values, surface.weights), mode) for values, mode in zip((us, vs), modes))
-    rows = lanes_of(sampler[packing.PYRAMID].to(np.int64) * LEVELS + level)
+    rows = sampler[packing.PYRAMID].to(np.int64) * LEVELS + level
     texel = [Variable(constant([0] * _LANES, np.float64)) for _ in range(4)]
     for step in loop(0, 1 + (coarse > 0).any().to(np.int64)):
         sides = (sampler[side] * where(step == 0, 1.0, 0.5) * shrink for side in (packing.WIDTH, packing.HEIGHT))
         width, height = (maximum(side.apply("floor"), 1.0) for side in sides)
         (left, right, across), (top, bottom, down) = _taps(u, width, modes[0], sharp), _taps(v, height, modes[1], sharp)
-        places = [lanes_of(y * width.to(np.int32) + x) for y in (top, bottom) for x in (left, right)]
-        images = [at_address(addresses[row + step], np.int32) for row in rows]
-        taps = [stack([image[place] for image, place in zip(images, tap)]) for tap in places]
+        starts = addresses[rows + step]
+        places = [y * width.to(np.int32) + x for y in (top, bottom) for x in (left, right)]
+        taps = [at_addresses(starts + 4 * place.to(np.int64), np.int32) for place in places]
         share = where(step == 0, 1 - coarse, coarse)
         for k in range(4):
             values = [Variable((tap >> 8 * k & 255).to(np.float32) * (1 / 255)) for tap in taps]

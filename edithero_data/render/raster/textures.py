@@ -76,7 +76,7 @@ def _coarser(pixels: np.ndarray, colour: bool) -> np.ndarray:
 def _halve(source: Memory, colour: Value, target: Memory) -> None:
     """Fill `target` with the means of 2x2 texels."""
     height, width = target.shape
-    pairs, encode = Memory.table(_PAIRS), Memory.table(ENCODE)
+    pairs, encode = Memory.table(_PAIRS), Memory.table(ENCODE.astype(np.uint32))
     for y in loop(0, height):
         for step in loop(0, width, _LANES):
             x = minimum(step, width - _LANES)
@@ -90,5 +90,5 @@ def _halve(source: Memory, colour: Value, target: Memory) -> None:
                 for shift in (0, 8, 16):
                     upper, lower = (pairs[(p >> shift & 255) << 8 | q >> shift & 255] for p, q in ((a, b), (c, d)))
                     steps = ((upper + lower).to(np.float64) * (STEPS / 4) + 0.5).to(np.int32)
-                    exact |= encode[steps].to(np.uint32) << shift
+                    exact |= encode[steps] << shift
                 target[y * width + x] = where(varied, exact, mean)
