@@ -1,11 +1,11 @@
 """Times `edithero import` against a stand-in Hub that holds an invented release with the official counts.
 
-    python benchmarks/official_import.py full [--scale 0.01] [--ratio 1]
+    python benchmarks/official_import.py full [--scale 0.01] [--transfer 45]
     python benchmarks/official_import.py single [--order shuffled]
 
 The stand-in binds links to ranges, limits resolves and answers after 0.5 s. Its files are small, and padded to a share
-`--scale` of their estimated real size. `full` times the conversion from a folder, gives the line the bandwidth at which
-the transfer takes `--ratio` times as long, and times the import from the Hub. `single` runs at full size and 10 MB/s.
+`--scale` of their estimated real size. In `full`, the line's bandwidth makes the bytes alone take `--transfer` seconds.
+The hardest case is a transfer as long as the conversion. `single` runs at full size and 10 MB/s.
 """
 
 import argparse
@@ -24,7 +24,6 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from hub import server
 from sources.synthetic import TURNS, VIEWS, blob, glb, placed, pose, signatures
 
-from edithero_data.core.files import write_bytes
 from edithero_data.mesh import parse_mesh
 from edithero_data.render import Rig, edit_masks, get_renderer, to_png
 
@@ -34,6 +33,21 @@ EDITS, HOSTS, DONORS, HOST_PARTS = 2755, 252, 1500, 8
 # 36 real states took 242 MiB with their pictures. How that divides, and the sizes of parts, are guesses.
 STATE, RENDER, PART = 6_500_000, 120_000, 1_000_000
 RIG = Rig((0.1, -0.2, 0.3), 3.0)
+# The conversion is timed within the import, so that both see the same machine: all that follows the first wait for a
+# download, less the waits.
+TIME_CONVERSION = """
+import atexit, pathlib, time
+from edithero_data.sources.official.downloads import Downloads
+marks, wait = [], Downloads.wait
+def timed_wait(*arguments):
+    marks.append(time.perf_counter())
+    wait(*arguments)
+    marks.append(time.perf_counter())
+Downloads.wait = timed_wait
+@atexit.register
+def report():
+    pathlib.Path("conversion.txt").write_text(str(time.perf_counter() + sum(marks[2::2]) - sum(marks[1::2])))
+"""
 
 
 class PaddedTar:
@@ -147,22 +161,14 @@ def timed(hub: server.Hub, code: str, *arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def full(work: Path, scale: float, ratios: list[float]) -> None:
+def full(work: Path, scale: float, transfer: float) -> None:
     files = {path: data[:] for path, data in release(scale, shuffled=False)[0].items()}
     size = sum(map(len, files.values()))
-    for path, data in files.items():
-        write_bytes(work / "release" / path, data)
-    conversion = timed(stand_in(work / "folder", {}, None), server.UNHURRIED_CLI, "import", work / "release")
-    print(f"{size / 1e6:.0f} MB in {len(files)} files; conversion from a folder {conversion:.1f} s", flush=True)
-    for ratio in ratios:
-        hub = stand_in(work / f"hub{ratio}", files, size / (ratio * conversion))
-        transfer = size / hub.bandwidth  # with no latency at all
-        seconds = timed(hub, server.UNHURRIED_CLI, "import", NAME)
-        share = seconds / max(transfer, conversion)
-        print(
-            f"transfer {transfer:.1f} s; import {seconds:.1f} s, {share:.2f} of the longer; {hub.resolves} resolves",
-            flush=True,
-        )
+    hub = stand_in(work / "hub", files, size / transfer)
+    seconds = timed(hub, TIME_CONVERSION + server.UNHURRIED_CLI, "import", NAME)
+    conversion = float((hub.home / "conversion.txt").read_text())
+    print(f"{size / 1e6:.0f} MB in {len(files)} files; transfer {transfer:.1f} s, conversion {conversion:.1f} s")
+    print(f"import {seconds:.1f} s, {seconds / max(transfer, conversion):.2f} of the longer; {hub.resolves} resolves")
 
 
 def single(work: Path, shuffled: bool, count: int) -> None:
@@ -187,7 +193,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", choices=["full", "single"])
     parser.add_argument("--scale", type=float, default=0.01)
-    parser.add_argument("--ratio", type=float, nargs="+", default=[1])
+    parser.add_argument("--transfer", type=float, default=45)
     parser.add_argument("--order", choices=["sorted", "shuffled"], default="sorted")
     parser.add_argument("--chains", type=int, default=9)
     options = parser.parse_args()
@@ -195,6 +201,6 @@ if __name__ == "__main__":
     server._sha = lambda data: hash_of(data if isinstance(data, bytes) else str(id(data)).encode())
     with tempfile.TemporaryDirectory() as folder:
         if options.what == "full":
-            full(Path(folder), options.scale, options.ratio)
+            full(Path(folder), options.scale, options.transfer)
         else:
             single(Path(folder), options.order == "shuffled", options.chains)

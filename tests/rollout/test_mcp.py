@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import edithero_data
-from edithero_data.rollout.agent.outside_client import ClientTools, OutsideClient
+from edithero_data.rollout.agent.outside_client import Caller, ClientTools, OutsideClient
 from edithero_data.rollout.agent.sandbox import Sandbox
 from edithero_data.rollout.session import open_run
 
@@ -43,6 +43,7 @@ def test_the_sdks_client_completes_a_chain_is_killed_resumes_and_is_scored(toy, 
     assert not any(secret in first.stdout + last.stdout for secret in (*ids, str(tmp_path), str(toy.folder)))
     record = json.loads((out / "run.json").read_text())
     assert (record["sandboxed"], record["keeps_state"], record["pending"]) == (False, True, [])
+    assert [client["name"] for client in record["clients"]] == ["mcp"]
     rows = edithero_data.score(out, data=toy, chains=ids, metrics="geometry").turns.to_pylist()
     assert [row["status"] for row in rows] == ["delivered"] * 6
     assert [row["IF"] for row in rows if row["turn"] == 1] == [1, 1]
@@ -58,17 +59,20 @@ def _running(process):
 def test_a_client_that_errs_loses_nothing_until_it_gives_up(toy, tmp_path):
     with open_run(OutsideClient(None, 1, False), out=tmp_path / "run", data=toy, chains="R/short") as session:
         tools = ClientTools(session, Sandbox(None, 1, [], sealed=False), None)
+        agent = Caller("agent", "1.0")
         assert "Call get_turn first" in tools.call("submit", {"file": "input.glb"}).text
-        opening = tools.call("get_turn", {}, "agent 1.0")
+        opening = tools.call("get_turn", {}, agent)
         wrong = [("score", {}), ("submit", {}), ("submit", {"file": "target.png"}), ("give_up", {})]
         assert all(tools.call(*call).failed for call in wrong)
-        assert opening.text.endswith(tools.call("get_turn", {}).text)  # the same turn, less the rules
+        assert opening.text.endswith(tools.call("get_turn", {}, agent).text)  # the same turn, less the rules
         assert not tools.call("submit", {"file": "input.glb"}).failed
         assert tools.call("submit", {"file": "input.glb"}).failed  # a repeated call does not play the next turn
-        assert "1. Remove the crate." in tools.call("get_turn", {}).text
+        assert "1. Remove the crate." in tools.call("get_turn", {}, agent).text
+        assert "begun by the client 'agent'" in tools.call("get_turn", {}, Caller("other", "1.0")).text
         tools.call("give_up", {"reason": "no paint"})
-        assert "no turn left" in tools.call("get_turn", {}).text
+        assert "no turn left" in tools.call("get_turn", {}, agent).text
     assert session.result.failures == {
         "R/short": {"turn": 2, "reason": "missing output: the client gave up (no paint)"}
     }
-    assert json.loads((tmp_path / "run/R/short/turn01.transcript.json").read_text())[0]["client"] == "agent 1.0"
+    assert json.loads((tmp_path / "run/R/short/turn01.transcript.json").read_text())[0]["text"].startswith("Turn 1.")
+    assert session.result.record["clients"] == [{"name": "agent", "version": "1.0"}]

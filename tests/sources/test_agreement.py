@@ -38,7 +38,8 @@ def test_the_right_convention_agrees_though_one_picture_is_another(release, tmp_
     [
         ({"y_up": True}, "if frame_center is Y-up"),
         ({"clockwise": True}, "if the views follow each other clockwise"),
-        ({"lens": 60}, "no other reading"),
+        ({"lens": 47}, "if the lens were 0.9"),
+        ({"y_up": True, "lens": 70}, "no other reading"),
     ],
 )
 def test_another_convention_fails_loudly_every_time(release, tmp_path, convention, diagnosis):

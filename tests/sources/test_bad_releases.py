@@ -137,6 +137,7 @@ def test_a_held_out_view_never_stands_in_for_a_missing_one(release, tmp_path):
     (release / "data/renders" / BAD / "turn01/view0_cond.png").unlink()
     summary = import_release(release, tmp_path / "out", chains=BAD)
     assert summary.dataset.renders(BAD, 1, "official-cycles") == [] and "view0_cond.png" in summary.warnings[0]
+    assert "0 of these chains have the release's pictures of every turn" in str(summary)
 
 
 def test_names_in_the_release_never_become_paths(release, tmp_path):

@@ -114,7 +114,7 @@ def test_a_carried_node_is_logged_but_not_named(release, tmp_path, imported, abs
         ("replace", "slot_wheel"),
         ("move", "slot_add01_flag"),
     ]
-    assert chain.hash == imported.dataset[CHAINS[0]].hash and "no masks.json" in summary.warnings[0]
+    assert chain.hash == imported.dataset[CHAINS[0]].hash and "no usable masks.json" in summary.warnings[0]
 
 
 def test_nodes_that_share_a_vertex_array_keep_all_of_it(release, tmp_path):

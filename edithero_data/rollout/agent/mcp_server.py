@@ -9,7 +9,7 @@ from edithero_data.core.errors import EditHeroError, require
 from edithero_data.core.files import PathLike
 from edithero_data.core.version import __version__
 from edithero_data.dataset.reader import Dataset, Names, load
-from edithero_data.rollout.agent.outside_client import ClientTools, OutsideClient
+from edithero_data.rollout.agent.outside_client import UNNAMED, Caller, ClientTools, OutsideClient
 from edithero_data.rollout.agent.prompt import CLIENT_TOOLS
 from edithero_data.rollout.agent.sandbox import Sandbox, answer_folders
 from edithero_data.rollout.ledger import Run
@@ -88,7 +88,7 @@ async def _serve(tools: ClientTools) -> None:
 
     async def call_tool(context: Any, params: Any) -> Any:
         about = getattr(context.session.client_params, "client_info", None)
-        call = params.name, params.arguments or {}, about and f"{about.name} {about.version}"
+        call = params.name, params.arguments or {}, Caller(about.name, about.version) if about else UNNAMED
         async with one_at_a_time:
             try:
                 result = await anyio.to_thread.run_sync(tools.call, *call, abandon_on_cancel=True)

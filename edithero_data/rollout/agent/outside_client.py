@@ -3,7 +3,7 @@
 import logging
 import threading
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import write_json
@@ -18,6 +18,16 @@ from edithero_data.rollout.runner import Rollout
 from edithero_data.rollout.session import RunSession
 
 log = logging.getLogger(__name__)
+
+
+class Caller(NamedTuple):
+    """A client, as it names itself."""
+
+    name: str
+    version: str
+
+
+UNNAMED = Caller("", "")
 
 
 @dataclass
@@ -51,8 +61,8 @@ class ClientTools:
         self._rules_shown = self._closed = False
         self._lock = threading.Lock()
 
-    def call(self, name: str, arguments: Any, client: str | None = None) -> ToolResult:
-        """`client` is the caller's name and version, for the transcript."""
+    def call(self, name: str, arguments: Any, client: Caller = UNNAMED) -> ToolResult:
+        """Carry out a call, whatever the client wrote."""
         with self._lock:
             self.sandbox.interrupted.clear()
             try:
@@ -74,7 +84,8 @@ class ClientTools:
             self.sandbox.interrupted.set()
         self._lock.release()
 
-    def _get_turn(self, client: str | None) -> ToolResult:
+    def _get_turn(self, client: Caller) -> ToolResult:
+        self._admit(client)
         lines = []
         if self._rollout is None:
             if not self._waiting:
@@ -84,7 +95,7 @@ class ClientTools:
         if self._workspace is None:
             self._workspace = Workspace(request, self.sandbox, images=True)
             opening = prompt.TURN.format(turn=request.turn, instruction=request.instruction)
-            self._transcript = [{"role": "user", "text": opening, "image": True, "client": client}]
+            self._transcript = [{"role": "user", "text": opening, "image": True}]
         if not self._rules_shown:  # many clients never show their model the server's instructions
             lines.append(self.rules)
             self._rules_shown = True
@@ -95,6 +106,19 @@ class ClientTools:
             lines.append("A new chain begins, on a new model.")
         lines += [str(self._transcript[0]["text"]), "The picture is target.png."]
         return ToolResult("\n\n".join(lines), self._workspace.target())
+
+    def _admit(self, client: Caller) -> None:
+        """Record who plays. Another version of the same client may carry on, but another client would mix methods."""
+        record: Any = self.session.ledger.record
+        clients = record.setdefault("clients", [])
+        if clients and clients[0]["name"] != client.name:
+            raise ToolError(
+                f"this run was begun by the client {clients[0]['name']!r}, and you are {client.name!r}. "
+                "Tell the user to start the server with a new --out."
+            )
+        if client._asdict() not in clients:
+            clients.append(client._asdict())
+            self.session.update()
 
     def _in_turn(self, name: str, given: dict[str, Any]) -> ToolResult:
         rollout, workspace = self._rollout, self._workspace

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,11 @@ _CLOSE = 0.98  # an IoU that needs no search for a better reading
 def _centred(rig: Rig, x: float, y: float, z: float) -> Rig:
     """The rig that looks at this point, in glTF coordinates."""
     return replace(rig, frame_center=(x, -z, y))
+
+
+def _zoomed(zoom: float, rig: Rig, azimuth: float) -> Camera:
+    camera = rig.camera(azimuth)
+    return replace(camera, focal=camera.focal * zoom)
 
 
 # Other ways to read cameras.json: each gives the camera of a view at an azimuth.
@@ -118,7 +124,13 @@ def _better_reading(rig: Rig, mesh: Mesh, views: list[tuple[int, np.ndarray]]) -
 
     if not views:
         return None
-    least, name = min((misfit(reading), name) for name, reading in _READINGS.items())
+    readings = dict(_READINGS)
+    cameras = [rig.cameras(len(theirs))[view] for view, theirs in views]
+    if area := sum(np.count_nonzero(_silhouette(mesh, camera)) for camera in cameras):
+        zoom = (sum(np.count_nonzero(theirs) for _, theirs in views) / area) ** 0.5
+        if zoom > 0:
+            readings[f"the lens were {zoom:.2f} times as long"] = partial(_zoomed, zoom)
+    least, name = min((misfit(reading), name) for name, reading in readings.items())
     if least < 0.2 and 2 * least + 0.01 < misfit(Rig.camera):
         return f"the first state would have {1 - least:.2f} if {name}"
     return None

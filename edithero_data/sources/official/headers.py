@@ -4,6 +4,7 @@ Each header says where the next one is, so a plain walk costs a request for each
 recognised on its own. A walk can therefore start anywhere: at a place found by bisection, or at many places at once.
 """
 
+import logging
 import posixpath
 import tarfile
 import threading
@@ -18,6 +19,8 @@ import msgspec
 from edithero_data.core.cache import Cache
 from edithero_data.core.fingerprints import fingerprint
 from edithero_data.sources.official.stores import Stat, Store
+
+log = logging.getLogger(__name__)
 
 BLOCK = tarfile.BLOCKSIZE
 HEADER = 4 * BLOCK  # a header with its extended header, in one request
@@ -69,6 +72,7 @@ class Headers:
         self._key = fingerprint("tar headers", store.name, path, *stat)
         self._members: dict[int, Member | None] = {}  # by the header's offset; None where there is no header
         self._found_after: dict[int, int] = {}  # any offset -> that of the first header from there on
+        self._announced = False
         if not store.is_local(path) and (stored := Cache().get(self._key)):
             kind = tuple[dict[int, Member | None], dict[int, int]]
             self._members, self._found_after = msgspec.msgpack.decode(stored, type=kind)
@@ -119,6 +123,9 @@ class Headers:
         count = min(_LANES, self.size // self._short_stretch + 1)
         marks = [self.size * lane // count for lane in range(count + 1)]
         done = threading.Event()
+        if count == _LANES and not self._announced:
+            self._announced = True
+            log.info("Reading the headers of %s, %d at a time.", self.path, count)
         with ThreadPoolExecutor(count) as pool:
             try:
                 starts = [0, *(found[0] for found in pool.map(self._header_after, marks[1:], marks[2:]) if found)]

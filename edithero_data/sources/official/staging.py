@@ -1,5 +1,6 @@
 """Converts library parts and then chains into a writer's staging folder, while their tars arrive."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -19,6 +20,8 @@ from edithero_data.sources.official.hub_store import HubStore
 from edithero_data.sources.official.parts import PartLibrary, object_of
 from edithero_data.sources.official.recipes import read_recipe
 from edithero_data.sources.official.release import CHAIN_KINDS, LIBRARIES, Release
+
+log = logging.getLogger(__name__)
 
 FEW = 16  # up to this many chains are quicker to fetch by byte range than with the tars that hold them
 _DOWNLOADS = ".downloads"
@@ -46,7 +49,7 @@ class Staging:
 
     def add_release(self, ids: list[str], whole_tars: bool, all_parts: bool) -> None:
         """Stage these chains with the library objects that they draw on, or with every object for `all_parts`."""
-        release = self.release
+        release, folder = self.release, self.writer.folder / _DOWNLOADS
         left = [id for id in ids if not self.writer.has(id)]
         steps: list[tuple[Callable[[], None], list[str]]] = []  # the work, and the tars to download for it
         if self.library is not None and self.parts is None:
@@ -56,14 +59,21 @@ class Staging:
         for family in self._by_family(left):
             kinds = (*CHAIN_KINDS, "recipes") if self.library is not None else CHAIN_KINDS
             siblings = sum(id.partition("/")[0] == family[0].partition("/")[0] for id in release.entries)
-            many = whole_tars and (len(family) > FEW or 3 * len(family) >= siblings)
-            tars = [path for kind in kinds for path in release.tars(kind, family[0])] if many else []
-            steps.append((partial(self._add_chains, family), tars))
+            tars = [path for kind in kinds for path in release.tars(kind, family[0])]
+            kept = any(
+                (folder / path).exists() for path in release.tars("states", family[0])
+            )  # by an interrupted import
+            many = kept or (whole_tars and (len(family) > FEW or 3 * len(family) >= siblings))
+            steps.append((partial(self._add_chains, family), tars if many else []))
         if not isinstance(release.store, HubStore):
             for work, _ in steps:
                 work()
             return
-        with Downloads(release.store, [tars for _, tars in steps], self.writer.folder / _DOWNLOADS) as downloads:
+        with Downloads(release.store, [tars for _, tars in steps], folder) as downloads:
+            if not all(tars for _, tars in steps):
+                log.info(
+                    "Searching the tars on the Hub for what is needed. That takes a minute or a few for each chain."
+                )
             for number, (work, _) in enumerate(steps):
                 downloads.wait(number)
                 work()

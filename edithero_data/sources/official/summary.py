@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from edithero_data.dataset.licenses import is_non_commercial
 from edithero_data.dataset.reader import Dataset
+from edithero_data.dataset.storage.schema import OFFICIAL_RENDERER
 from edithero_data.sources.official.agreement import Agreement, describe_agreement
 from edithero_data.sources.official.details import agreement_of, details_of
 
@@ -41,8 +42,10 @@ class ImportSummary:
         lines = [f"Imported {len(self.chains):,} chains with {edits:,} edits into {dataset.location.name}{already}."]
         if dataset.origin != "official":
             lines.append("This is not the authors' release, so the dataset is labelled 'imported', not 'official'.")
-        rendered = sum(bool(dataset.renderers(id)) for id in self.chains)
-        lines.append(f"Renders: {rendered:,} of these chains have the release's pictures.")
+        pictured = {id: dataset.render_places.get(id, {}).get(OFFICIAL_RENDERER, {}) for id in self.chains}
+        whole = sum(turns.keys() >= set(range(1, len(dataset.listing(id)) + 1)) for id, turns in pictured.items())
+        rest = " Methods get targets that edithero draws for the others." if whole < len(self.chains) else ""
+        lines.append(f"Renders: {whole:,} of these chains have the release's pictures of every turn.{rest}")
         lines.append(describe_agreement(list(self.agreement.values())))
 
         checks = []
@@ -74,7 +77,7 @@ def summarize(
     details = {id: details_of(dataset, id) for id in ids}
     warnings = [*warnings, *(f"{id}: {warning}" for id, found in details.items() for warning in found.warnings)]
     if derived := sum(found.regions != "masks.json" for found in details.values()):
-        warnings.append(f"{derived:,} chains have no masks.json, so their edit regions are the nodes that changed.")
+        warnings.append(f"{derived:,} chains have no usable masks.json, so each turn names the nodes that changed.")
     return ImportSummary(
         dataset=dataset,
         chains=ids,

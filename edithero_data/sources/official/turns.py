@@ -43,7 +43,7 @@ def named_slots(masks_json: bytes | None, turns: int, warnings: list[str]) -> li
         fault = str(error).rstrip(".")
     except (KeyError, TypeError):
         fault = "masks.json does not have the expected form"
-    warnings.append(f"{fault}, so its edit regions are the nodes that changed, and may differ from the authors'")
+    warnings.append(f"{fault}, so its edit regions may differ from the authors'")
     return None
 
 
