@@ -32,7 +32,7 @@ WRONG = {
     "unit-cube": lambda chain, turn: normalising(oracle(chain, turn - 1)),
     "z-up+unit-cube": lambda chain, turn: Z_UP @ normalising(oracle(chain, turn - 1)),
     "fit-box": lambda chain, turn: normalising(oracle(chain, turn)) @ similarity(1, (turn, 0, 0)),
-    "scale=0.01": lambda chain, turn: similarity(100),
+    "scale=2.7027": lambda chain, turn: similarity(0.37),
     "offset=-0.5,0,0.25": lambda chain, turn: similarity(1, (0.5, 0, -0.25)),
     "-x,y,z+start-cube+margin=0.05": lambda chain, turn: np.diag([-0.9, 0.9, 0.9, 1]) @ normalising(oracle(chain, 0)),
 }

@@ -106,12 +106,12 @@ def _resized(truth: Truth, turn: int, boxes: Boxes, current: float, has_hints: b
         for true in (boxes.target, boxes.start):  # the second, in case the method missed the edit
             offset = true.mean(0) - turned.mean(0)
             if abs(_side(true) / own_side - 1) >= 0.05:
-                yield Frame(axes, scale=float(f"{_side(true) / own_side:.3g}"))
+                yield Frame(axes, scale=float(f"{_side(true) / own_side:.5g}"))
             elif np.abs(offset).max() >= truth.grid.pitch:
                 yield Frame(axes, offset=tuple(offset.round(decimals).tolist()))
-            filled = round(own_side / _side(true) * _side(boxes.start), 2)  # the host's side in the method's frame
+            filled = round(own_side / _side(true) * _side(boxes.start), 5)  # the host's side in the method's frame
             if 0.3 <= filled <= 2.1 and abs(filled - 1) >= 0.02:
-                margin, scale = (round((1 - filled) / 2, 3), 1.0) if filled < 1 else (0.0, round(1 / filled, 3))
+                margin, scale = (round((1 - filled) / 2, 5), 1.0) if filled < 1 else (0.0, round(1 / filled, 5))
                 cube = Frame(axes, scale, margin=margin)
                 yield from (replace(cube, rescaling=rescaling) for rescaling in ("start-cube", "unit-cube"))
 
