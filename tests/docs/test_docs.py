@@ -11,7 +11,15 @@ import pytest
 import edithero_data
 
 ROOT = Path(__file__).parents[2]
-PAGES = ("README.md", "docs/scoring.md", "docs/format.md", "docs/training.md", "docs/clusters.md")
+PAGES = (
+    "README.md",
+    "docs/scoring.md",
+    "docs/format.md",
+    "docs/training.md",
+    "docs/clusters.md",
+    "docs/meshes.md",
+    "docs/rendering.md",
+)
 
 
 @pytest.mark.slow
