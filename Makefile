@@ -1,5 +1,5 @@
-# Both targets make their own environment in .venv. PYTHON picks the interpreter (3.10 or newer).
-PYTHON ?= python3
+# Both targets make their own environment in .venv. PYTHON picks the interpreter (3.10 to 3.14).
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 VENV ?= .venv
 
 .PHONY: demo test
