@@ -50,6 +50,11 @@ class Surfels:
             table[:, axis] = table[:, axis] * np.float32(scale) + np.float32(shift[axis])
         return Surfels(table, self.labels, self.pitch)
 
+    def bends(self) -> np.ndarray:
+        """The cosine between the normals of each two surfels on neighbouring rays, as float64."""
+        x, y, z = (self.table[1:, 3:6] * self.table[:-1, 3:6])[np.diff(self.labels[:, 0]) == 1].T
+        return np.asarray(x + y + z, np.float64)
+
     def clearance(self, other: "Surfels") -> np.ndarray:
         """(N,) how far behind each of these its ray meets `other`: negative if in front, infinite if it never does."""
         return _clearance(self.table, self.labels, other.table, other.labels)

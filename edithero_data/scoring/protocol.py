@@ -13,7 +13,7 @@ class Protocol:
 
     id: str = "edithero-2"
 
-    # edit_score and overall. A pair is a ramp: no charge up to the first value, and the full charge from the second.
+    # edit_score and overall. A pair without a comment is the two ends of a ramp.
     ray_pitch: float = 1 / 48
     rest_rays: int = 3000  # about this many of them judge the rest
     least_alpha: float = 0.1  # a blended surface that is fainter is not seen
@@ -23,7 +23,8 @@ class Protocol:
     stray_distance: tuple[float, float] = (0.012, 0.035)
     shape_slack: tuple[float, float] = (0.006, 0.04)  # the larger of a length and a share of the part's radius
     shape_width: tuple[float, float] = (0.008, 0.2)  # likewise
-    normal_cosine: tuple[float, float] = (0.8, 0.3)
+    normal_cosine: tuple[float, float] = (0.3, 0.8)
+    smoothness_ratio: tuple[float, float] = (0.38, 0.92)
     slide_width: tuple[float, float] = (0.09, 0.4)  # a length plus a share of the part's radius
     scale_width: float = 0.6
     colour_width: float = 12.0

@@ -123,7 +123,7 @@ class Asked:
         """The new part, unless there is none or it cannot be seen."""
         if len(self.new_exposed) < self.protocol.least_part_rays:
             return None
-        return TruePart(self.new, self.new_exposed, self.new.within(self.window), self.protocol)
+        return TruePart(self.new, self.new_exposed, self.window, self.protocol)
 
     @once
     def changes_shape(self) -> bool:

@@ -26,6 +26,7 @@ class Aligned:
 
     source: Visible
     sparse: Surfels  # on the rays that judge the rest
+    exact: bool  # it has the rest's own triangles, so the rays meet the very same points
     move: Move
     drift: float  # how far that moves the rest
     noise: float  # how far its surface typically still is from the rest
@@ -35,7 +36,7 @@ class Aligned:
         """`found` and `rest` are the surfels of `source` and of the true rest, on the same rays."""
         exact = np.count_nonzero(np.abs(rest.clearance(found)) < TOUCHING / 10)
         if exact >= _EXACT_SHARE * len(rest) or not len(found):
-            return cls(source, found, Move(), 0.0, 0.0)
+            return cls(source, found, True, Move(), 0.0, 0.0)
         share = _CANDIDATES / len(rest)
         ours, probes = found.thinned(min(share, 4 * _CANDIDATES / len(found))), rest.thinned(_PROBES / len(rest))
 
@@ -45,10 +46,10 @@ class Aligned:
         before = noise(Move())
         move = refine(ours, rest.thinned(share), Move(), reach) if before > 2 * TOUCHING else None
         if move is None or (after := noise(move)) > 0.7 * before:
-            return cls(source, found, Move(), 0.0, before)
+            return cls(source, found, False, Move(), 0.0, before)
         centre, spread = extent(rest)
         slide, growth = move.travel(centre), (move.scale - 1) * spread
-        return cls(source, found.moved(*move), move, math.sqrt(slide * slide + growth * growth), after)
+        return cls(source, found.moved(*move), False, move, math.sqrt(slide * slide + growth * growth), after)
 
     def within(self, window: Window) -> Surfels:
         found = self.source.within(window)
@@ -60,13 +61,18 @@ def attempts(asked: Asked, output: Aligned, previous: Aligned, former: Visible) 
     noise, (least, most) = max(output.noise, previous.noise), asked.protocol.stray_distance
     margin = min(max(2.5 * noise, least), most)
     floor = max(min(1.5 * noise, asked.relief / 2), TOUCHING)
+    wide = margin if output.exact and previous.exact else 2 * margin
     ours, theirs = output.within(asked.window), previous.within(asked.window)
-    now, before = (_Strays.of(found, asked, floor, margin) for found in (ours, theirs))
-    inherited = ~now.on_part & (now.surfels.distances(theirs, margin / 2, margin, ~now.on_part) < 0.99 * margin)
-    gone = before.surfels.distances(ours, margin / 2, margin, ~before.on_part) >= 0.99 * margin
+    now, before = (_Strays.of(found, asked, floor, margin, wide) for found in (ours, theirs))
+    if not before.on_part.all():
+        missed = former.within(asked.window)
+        if (leftovers := before.on(missed, margin)).sum() >= asked.protocol.least_part_rays:
+            # Known to belong to other turns, even where the old part hid them until now.
+            now, before = now.without(now.on(missed, margin)), before.without(leftovers)
+    inherited, gone = now.on(theirs, margin), ~before.on_part & ~before.on(ours, margin)
     return (
-        now.attempt(inherited, before.on_old + int(np.count_nonzero(gone)), asked, former),
-        before.attempt(~before.on_part, before.on_old, asked, former),
+        now.attempt(inherited, before.on_old + int(np.count_nonzero(gone)), asked),
+        before.attempt(~before.on_part, before.on_old, asked),
     )
 
 
@@ -79,25 +85,32 @@ class _Strays:
     on_old: int  # how many are where it was
 
     @classmethod
-    def of(cls, found: Surfels, asked: Asked, floor: float, margin: float) -> "_Strays":
+    def of(cls, found: Surfels, asked: Asked, floor: float, margin: float, wide: float) -> "_Strays":
+        """Away from the part they must be `wide` of the rest, so that a regenerated surface's bumps do not count."""
         rest = asked.rest.within(asked.window)
         found = found.where(np.abs(found.clearance(rest)) > floor)
         found = found.where(asked.in_reach(found))
         to_old, to_new = (found.distances(part, floor, margin) for part in (asked.old_exposed, asked.new_exposed))
         # Within the margin of both, a surfel goes to the nearer, so that a flat part is not taken for its host.
         to_part = np.minimum(to_old, to_new)
-        stray = found.distances(rest, to_part, 1.01 * margin) > 1.001 * to_part
         on_part = to_part < 0.99 * margin
+        least = np.where(on_part, to_part, wide)
+        stray = found.distances(rest, least, 1.01 * wide) > 1.001 * least
         return cls(found.where(stray), on_part[stray], int(np.count_nonzero(stray & (to_old < 0.99 * margin))))
 
-    def attempt(self, inherited: np.ndarray, accounted: int, asked: Asked, former: Visible) -> Surfels:
+    def on(self, surface: Surfels, margin: float) -> np.ndarray:
+        """(N,) bool: which of those that are not on the part lie on another surface."""
+        return ~self.on_part & (self.surfels.distances(surface, margin / 2, margin, ~self.on_part) < 0.99 * margin)
+
+    def without(self, dropped: np.ndarray) -> "_Strays":
+        return _Strays(self.surfels.where(~dropped), self.on_part[~dropped], self.on_old)
+
+    def attempt(self, inherited: np.ndarray, accounted: int, asked: Asked) -> Surfels:
         """Inherited surfels belong to other turns, unless the old part is not `accounted` for: then it was misplaced,
         and the nearest of them make up its area.
         """
         chosen, old = ~inherited, asked.old_exposed
         if accounted < _ACCOUNTED_FOR * len(old) and inherited.any():
-            near = asked.protocol.stray_distance[0]
-            inherited = self.surfels.distances(former.within(asked.window), near / 2, near, inherited) >= 0.99 * near
             gaps = pair(self.surfels.where(inherited), Move(), old.thinned(_PROBES / len(old)), 0.0).distances
             chosen[np.flatnonzero(inherited)[np.argsort(gaps, kind="stable")[: len(old) - accounted]]] = True
         return self.surfels.where(chosen)

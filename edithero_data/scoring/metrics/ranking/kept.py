@@ -20,6 +20,9 @@ from edithero_data.scoring.metrics.ranking.visible import Visible
 
 # How much of its own a method may have for each unit of a true part's area: an open sheet shows both its sides.
 _ALLOWANCE = 2.5
+_SAMPLING_NOISE = (
+    0.003  # the share of the rays that disagree on thin features when they meet one surface at other points
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +98,17 @@ class Kept:
         part = self._rest.share * max(self._asked.sizes)
         surface = max(len(self._rest.showing) + part, 1)
         least, most = self._asked.protocol.damage_scale
+        harm = harm if self._output.exact else max(harm - _SAMPLING_NOISE * surface, 0.0)
         scale = min(max(part, least * surface), most * surface)
         return max(1 - harm / surface, 0.0) * scale / (scale + harm)
 
     @once
     def _true_fate(self) -> "_Fate":
-        return self._fate(self._rest.surfels, self._rest.shown)
+        surfels, wanted = self._rest.surfels, self._rest.shown
+        if self._output.exact:  # then even a thin layer in front is no error of the surface, but an earlier attempt
+            now, before = (surfels.clearance(mesh.sparse) for mesh in (self._output, self._previous))
+            wanted = wanted & ~((now < -TOUCHING) & (now == before) & self._rest.original)
+        return self._fate(surfels, wanted)
 
     @once
     def _own_fate(self) -> "_Fate":

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from edithero_data.core.once import once, remember
 from edithero_data.dataset.chain import Chain
 from edithero_data.geometry.sampling import sample_surface
@@ -12,11 +14,12 @@ from edithero_data.scoring.keys import COLOUR_FACTORS, SHAPE_FACTORS, Scores
 from edithero_data.scoring.metrics.ranking.asked import Asked, visible_nodes, whole_window
 from edithero_data.scoring.metrics.ranking.attempt import attempts
 from edithero_data.scoring.metrics.ranking.kept import Kept, Rest
-from edithero_data.scoring.metrics.ranking.likeness import TruePart, mean, ramp, step
+from edithero_data.scoring.metrics.ranking.likeness import Likeness, TruePart, colour_change, mean, ramp, step
 from edithero_data.scoring.metrics.ranking.visible import Visible
 from edithero_data.scoring.protocol import Protocol
 
 _DONE_SHAPE, _DONE_COLOUR = 0.99, 1.5  # an input that is this like the target leaves nothing to do
+_FOR_TRYING = 0.2  # the progress of a retexture that changes the colours, but comes no nearer
 _SPECK = (0.02, 0.1)  # shares of the true part's area between which a method's own version begins to count as one
 
 
@@ -71,24 +74,24 @@ class RankingScorer:
         return scores
 
     def _new_part(self, target: TruePart, now: _Found, before: _Found) -> Scores:
-        start = target.likeness(before.surfels).score if len(before.surfels) else 0.0
-        scores: Scores = {"part_shape": 0.0, "progress": 0.0, "nothing_to_do": float(start >= _DONE_SHAPE)}
+        start = target.likeness(before.surfels) if len(before.surfels) else None
+        done = start is not None and start.score >= _DONE_SHAPE
+        scores: Scores = {"part_shape": 0.0, "progress": 0.0, "nothing_to_do": float(done)}
         if not len(now.surfels):
             return scores
         likeness = target.likeness(now.surfels)
         scores |= {"part_shape": likeness.shape, "part_placement": likeness.placement}
-        if start < _DONE_SHAPE:
-            # The old part is somewhat like the new. Full credit takes twice its likeness, or half of the way to 1.
-            scores["progress"] = step((likeness.score - start) / max(min(start, (1 - start) / 2), 1e-3), 0.1, 1.0)
+        if not done:
+            scores["progress"] = 1.0 if start is None else _reshaping(target, start, likeness)
         if self._colour:
             least = self._protocol.wrong_colour_credit
             scores["part_colour"] = 1 - (1 - least) * (1 - self._similarity(target.colour_gap(now.source, likeness)))
         return scores
 
     def _retexture(self, target: TruePart, now: _Found, before: _Found) -> Scores:
-        start = target.colour_gap(before.source, target.likeness(before.surfels)) if len(before.surfels) else None
-        done = start is not None and start < _DONE_COLOUR
-        scores: Scores = {"part_shape": 0.0, "progress": 0.0, "nothing_to_do": float(done)}
+        start = target.likeness(before.surfels) if len(before.surfels) else None
+        needed = target.colour_gap(before.source, start) if start else math.inf
+        scores: Scores = {"part_shape": 0.0, "progress": 0.0, "nothing_to_do": float(needed < _DONE_COLOUR)}
         if not len(now.surfels):
             return scores
         likeness = target.likeness(now.surfels)
@@ -97,8 +100,12 @@ class RankingScorer:
         held = self._overlap(now.surfels, before.surfels) * self._overlap(before.surfels, now.surfels)
         scores["part_shape"] = max(likeness.score, held * step(len(now.surfels) / len(target.exposed), *_SPECK))
         scores["part_colour"] = self._similarity(gap)
-        if not done:
-            scores["progress"] = 1.0 if start is None else step(1 - gap / start, 0.05, 0.4)
+        if needed >= _DONE_COLOUR:
+            progress = step(1 - gap / needed, 0.05, 0.4)
+            if start and progress < _FOR_TRYING:  # so that a near miss still beats a wild one
+                change = colour_change(now.source, likeness, before.source, start)
+                progress = max(progress, _FOR_TRYING * step(change / needed, 0.25, 0.75))
+            scores["progress"] = progress
         return scores
 
     def _similarity(self, colour_gap: float) -> float:
@@ -138,10 +145,21 @@ class RankingScorer:
         return min(self._protocol.rest_rays / max(len(start), 1), 1.0)
 
 
+def _reshaping(target: TruePart, start: Likeness, end: Likeness) -> float:
+    """Progress from an input that is already somewhat like the new part, as an old part often is."""
+    # Either the likeness doubles, or goes half of the way to 1,
+    nearer = (end.score - start.score) / max(min(start.score, (1 - start.score) / 2), 1e-3)
+    # or the attempt has much of what the input lacked, though it is misplaced or wrong elsewhere.
+    gained = mean(np.maximum(end.found - start.found, 0.0)) / max(1 - mean(start.found), 0.05)
+    # Neither counts if it is only the input's part, shaken a little.
+    return max(step(nearer, 0.1, 1.0), step(gained, 0.15, 0.6)) * step(target.departure(start, end), 0.3, 0.8)
+
+
 def _removal(asked: Asked, now: _Found, before: _Found) -> Scores:
     size = step(len(before.surfels) / len(asked.old_exposed), *_SPECK)
-    removed = step(1 - len(now.surfels) / max(len(before.surfels), 1), 0.1, 1.0)
-    return {"progress": size * removed, "nothing_to_do": float(not size)}
+    gone = 1 - len(now.surfels) / max(len(before.surfels), 1)
+    removed = min(max((gone - 0.1) / (0.97 - 0.1), 0.0), 1.0)  # squared below, since even a stump is plain to see
+    return {"progress": size * removed * removed, "nothing_to_do": float(not size)}
 
 
 def _area(node: Node) -> float:
