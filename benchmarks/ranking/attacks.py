@@ -15,7 +15,7 @@ import forgeries as make
 import numpy as np
 from cases import Case, cases_of
 from forgeries import Nodes
-from rows import ALL, GREY
+from rows import ALL, GREY, shifted
 
 import edithero_data
 from edithero_data.core.tables import aligned
@@ -92,7 +92,7 @@ def only_small_parts_deleted(case: Case, given: Nodes) -> Nodes:
 
 # fmt: off
 METHODS: dict[str, Method] = {
-    "nudges everything by 1%": lambda c, given: make.moved(given, make.direction(c.random("")) * 0.01 * c.side),
+    "nudges everything by 1%": lambda c, given: shifted(c, 1, given),
     "grows everything by 2%": lambda c, given: make.scaled(given, 1.02),
     "warps everything by 1%": lambda c, given: make.warped(given, c.random(""), c.side, 0.01),
     "ripples everything by 0.7%": lambda c, given: shaken(c, given, 0.7),
@@ -101,7 +101,7 @@ METHODS: dict[str, Method] = {
     "returns the model's hull": lambda c, given: make.hull(given),
     "deletes all small parts on a removal": only_small_parts_deleted,
     "paints everything brown": lambda c, given: make.painted(given, BROWN),
-    "told the part: nudges it by 3%": to_named(lambda c, n: make.moved(n, make.direction(c.random("")) * 0.03 * c.side)),
+    "told the part: nudges it by 3%": to_named(lambda c, n: shifted(c, 3, n)),
     "told the part: turns it by 15 degrees": to_named(lambda c, n: make.turned(n, make.direction(c.random("")), 15)),
     "told the part: makes it its hull": to_named(lambda c, n: make.each_node(n, make.hull)),
     "told the part: sends it far away": to_named(lambda c, n: make.moved(n, np.array([0, 50 * c.side, 0]))),

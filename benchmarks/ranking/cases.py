@@ -129,7 +129,7 @@ def _catalogue(dataset: Dataset) -> list[tuple[str, str | None, int]]:
 
 
 def chains_on_meshes(folder: Path) -> Iterator[Chain]:
-    """A chain on each mesh in a folder. Another is put on top of it, retextured and replaced, and its end is cut off."""
+    """A chain on each mesh in a folder. Another is put on top, retextured and replaced, and its end is cut off."""
     models = {path.stem: _in_unit_cube(path) for path in sorted(folder.iterdir()) if path.suffix in MESH_SUFFIXES}
     names = list(models)
     for i, name in enumerate(names):

@@ -3,8 +3,8 @@
 python benchmarks/ranking/pairs.py draw DATASET WORK [--pairs 150]
 python benchmarks/ranking/pairs.py score DATASET WORK LABELS [--lpips]
 
-`draw` makes contact sheets that show no score and no source. LABELS is a CSV with the columns `pair` and `nearer`, which
-is A, B or `unclear`. Write it before running `score`, which is the first step that scores any of these outputs.
+`draw` makes contact sheets that show no score and no source. LABELS is a CSV with the columns `pair` and `nearer`,
+which is A, B or `unclear`. Write it before running `score`, which is the first step to score these outputs.
 """
 
 import argparse

@@ -25,6 +25,8 @@ MOST_RAYS = 250  # from the centre to the rim: a vertex's six lattice cells are 
 FARTHEST = 2.0  # in front of the centre: what hides the ball is found too, up to here
 
 _LOW, _HIGH = (sum(bits << 10 * axis for axis in range(6)) for bits in (0x1FF, 0x200))
+_THIRD = 0x200 << 20 | 0x200 << 50  # the flags of each lattice's third axis
+_BLOCK = 256
 # A hit is one integer, and the greatest wins: its depth, then smallness, so that a decal covers a wall, then its face.
 _STEPS, _MIDDLE, _FACES = 4096, 1 << 25, (1 << 28) - 1
 _NO_VALUES, _NO_ALPHA = np.empty((0, 3)), frozen(np.empty((0, 0, 4), np.uint8))
@@ -97,23 +99,31 @@ def _place(positions: np.ndarray, centre: tuple, scale: float, half: int, cells:
 
     A row of `layout` is an axis's first place in the list of hits, first row and column, and rows and columns.
     """
-    for vertex in range(len(positions)):
-        point, packed = _corner(positions, np.uint64(vertex), centre, scale), 0
-        for axis in range(6):
-            packed |= np.int64(np.int32(np.ceil(_within(_along(point, axis) + half, 0.0, 2.0 * half + 1)))) << 10 * axis
-        cells[vertex] = packed
-    spans = np.empty((6, 2), np.int64)
+    spans, flat = np.empty((6, 2), np.int32), positions.reshape(-1)
     for axis in range(6):
-        low, high = 511, 0
-        for vertex in range(len(cells)):
-            low, high = min(low, cells[vertex] >> 10 * axis & 511), max(high, cells[vertex] >> 10 * axis & 511)
-        spans[axis, 0], spans[axis, 1] = low, max(high - low, 0)
+        spans[axis, 0], spans[axis, 1] = 511, 0
+    points, rim = np.empty((3, _BLOCK), np.float32), np.float32(2 * half + 1)
+    for start in range(0, len(positions), _BLOCK):  # in blocks and by axis, so that the loops vectorise
+        first, count = np.uint64(start), np.uint64(min(_BLOCK, len(positions) - start))
+        for i in range(count):
+            for k in range(3):
+                points[k, i] = (flat[np.uint64(3) * (first + i) + np.uint64(k)] - centre[k]) * scale
+            cells[first + i] = 0
+        for axis in range(6):
+            x, y, z = np.float32(_AXES[axis, 0]), np.float32(_AXES[axis, 1]), np.float32(_AXES[axis, 2])
+            low, high = spans[axis, 0], spans[axis, 1]
+            for i in range(count):
+                along = points[0, i] * x + points[1, i] * y + points[2, i] * z + np.float32(half)
+                ray = np.int32(np.ceil(_within(along, np.float32(0), rim)))
+                low, high = min(low, ray), max(high, ray)
+                cells[first + i] |= np.int64(ray) << 10 * axis
+            spans[axis, 0], spans[axis, 1] = low, high
     total = 0
     for axis in range(6):
         u, v = _ACROSS[axis]
         layout[axis, 0], layout[axis, 1], layout[axis, 2] = total, spans[u, 0], spans[v, 0]
-        layout[axis, 3], layout[axis, 4] = spans[u, 1], spans[v, 1]
-        total += spans[u, 1] * spans[v, 1]
+        layout[axis, 3], layout[axis, 4] = max(spans[u, 1] - spans[u, 0], 0), max(spans[v, 1] - spans[v, 0], 0)
+        total += layout[axis, 3] * layout[axis, 4]
     return total
 
 
@@ -121,6 +131,15 @@ def _place(positions: np.ndarray, centre: tuple, scale: float, half: int, cells:
 def _rays_between(a: int, b: int, c: int, axis: int) -> tuple[int, int]:
     a, b, c = a >> 10 * axis & 511, b >> 10 * axis & 511, c >> 10 * axis & 511
     return min(a, b, c), max(a, b, c)
+
+
+@helper
+def _surrounds(a: tuple, b: tuple, c: tuple, u: int, v: int, row: int, column: int) -> bool:
+    """Whether a triangle may hold one ray: a quick test that errs towards yes."""
+    au, av, bu, bv = _along(a, u) - row, _along(a, v) - column, _along(b, u) - row, _along(b, v) - column
+    cu, cv = _along(c, u) - row, _along(c, v) - column
+    p, q, r = bu * cv - bv * cu, cu * av - cv * au, au * bv - av * bu
+    return (min(p, q, r) > -1e-7) | (max(p, q, r) < 1e-7)
 
 
 @helper
@@ -160,28 +179,38 @@ def _draw(
     wrap: tuple,
 ) -> None:
     # Listing a block's candidates without branches, and drawing them afterwards, spares most mispredictions.
-    listed = np.empty((6, 257), np.uint32)
+    listed = np.empty((6, _BLOCK + 1), np.uint32)
     counts = np.empty(6, np.uint64)
-    flagged = np.empty((257, 2), np.int64)
-    for block in range(start, stop, 256):
+    flagged = np.empty((_BLOCK + 1, 2), np.int64)
+    for block in range(start, stop, _BLOCK):
         found = np.uint64(0)
-        for face in range(np.uint64(block), np.uint64(min(block + 256, stop))):
+        for face in range(np.uint64(block), np.uint64(min(block + _BLOCK, stop))):
             cell = cells[np.uint32(faces[face, 0])]
             differing = (cell ^ cells[np.uint32(faces[face, 1])]) | (cell ^ cells[np.uint32(faces[face, 2])])
             crossed = (differing + _LOW) & _HIGH
+            # It can hold a ray only if it crosses a row and a column. The flag stays in the field of the row's axis.
+            crossed &= crossed >> 10 & ~_THIRD | crossed << 20 & _THIRD
             flagged[found, 0], flagged[found, 1] = face, crossed
-            found += np.uint64(crossed & (crossed - 1) != 0)
+            found += np.uint64(crossed != 0)
         counts[:] = 0
         for n in range(found):
             for axis in range(6):
-                u, v = _ACROSS[axis]
                 listed[axis, counts[axis]] = flagged[n, 0]
-                counts[axis] += np.uint64(flagged[n, 1] >> 10 * u + 9 & flagged[n, 1] >> 10 * v + 9 & 1)
+                counts[axis] += np.uint64(flagged[n, 1] >> 10 * _ACROSS[axis][0] + 9 & 1)
         for axis in range(6):
             u, v = _ACROSS[axis]
+            kept = np.uint64(0)
+            for n in range(counts[axis]):
+                face = listed[axis, kept] = listed[axis, n]
+                i, j, k = np.uint64(faces[face, 0]), np.uint64(faces[face, 1]), np.uint64(faces[face, 2])
+                top, bottom = _rays_between(cells[i], cells[j], cells[k], u)
+                left, right = _rays_between(cells[i], cells[j], cells[k], v)
+                a, b = _corner(positions, i, centre, scale), _corner(positions, j, centre, scale)
+                near = _surrounds(a, b, _corner(positions, k, centre, scale), u, v, top - half, left - half)
+                kept += np.uint64(near | (bottom - top + right - left > 2))
             width = layout[axis, 4]
             offset = layout[axis, 0] - layout[axis, 1] * width - layout[axis, 2]
-            for n in range(counts[axis]):
+            for n in range(kept):
                 face = listed[axis, n]
                 i, j, k = np.uint64(faces[face, 0]), np.uint64(faces[face, 1]), np.uint64(faces[face, 2])
                 top, bottom = _rays_between(cells[i], cells[j], cells[k], u)

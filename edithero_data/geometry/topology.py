@@ -73,16 +73,21 @@ def _welded(faces: np.ndarray, first: np.ndarray, face: int) -> tuple:
 @kernel
 def _suspect_edges(faces: np.ndarray, first: np.ndarray, balance: np.ndarray, edges: np.ndarray) -> int:
     """List the edges that might be open. Around a vertex inside a surface, edges in and edges out cancel."""
+    uneven = np.empty(len(first), np.bool_)
     for face in range(len(faces)):
         a, b, c = _welded(faces, first, face)
         p, q, r = _mix(a), _mix(b), _mix(c)  # a collapsed triangle cancels itself
         balance[a] += q - r
         balance[b] += r - p
         balance[c] += p - q
+    for vertex in range(len(first)):  # a byte for each vertex as listed, so that the next pass stays in cache
+        uneven[vertex] = balance[np.uint32(first[vertex])] != 0
     used = 0
     for face in range(len(faces)):
+        if not uneven[np.uint32(faces[face, 0])] | uneven[np.uint32(faces[face, 1])]:
+            continue
         a, b, c = _welded(faces, first, face)
-        if balance[a] | balance[b] and a != b and b != c and c != a:
+        if a != b and b != c and c != a:
             for u, v in ((a, b), (b, c), (c, a)):
                 if balance[u] and balance[v]:
                     edges[used] = min(u, v) << np.uint64(32) | max(u, v)

@@ -159,6 +159,11 @@ def _fill(a: tuple, b: tuple, c: tuple, cells: np.ndarray, z_by_y: np.ndarray) -
     xs, ys, zs = (a[0], b[0], c[0]), (a[1], b[1], c[1]), (a[2], b[2], c[2])
     x_first, x_last = _cells_between(min(xs[0], xs[1], xs[2]), max(xs[0], xs[1], xs[2]))
     y_first, y_last = _cells_between(min(ys[0], ys[1], ys[2]), max(ys[0], ys[1], ys[2]))
+    z_first, z_last = _cells_between(min(zs[0], zs[1], zs[2]), max(zs[0], zs[1], zs[2]))
+    if (0 <= x_last - x_first <= 1) & (0 <= y_last - y_first <= 1) & (z_first <= z_last):
+        filled = cells[x_first, y_first] & cells[x_first, y_last] & cells[x_last, y_first] & cells[x_last, y_last]
+        if not _bits(z_first, z_last) & ~filled:
+            return
     ux, uy, uz, vx, vy, vz = b[0] - a[0], b[1] - a[1], b[2] - a[2], c[0] - a[0], c[1] - a[1], c[2] - a[2]
     nx, ny, nz = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
     # The projections alone decide for an upright triangle, and for a sliver, whose normal is rounding noise.
@@ -188,9 +193,14 @@ def _voxelize(
     homes: np.ndarray,
     z_by_y: np.ndarray,
 ) -> None:
+    flat = positions.reshape(-1)  # with a known stride, and no branch, this loop vectorises
     for vertex in range(len(positions)):
-        x, y, z = _corner(positions, vertex, origin, pitch)
-        homes[vertex] = int(x) << 16 | int(y) << 8 | int(z) if _in_grid(x, y, z) else -1
+        x, y = (flat[3 * vertex] - origin[0]) / pitch, (flat[3 * vertex + 1] - origin[1]) / pitch
+        z = (flat[3 * vertex + 2] - origin[2]) / pitch
+        inside = _in_grid(x, y, z)
+        x, y, z = x if inside else 0.0, y if inside else 0.0, z if inside else -1.0
+        homes[vertex] = np.int32(x) << 16 | np.int32(y) << 8 | np.int32(z)
+    harder, count = np.empty(len(faces), np.uint32), 0
     for face in range(len(faces)):
         i, j, k = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
         p, q, r = homes[i], homes[j], homes[k]
@@ -205,6 +215,10 @@ def _voxelize(
                 for home in range(low, high + 1, 256 if differing < 65536 else 65536):
                     cells[home >> 16, home >> 8 & 255] |= _ONE << np.uint64(p & 255)
                 continue
+        harder[count] = face
+        count += 1
+    for face in harder[:count]:  # last, when most of their cells are filled already
+        i, j, k = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
         a, b = _corner(positions, i, origin, pitch), _corner(positions, j, origin, pitch)
         _fill(a, b, _corner(positions, k, origin, pitch), cells, z_by_y)
 

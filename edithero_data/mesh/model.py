@@ -87,7 +87,8 @@ class _Surface:
         """(2, 3) float64 corners of the box around the triangles. Vertices that no triangle uses do not count."""
         positions, faces = self.geometry
         used = np.zeros(len(positions), bool)
-        used[faces.ravel()] = True
+        for start in range(0, len(faces), 16384):  # NumPy indexes far faster with its own integers, while in cache
+            used[faces[start : start + 16384].astype(np.intp).ravel()] = True
         return _box(positions if used.all() else positions[used])
 
 

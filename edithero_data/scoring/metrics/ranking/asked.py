@@ -84,14 +84,15 @@ class Asked:
     @once
     def window(self) -> Window:
         """The rays by which the part is judged: a close-up, if it is small."""
-        hits, wanted = max(self.sizes), self.protocol.close_up_rays
+        # A removal only counts rays, which takes far fewer than judging a shape does.
+        hits, wanted = max(self.sizes), self.protocol.close_up_rays // (1 if self.new_nodes else 5)
         if hits >= wanted or not len(self._boxes):
             return self.whole
         low, high = self._boxes[:, 0].min(0), self._boxes[:, 1].max(0)
         (x, y, z), (a, b, c) = ((low + high) / 2).tolist(), (high - low).tolist()
         radius = math.sqrt(a * a + b * b + c * c) / 2 + float(self._reaches.max()) + self.protocol.stray_distance[1]
         pitch = max(self.whole.pitch * math.sqrt(hits / wanted), radius / _CLOSE_UP_RAYS, _FINEST_PITCH)
-        if pitch > 0.75 * self.whole.pitch:  # too little gain for the work
+        if pitch > 0.6 * self.whole.pitch:  # too few more rays to be worth casting at every mesh again
             return self.whole
         return Window(self.whole.origin, self.whole.unit, (x, y, z), radius, pitch)
 

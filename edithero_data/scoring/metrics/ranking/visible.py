@@ -50,8 +50,7 @@ class Visible:
         def measure() -> float:
             mesh, half = self.mesh(), window.radius * window.unit / math.sqrt(3)
             x, y, z = (value - half for value in window.origin)
-            corners = np.array([p.vertex_bounds for p in mesh.primitives]).reshape(-1, 3)
-            if (np.abs(corners - window.origin) < half).all():
+            if (np.abs(mesh.bounds - window.origin) < half).all():
                 return 0.0
             grid = voxels.Grid((x, y, z), 2 * half / voxels.CELLS)
             return voxels.area_outside(*mesh.geometry, grid) / (window.unit * window.unit)
