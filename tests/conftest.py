@@ -12,6 +12,7 @@ from edithero_data.core.cache import cache_folder
 # Tests get empty caches, but share compiled kernels.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "kernels"))
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "300"  # huggingface_hub 2 overflows on the huge values that some mirrors set
 os.environ.setdefault("HF_MODULES_CACHE", tempfile.mkdtemp(prefix="edithero-modules-"))
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -1,3 +1,3 @@
 """The package version, which every dataset, run and result records."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
