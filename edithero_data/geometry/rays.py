@@ -28,7 +28,7 @@ _LOW, _HIGH = (sum(bits << 10 * axis for axis in range(6)) for bits in (0x1FF, 0
 _THIRD = 0x200 << 20 | 0x200 << 50  # the flags of each lattice's third axis
 _BLOCK = 256
 # A hit is one integer, and the greatest wins: its depth, then smallness, so that a decal covers a wall, then its face.
-_STEPS, _MIDDLE, _FACES = 4096, 1 << 25, (1 << 28) - 1
+_STEPS, _MIDDLE, _FACES = 4096, 1 << 22, (1 << 28) - 1
 _NO_VALUES, _NO_ALPHA = np.empty((0, 3)), frozen(np.empty((0, 0, 4), np.uint8))
 
 
@@ -229,7 +229,7 @@ def _draw(
                     _along(b, axis) * _STEPS,
                     _along(c, axis) * _STEPS,
                 )
-                tie = (255 - (np.float32(abs(area)).view(np.int32) >> 23 & 255)) << 28 | _FACES - np.int64(face)
+                tie = (4095 - (np.float32(abs(area)).view(np.int32) >> 19 & 4095)) << 28 | _FACES - np.int64(face)
                 for row in range(top, bottom):
                     # The weights of the second and third corners, in column 0.
                     q_start, r_start = ((row - au) * cv + av * cu) * inverse, -((row - au) * bv + av * bu) * inverse
@@ -249,8 +249,8 @@ def _draw(
                             if not _alpha(values, own, q, r, pixels, wrap) >= cutoff:
                                 continue
                         steps, at = int(_within(aw + q * bw + r * cw, 1.0, 2.0 * _MIDDLE - 1)), np.uint64(line + column)
-                        hits[at, 0] = max(hits[at, 0], steps << 36 | tie)
-                        hits[at, 1] = max(hits[at, 1], 2 * _MIDDLE - steps << 36 | tie)
+                        hits[at, 0] = max(hits[at, 0], steps << 40 | tie)
+                        hits[at, 1] = max(hits[at, 1], 2 * _MIDDLE - steps << 40 | tie)
 
 
 @kernel
@@ -279,7 +279,7 @@ def _collect(
                 hit = hits[np.uint64(at), view & 1]
                 if not hit:
                     continue
-                down, across, nearness = float(row - half), float(column - half), ((hit >> 36) - _MIDDLE) / _STEPS
+                down, across, nearness = float(row - half), float(column - half), ((hit >> 40) - _MIDDLE) / _STEPS
                 if down * down + across * across > limit or not -radius <= nearness * pitch <= FARTHEST:
                     continue
                 face = np.uint64(_FACES - (hit & _FACES))
