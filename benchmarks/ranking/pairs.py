@@ -1,6 +1,6 @@
 """How often each score prefers the output that a judge finds nearer the target.
 
-python benchmarks/ranking/pairs.py draw DATASET WORK [--pairs 150]
+python benchmarks/ranking/pairs.py draw DATASET WORK [--pairs 150] [--library DATASET]
 python benchmarks/ranking/pairs.py score DATASET WORK LABELS [--lpips]
 
 `draw` makes contact sheets that show no score and no source. LABELS is a CSV with the columns `pair` and `nearer`,
@@ -27,11 +27,12 @@ from edithero_data.dataset.chain import turn_file
 from edithero_data.dataset.reader import Dataset
 from edithero_data.geometry.remesh import remesh
 from edithero_data.mesh import Mesh, read_mesh, to_glb
-from edithero_data.render import get_renderer, over_white
+from edithero_data.render import get_renderer
 from edithero_data.rollout import Match, run
 
 LADDERS = ("right", "rough", "wrong", "shift", "turn", "shrink", "grow", "colour", "retexture")
 VIEW, CAPTION, PER_SHEET = 220, 22, 4  # pixels, pixels, pairs
+BACKGROUND = "#dfe6ee"  # against which white parts show
 Source = Callable[[Case], Nodes | None]
 
 
@@ -51,10 +52,10 @@ def sources(case: Case, matched: Path) -> list[dict[str, Source]]:
     return [by_match, remeshes] * (1 if case.op == "remove" else 2) + list(ladders.values())
 
 
-def draw(dataset: Dataset, work: Path, count: int, seed: int) -> None:
+def draw(dataset: Dataset, work: Path, count: int, seed: int, library: Path | None) -> None:
     for split in ("test", "validation", "train"):
         if dataset.ids(split):
-            run(Match(), data=dataset, split=split, reset=True, out=work / "match" / split, workers=1)
+            run(Match(library), data=dataset, split=split, reset=True, out=work / "match" / split, workers=1)
     random, key, pictures = np.random.default_rng(seed), [], []
     turns = [(id, turn) for id in dataset.ids(None) for turn in range(1, len(dataset.listing(id)) + 1)]
     while len(key) < count:
@@ -82,11 +83,16 @@ def draw(dataset: Dataset, work: Path, count: int, seed: int) -> None:
 
 
 def picture(case: Case, number: int, models: list[Nodes]) -> Image.Image:
-    image = Image.new("RGB", (4 * VIEW, 3 * VIEW + CAPTION), "white")
+    image = Image.new("RGB", (4 * VIEW, 3 * VIEW + CAPTION), BACKGROUND)
     pen = ImageDraw.Draw(image)
-    for row, (label, nodes) in enumerate(zip(("target", "A", "B"), models)):
-        views = over_white(get_renderer().render(Mesh(nodes), case.chain.camera.cameras(VIEW)))
-        image.paste(Image.fromarray(np.concatenate(views, 1)), (0, CAPTION + row * VIEW))
+    drawn = np.array([get_renderer().render(Mesh(nodes), case.chain.camera.cameras()) for nodes in models])
+    for column, views in enumerate(drawn.swapaxes(0, 1)):
+        left, top, right, bottom = Image.fromarray(views[..., 3].max(0)).getbbox()
+        x, y, half = (left + right) // 2, (top + bottom) // 2, max(right - left, bottom - top) // 2 + 4
+        for row, view in enumerate(views):  # one crop serves all three, so that a shift still shows
+            cropped = Image.fromarray(view).crop((x - half, y - half, x + half, y + half)).resize((VIEW, VIEW))
+            image.paste(cropped, (column * VIEW, CAPTION + row * VIEW), cropped)
+    for row, label in enumerate(("target", "A", "B")):
         pen.text((4, CAPTION + row * VIEW), label, "red", font_size=16)
     pen.text((4, 2), f"{number}. {case.chain.turns[case.turn - 1].instruction}", "black", font_size=16)
     return image
@@ -128,10 +134,11 @@ def main() -> None:
     parser.add_argument("labels", type=Path, nargs="?")
     parser.add_argument("--pairs", type=int, default=150)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--library", type=Path, help="the dataset whose train parts match may use")
     parser.add_argument("--lpips", action="store_true")
     options = parser.parse_args()
     if options.step == "draw":
-        draw(options.dataset, options.work, options.pairs, options.seed)
+        draw(options.dataset, options.work, options.pairs, options.seed, options.library)
     else:
         score(options.dataset, options.work, options.labels, options.lpips)
 
