@@ -1,9 +1,13 @@
 """Train chains share nothing with the benchmark, and a build notices what changed under it."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import PIL.Image
@@ -154,3 +158,25 @@ def test_an_empty_family_is_explained(tmp_path):
     models = save(tmp_path / "models", cart=cart(), crate=[box("a", (1, 0.7, 0.9))])
     summary = build(models, tmp_path / "out", chains=3, **SHORT | {"families": ["M", "P"]})
     assert "no library part suits" in summary.empty_families["P"] and "No chain of family P" in str(summary)
+
+
+@pytest.mark.slow
+def test_a_build_of_the_first_release_extends_under_another_version(tmp_path):
+    """The version is raised before anything is imported, since that once changed every fingerprint."""
+    shutil.unpack_archive(Path(__file__).with_name("built-by-0.1.0.zip"), tmp_path)
+    old = {chain.id: chain.hash for chain in edithero_data.load(tmp_path / "built")}
+    package = Path(edithero_data.__file__).parent
+    script = f"""
+import sys, types
+sys.modules["edithero_data.core.version"] = types.SimpleNamespace(__version__="9.9.9")
+import edithero_data
+for options in ({{"chains": 2}}, {{"chains": 1, "seed": 1}}, {{"chains": 1, "split": "train"}}):
+    edithero_data.build("models", "built", **options, **{SHORT!r})
+"""
+    subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, check=True, env=os.environ | {"PYTHONPATH": str(package.parent)}
+    )
+    data = edithero_data.load(tmp_path / "built")
+    assert data.manifest["written_by"] == "edithero 9.9.9"
+    assert data.ids(None) == ["M/cart_s0", "M/cart_s0-2", "M/cart_s1", "M/wagon_s0"]
+    assert {id: data[id].hash for id in old} == old and edithero_data.verify(data, workers=1).ok
