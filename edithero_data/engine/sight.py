@@ -15,7 +15,17 @@ from edithero_data.core.errors import check_choice
 from edithero_data.core.fingerprints import fingerprint
 from edithero_data.engine import siglip
 from edithero_data.engine.vision import Vision
-from edithero_data.engine.vocabulary import COMMON_NOUNS, NOUNS, PIECE, Label, kind_of, read_caption, singular
+from edithero_data.engine.vocabulary import (
+    ANIMALS,
+    COMMON_NOUNS,
+    NOUNS,
+    PIECE,
+    VAGUE,
+    Label,
+    kind_of,
+    read_caption,
+    singular,
+)
 from edithero_data.mesh import Mesh, Node
 from edithero_data.render import Camera, Rig, get_renderer, over_white, thumbnail, to_png
 
@@ -26,8 +36,8 @@ NAMINGS = ("auto", "siglip", "words")
 HINT_RANK, PART_RANK, IN_PLACE_RANK = 40, 100, 150
 # Shares of the probability. Without a hint, a name needs CERTAIN alone, or LIKELY while its kind has CLEAR.
 OVERRULES, CERTAIN, CLEAR, LIKELY = 0.88, 0.75, 0.6, 0.35
-_WHOLES = ("car", "wagon", "boat", "aircraft", "building", "ground", "person", "animal", "dinosaur", "fish", "bird")
-_VAGUE = ("unknown", "detail", "body", "fitting", "layer")  # kinds that any plain shape is taken for
+_UNSPECIFIC = ("unknown", "detail", "body", "fitting", "layer")  # kinds that any plain shape is taken for
+_IS_VAGUE = np.array([noun in VAGUE for noun in COMMON_NOUNS])
 
 
 def choose_naming(name: str, retrieval: str) -> str:
@@ -90,13 +100,19 @@ class Sight:
                 return noun if share > OVERRULES and _rank(alone, sure.noun) > 3 * PART_RANK else sure.noun
             if guesses and (noun := _choose([alone], guesses, PART_RANK, math.inf)):
                 return noun
-            if not guesses and _best(alone)[1] < LIKELY:
+            noun, share, _ = _best(alone)
+            if not guesses and (share < LIKELY or not _belongs(noun, host)):
                 return ""
             return _choose([alone, _see_among(part, rest, camera)], guesses, PART_RANK, generic=False)
 
         label = _label(self._answer(look, "part", part.digest, host.noun, guesses, sure), guesses)
-        fits = label is None or label in guesses or label.kind not in _WHOLES or host.kind == "ground"
-        return label if fits else None
+        return (
+            label
+            if label is None or label in (*guesses, sure) or _belongs(label.noun, host)
+            else sure
+            if sure and sure.traits.part
+            else None
+        )
 
     def faces(self, node: Node, axis: np.ndarray) -> np.ndarray | None:
         """Which way along a level axis a figure looks. None if the pictures leave doubt."""
@@ -172,19 +188,30 @@ def _choose(
     kind = kind_of(noun)
     for guess in guesses:
         if min(_rank(view, guess.noun) for view in views) <= rank:
-            return noun if share > OVERRULES and kind.name not in (guess.kind, *_VAGUE) else guess.noun
+            return noun if share > OVERRULES and kind.name not in (guess.kind, *_UNSPECIFIC) else guess.noun
     if guesses and len(views) == 1:
         return ""  # another view may yet bear one out
-    if share >= max(least, CERTAIN) or (share >= least and kinds[kind.name] >= CLEAR and kind.name not in _VAGUE):
+    backed = noun in NOUNS and kinds[kind.name] >= CLEAR and kind.name not in _UNSPECIFIC
+    if share >= max(least, LIKELY if backed else CERTAIN):
         return noun
     if generic and len(views) > 1:
         alike: Counter[str] = Counter()
         for name, mass in kinds.items():
             alike[_generic(name)] += mass
         for name, _ in kinds.most_common(3):
-            if _generic(name) and alike[_generic(name)] >= 0.4:
+            if _generic(name) and alike[_generic(name)] >= LIKELY:
                 return f"{_generic(name)}/{name}"
     return ""
+
+
+def _belongs(noun: str, host: Label) -> bool:
+    """Whether a host would have such a part. Out of context, a plain block passes for soap, fudge or a mailbox."""
+    kind = kind_of(noun).name
+    if host.kind in ("person", *ANIMALS):
+        return noun in NOUNS and (kind in ("limb", "hat", "carried") or noun in ("cape", "backpack", "saddle"))
+    if host.kind in ("dish", "dessert", "drink", "cookware", "tableware"):
+        return kind in ("layer", "garnish", "fruit") or noun in ("lid", "straw", "bun", "handle")
+    return noun in NOUNS and (kind in ("wheel", "panel", "fitting", "flag", "houseplant") or kind in host.traits.takes)
 
 
 def _generic(kind: str) -> str:
@@ -196,7 +223,7 @@ def _best(view: np.ndarray) -> tuple[str, float, Counter[str]]:
 
     Nouns with one last word pool their shares. If no one of them leads, that word is the name: "tree", not "fir tree".
     """
-    logits = siglip.SHARPNESS * (noun_vectors() @ view)
+    logits = np.where(_IS_VAGUE, -np.inf, siglip.SHARPNESS * (noun_vectors() @ view))
     shares = np.exp(logits - logits.max())
     shares /= shares.sum()
     likely = [(COMMON_NOUNS[row], float(shares[row])) for row in np.argsort(-shares, kind="stable")[:60]]

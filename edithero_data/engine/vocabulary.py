@@ -18,6 +18,7 @@ from edithero_data.core.words import words
 _WORDS = yaml.safe_load(Path(__file__).with_name("vocabulary.yaml").read_bytes())
 _NOISE = frozenset([*_WORDS["noise"].split(), *_WORDS["modifiers"]])
 SURFACES = frozenset(_WORDS["surfaces"])
+VAGUE = frozenset(_WORDS["vague"])
 ANIMALS = ("animal", "dinosaur", "fish", "bird", "critter")  # kinds
 _IRREGULAR = {
     "foot": "feet",
@@ -56,7 +57,7 @@ class Kind:
     sides: str = "viewer"
 
 
-UNKNOWN = Kind("unknown", mount="joint", takes=("ornament", "houseplant", "lamp", "flag"))
+UNKNOWN = Kind("unknown", mount="joint")
 KINDS = {UNKNOWN.name: UNKNOWN}
 NOUNS: dict[str, tuple[Kind, float]] = {}  # the kind, and the usual longest side in metres (0 if there is none)
 for _name, _fields in _WORDS["kinds"].items():

@@ -12,11 +12,11 @@
 kinds:
   # Hosts
   car:
-    {size: 4.5, sides: own, top: roof, takes: [cargo, beacon], hangs: [ladder], generic: vehicle, mount: fixed,
+    {size: 4.5, sides: own, top: roof, takes: [cargo, beacon], generic: vehicle, mount: fixed,
      nouns: "car, police car, race car, sports car, toy car, sedan, hatchback, station wagon, SUV, taxi, van 5, ambulance 5.5,
        truck 6, delivery truck 6, fire truck 7, garbage truck 7, bus 10, jeep, pickup 5, tractor 4, tank 7, rover 3, forklift 3"}
   wagon:
-    {size: 8, sides: own, takes: [cargo], hangs: [shield, ladder, banner], generic: vehicle, mount: fixed,
+    {size: 8, sides: own, takes: [cargo], hangs: [ladder], generic: vehicle, mount: fixed,
      nouns: "wagon, train 10, locomotive 10, tender 6, carriage, trailer 5, cart 2.5, trolley 1.5, siege tower 6, siege ram 4,
        siege catapult 4, siege ballista 4, siege trebuchet 6"}
   boat:
@@ -160,6 +160,9 @@ noise: "mesh node group object obj clone copy instance geo geometry poly lod low
 
 # Nouns that packs put before a name to file it, as in "building_well". They count only when nothing else is named.
 prefixes: [building, animal, plant, character, statue, car, top, base, skeleton]
+
+# Nouns that any plain shape passes for, so that looking never chooses them.
+vague: [tier, base, top, cover, frame, body, stand, weight, cab, cube, cylinder, cone, ball, pad, crossbar, container, ram, figure]
 
 # Parts that take whatever their host takes.
 surfaces: [roof, top, lid, blanket, mattress, seat, tray, container, turret]

@@ -1,4 +1,4 @@
-"""Cuts one node into pieces, by its skin joints or by its connected components."""
+"""Cuts one node into pieces, along given lines or into its connected components."""
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -45,16 +45,8 @@ def pick_faces(node: Node, mask: np.ndarray, name: str = "") -> Node:
     return Node(name, tuple(p.subset(pick) for p, pick in zip(node.primitives, picks) if pick.any()))
 
 
-def face_joints(node: Node, numbers: np.ndarray) -> np.ndarray:
-    """(F,) for each face, the number that most of its corners' joints have. `numbers` has one for each joint."""
-    corners = numbers[np.concatenate([p.joints for p in node.primitives if p.joints is not None])][node.geometry[1]]
-    return np.where(corners[:, 1] == corners[:, 2], corners[:, 1], corners[:, 0])
-
-
-def split_by_joints(node: Node, limbs: list[str]) -> list[Node]:
-    """The trunk, then a node for each limb. `limbs` names each joint's, or is "" for the trunk. Cuts are capped."""
-    names = sorted({"", *limbs})
-    owner = face_joints(node, np.array([names.index(limb) for limb in limbs]))
+def cut_apart(node: Node, owner: np.ndarray, names: list[str]) -> list[Node]:
+    """A node for each of the (F,) numbers in `owner`, called by `names`. Number 0 is the trunk. Cuts are capped."""
     face, corner, across = neighbours(node)
     owner = _without_islands(_without_teeth(owner, face, across), face, across)
     if not (owner == 0).any():

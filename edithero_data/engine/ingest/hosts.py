@@ -15,10 +15,9 @@ from edithero_data.engine.ingest.cutting import (
     groups,
     pick_faces,
     side_words,
-    split_by_joints,
 )
+from edithero_data.engine.ingest.limbs import mirror_axis, split_limbs
 from edithero_data.engine.ingest.places import nouns_by_place
-from edithero_data.engine.ingest.skeletons import limb_names, mirror_axis
 from edithero_data.engine.language.descriptions import describe
 from edithero_data.engine.sight import Sight
 from edithero_data.engine.vocabulary import (
@@ -38,7 +37,7 @@ from edithero_data.mesh import Mesh, Node
 
 MOST_PIECES = 250
 MOST_COMPONENTS = 60  # smaller ones go with these
-MOST_LOOKS = 8  # nameless pieces of one host that are looked at, twins aside
+MOST_LOOKS = 5  # nameless pieces of one host that are looked at, twins aside
 SMALLEST_SLOT, SMALLEST_NAMELESS = 0.04, 0.1  # of the host's diagonal
 EXPORT_WORDS = ("clone", "copy", "mesh", "geo", "low", "high", "lod", "angles")
 
@@ -75,13 +74,9 @@ def split_host(
     sight, diagonal = sight or Sight(), float(np.linalg.norm(mesh.bounds[1] - mesh.bounds[0]))
     pieces = [_named(node, name, (captions or {}).get(node.name)) for node in mesh.nodes if node.triangle_count]
     anchor, *others = _anchor_first(pieces, name, diagonal)
-    if all(primitive.joints is not None for primitive in anchor.solid.node.primitives):
-        taken = {piece.label.noun for piece in others if piece.label}
-        trunk, *limbs = split_by_joints(anchor.solid.node, limb_names(anchor.solid.node, taken))
-        anchor, others = (
-            replace(anchor, solid=Solid(trunk)),
-            [*others, *(replace(_named(limb, ""), guesses=()) for limb in limbs)],
-        )
+    trunk, *limbs = split_limbs(anchor.solid.node, {piece.label.noun for piece in others if piece.label})
+    anchor = replace(anchor, solid=Solid(trunk))
+    others += [replace(_named(limb, ""), guesses=()) for limb in limbs]
     others, spares = _set_spares_aside(others, mesh)
     if sum(piece.solid.diagonal > SMALLEST_NAMELESS * diagonal for piece in others) < 2:
         anchor, *components = _components(anchor, label, diagonal)
@@ -151,13 +146,16 @@ def _names_whole(name: str, host: str) -> bool:
 def _anchor_first(pieces: list[Piece], host: str, diagonal: float) -> list[Piece]:
     floor = min(piece.solid.box[0, 1] for piece in pieces)
     nameless = not any(piece.label for piece in pieces)
+    middle = np.median([piece.solid.centre for piece in pieces], axis=0)
 
     def claim(piece: Piece) -> float:
         named = _names_whole(piece.solid.node.name, host) or (piece.label and piece.label.kind == "body")
         grounded = piece.solid.box[0, 1] - floor < 0.05 * piece.solid.size[1]
         weight = 4 if named else 1.5 if grounded else 1
-        if nameless:  # a figure's head may be its largest piece, but its trunk holds the most others
+        if nameless:  # a figure's head may be its largest piece, but its trunk is lower, central, and holds the most
             weight *= min(sum(box_gap(piece.solid, other.solid) < TOUCH * diagonal for other in pieces), 6)
+            weight /= 1 + 8 * np.linalg.norm((piece.solid.centre - middle)[[0, 2]]) / diagonal
+            weight /= 1 + 4 * (piece.solid.box[0, 1] - floor) / diagonal
         return piece.solid.diagonal * weight
 
     anchor = max(pieces, key=claim)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edithero_data.engine.assembly.solids import Solid, joined, union_box
-from edithero_data.engine.ingest.skeletons import mirror_axis
+from edithero_data.engine.ingest.limbs import mirror_axis
 from edithero_data.engine.vocabulary import ANIMALS, Label
 
 # The least and the most of these that a host can have.
@@ -26,6 +26,7 @@ def nouns_by_place(solids: Sequence[Solid], nameless: Sequence[int], host: Label
     box, counts = union_box(list(solids)), dict(_COUNTS)
     if host.kind in ("person", *ANIMALS):
         nouns = _anatomy(solids, nameless, box, host) if nameless else {}
+        counts |= {"leg": (4, 4)} if host.kind in ("animal", "dinosaur") else {}
     else:
         nouns = {index: _fitting(solids[index], solids[0], box, host) for index in nameless}
         counts |= {"leg": (3, 8), "wheel": (2 if host.kind in ("car", "wagon", "artillery") else 4, 20)}
@@ -45,10 +46,10 @@ def _anatomy(solids: Sequence[Solid], nameless: Sequence[int], box: np.ndarray, 
         solid = solids[index]
         low, offset = (solid.box[0, 1] - box[0, 1]) / height, solid.centre - trunk.centre
         if _paired(solid, solids, axis):
-            shoulder = trunk.box[0, 1] < solid.box[1, 1] < trunk.box[1, 1] + 0.1 * height
+            shoulder = trunk.box[0, 1] < solid.box[1, 1] < trunk.box[1, 1] + 0.15 * height
             if host.kind == "fish":
                 nouns[index] = "fin"
-            elif low < 0.05 and offset[1] < 0:
+            elif low < 0.05 and offset[1] < 0 and solid.size[1] > 0.15 * height:
                 nouns[index] = "leg"
             elif host.kind == "person" and shoulder and abs(offset[axis]) > 0.4 * trunk.size[axis]:
                 nouns[index] = "arm" if abs(offset[2 - axis]) < trunk.size[2 - axis] else None
@@ -58,10 +59,14 @@ def _anatomy(solids: Sequence[Solid], nameless: Sequence[int], box: np.ndarray, 
             if host.kind == "person":
                 on_neck = abs(solid.box[0, 1] - trunk.box[1, 1]) < 0.15 * height and solid.centre[1] > trunk.box[1, 1]
                 nouns[index] = "head" if on_neck and solid.size.min() > 0.5 * solid.size.max() else None
-            elif abs(offset[2 - axis]) > 0.4 * trunk.size[2 - axis]:
+            elif abs(offset[2 - axis]) > 0.35 * trunk.size[2 - axis]:
                 ends.append(index)
     if host.kind == "fish":
         return nouns | {index: "tail" for index in ends if len(ends) == 1}
+    if len(ends) == 1 and host.kind in ("animal", "dinosaur"):
+        end = solids[ends[0]]
+        thin, tapers = end.size.min() < 0.5 * end.size.max(), _bulk_at_tip(end, trunk) < 0.33 * end.size.min()
+        nouns[ends[0]] = None if thin != tapers else "tail" if thin else "head"
     if len(ends) == 2 and host.kind != "critter":
         tail, head = sorted(ends, key=lambda index: _bulk_at_tip(solids[index], trunk))
         if _bulk_at_tip(solids[head], trunk) > 1.3 * _bulk_at_tip(solids[tail], trunk):
@@ -75,7 +80,7 @@ def _paired(solid: Solid, solids: Sequence[Solid], axis: int) -> bool:
     mirrored[axis] = 2 * solids[0].centre[axis] - mirrored[axis]
     return abs(mirrored[axis] - solid.centre[axis]) > 0.6 * solid.size[axis] and any(
         np.linalg.norm(other.centre - mirrored) < 0.35 * solid.diagonal
-        and abs(other.sampled.area - solid.sampled.area) < 0.2 * solid.sampled.area
+        and abs(other.sampled.area - solid.sampled.area) < 0.35 * solid.sampled.area
         for other in solids[1:]
         if other is not solid
     )
@@ -94,6 +99,8 @@ def _fitting(solid: Solid, anchor: Solid, box: np.ndarray, host: Label) -> str |
     height, footprint = solid.size[1], narrow * wide / (whole[0] * whole[2])
     if host.kind in ("car", "wagon", "artillery", "aircraft", "unknown") and low < 0.05 and _is_wheel(solid):
         return "wheel"
+    if host.kind in ("car", "wagon") and low < 0.05 and high < 0.7 and _is_wheel(solid, pair=True):
+        return "wheels"
     if host.kind in ("table", "seat", "cabinet") and low < 0.03 and height > 2 * wide:
         return "post" if host.noun.endswith("bed") else "leg"
     soft = host.noun.split()[-1] in ("bed", "sofa", "couch", "armchair")
@@ -108,12 +115,14 @@ def _fitting(solid: Solid, anchor: Solid, box: np.ndarray, host: Label) -> str |
     return None
 
 
-def _is_wheel(solid: Solid) -> bool:
-    """Whether it is round about a level axis, and no wider than it is high."""
+def _is_wheel(solid: Solid, pair: bool = False) -> bool:
+    """Whether it is round about a level axis, and no wider than it is high unless it is a `pair` on an axle."""
     for axis in (0, 2):
         across = [1, 2 - axis]
         radius = np.linalg.norm((solid.samples - solid.centre)[:, across], axis=1).max()
-        if np.allclose(solid.size[across], 2 * radius, rtol=0.13, atol=0) and solid.size[axis] < 0.95 * solid.size[1]:
+        if np.allclose(solid.size[across], 2 * radius, rtol=0.13, atol=0) and pair == (
+            solid.size[axis] > 0.95 * solid.size[1]
+        ):
             return True
     return False
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from edithero_data.engine.plan import Vector
 from edithero_data.engine.vocabulary import PIECE, Label
 
 NOTICEABLE = 0.05  # a smaller piece, in host diagonals, is not mistaken for another
+MOST_ALIKE = 8  # that one description may cover
 # Shapes that one person might call by the other's word.
 _NEAR = [
     {"round", "disc-shaped", "ring-shaped", "cylindrical"},
@@ -29,8 +31,8 @@ class _Looks:
     color: str
     colors: set[str]  # all that cover a fair share
     shape: str
-    place: str
-    places: set[str]  # all that someone might say it is in
+    places: list[str]  # where it plainly is, best first
+    near: list[str]  # all that someone might say it is in
 
 
 def describe(solids: Sequence[Solid], wanted: Sequence[int], front: Vector | None) -> dict[int, Label]:
@@ -41,26 +43,28 @@ def describe(solids: Sequence[Solid], wanted: Sequence[int], front: Vector | Non
     box = union_box(list(solids))
     diagonal = float(np.linalg.norm(box[1] - box[0]))
     looks = {i: _looks(s, box, front) for i, s in enumerate(solids) if i == 0 or s.diagonal > NOTICEABLE * diagonal}
-    labels = {}
+    labels: dict[int, Label] = {}
+    anchor = looks.pop(0)
     for index in wanted:
         own = looks[index]
-        stands_out = all(distinct_colors(own.color, color) for color in looks[0].colors)
-        if not stands_out and not (own.shape and (own.color or own.place)):
-            continue  # nobody could tell where it ends and the anchor begins
-        twins = {i for i, other in looks.items() if _twins(own, other)}
-        rivals = [other for i, other in looks.items() if i and i not in twins and _might_mean(own, other)]
-        if twins <= set(wanted) and all(other.solid.diagonal < 0.55 * own.solid.diagonal for other in rivals):
-            place = own.place if len({looks[i].place for i in twins}) == 1 else ""
-            if place == own.place or not any(_might_mean(own, o, "") for i, o in looks.items() if i and i not in twins):
-                labels[index] = (
-                    twins,
-                    Label("part", PIECE, f"large {own.shape}".strip() if rivals else own.shape, own.color, place),
-                )
-    return {
-        index: label
-        for index, (twins, label) in labels.items()
-        if all(twin in labels and labels[twin][1] == label for twin in twins)
-    }
+        # Without one of these, nobody could tell where it ends and the anchor begins.
+        stands_out = all(distinct_colors(own.color, color) for color in anchor.colors) or _protrudes(
+            own.solid, anchor.solid
+        )
+        for shape, place in product((own.shape, ""), (*own.places, "")):
+            told = sum(map(bool, (own.color, shape, place)))
+            if index in labels or told < 2 - (stands_out and bool(own.color)) or not (shape or stands_out):
+                continue
+            if not (shape or place) and not all(distinct_colors(own.color, color) for color in anchor.colors):
+                continue
+            alike = [i for i, other in looks.items() if _might_mean(other, own.color, shape, place)]
+            large = [i for i in alike if looks[i].solid.diagonal > 0.55 * own.solid.diagonal]
+            if len(large) <= MOST_ALIKE and all(
+                i in wanted and i not in labels and _fits(looks[i], own, shape, place) for i in large
+            ):
+                words = f"large {shape}".strip() if len(large) < len(alike) else shape
+                labels |= dict.fromkeys(large, Label("part", PIECE, words, own.color, place))
+    return labels
 
 
 def shape_of(solid: Solid) -> str:
@@ -83,7 +87,7 @@ def shape_of(solid: Solid) -> str:
         and (np.sort(np.abs(points))[:, 1] > 0.8).mean() > 0.25
         and _cornered(points, size)
     ):
-        return "flat" if short < 0.2 * middle else "box-shaped"
+        return "flat" if short < 0.28 * middle else "box-shaped"
     if long < 1.4 * short and (np.abs(np.linalg.norm(points, axis=1) - 0.97) < 0.13).mean() > 0.9:
         return "round"
     for axis in np.argsort(size).tolist():
@@ -92,7 +96,7 @@ def shape_of(solid: Solid) -> str:
             word := _turned(points, axis, size[axis] / size[across].max())
         ):
             return word
-    return "flat" if short < 0.2 * middle else ""
+    return "flat" if short < 0.28 * middle else ""
 
 
 def _cornered(points: np.ndarray, size: np.ndarray) -> bool:
@@ -119,7 +123,7 @@ def _looks(solid: Solid, box: np.ndarray, front: Vector | None) -> _Looks:
     shares = visible_colors(solid)[1]
     colors = {color for color, share in shares.items() if share > 0.15}
     firm, loose = (_places(solid, box, front, slack) for slack in (0.0, 0.13))
-    return _Looks(solid, main_color(shares), colors, shape_of(solid), next(iter(firm), ""), set(loose))
+    return _Looks(solid, main_color(shares), colors, shape_of(solid), firm, loose)
 
 
 def _places(solid: Solid, box: np.ndarray, front: Vector | None, slack: float) -> list[str]:
@@ -134,18 +138,24 @@ def _places(solid: Solid, box: np.ndarray, front: Vector | None, slack: float) -
         "at the front": ahead > 0.28 - slack,
         "at the back": ahead < slack - 0.28,
         "on the side": aside > 0.3 - slack,
+        "in the upper half": low > 0.45 - 2 * slack and offset[1] > 0.1 - slack,
+        "in the lower half": high < 0.65 + 2 * slack and offset[1] < slack - 0.1,
     }
     return [place for place, true in tests.items() if true]
 
 
-def _twins(one: _Looks, other: _Looks) -> bool:
-    sizes = np.sort(one.solid.size), np.sort(other.solid.size)
-    return (one.color, one.shape) == (other.color, other.shape) and np.allclose(*sizes, atol=0.15 * one.solid.diagonal)
+def _protrudes(solid: Solid, anchor: Solid) -> bool:
+    """Whether most of a solid is outside the anchor's box."""
+    return bool(((solid.samples < anchor.box[0]) | (solid.samples > anchor.box[1])).any(1).mean() > 0.6)
 
 
-def _might_mean(own: _Looks, other: _Looks, place: str | None = None) -> bool:
-    """Whether the words for one piece would fit another too."""
-    place = own.place if place is None else place
-    color = not all(distinct_colors(own.color, color) for color in other.colors) or not other.colors
-    shape = own.shape in ("", other.shape) or any({own.shape, other.shape} <= near for near in _NEAR)
-    return color and shape and (not place or place in other.places)
+def _fits(other: _Looks, own: _Looks, shape: str, place: str) -> bool:
+    """Whether one piece's description is plainly true of another."""
+    return other.color == own.color and shape in ("", other.shape) and place in ("", *other.places)
+
+
+def _might_mean(other: _Looks, color: str, shape: str, place: str) -> bool:
+    """Whether someone could take a description to mean this piece."""
+    colored = not color or not all(distinct_colors(color, own) for own in other.color.split(" and "))
+    shaped = shape in ("", other.shape) or any({shape, other.shape} <= near for near in _NEAR)
+    return colored and shaped and place in ("", *other.near)

@@ -30,7 +30,13 @@ def hang(
     upright = max(YAWS, key=lambda yaw: float(yaw[2, axis] * (np.sign(lean) or 1))) * diagonal / solid.diagonal
     radius = 0.45 * min(solid.size[1], solid.size[2 - axis]) * diagonal / solid.diagonal
     sides = [np.eye(3)[level] * np.sign(view[level]) for level in (0, 2) if abs(view[level]) > 0.3]
-    for _ in range(TRIES):
+    if state.host.kind in ("wagon", "boat"):  # its flanks, and not its ends
+        sides = [
+            side
+            for side in sides
+            if state.slots[support].solid.size @ np.abs(side) < state.slots[support].solid.size[[0, 2]].max()
+        ]
+    for _ in range(TRIES if sides else 0):
         frame = _place(state, support, -rng.choice(sides), radius, rng)
         if frame is not None and abs(frame.direction[1]) < WALL:
             pose = pose_of(facing(np.array(frame.direction)) @ upright, solid.centre, np.array(frame.centre))
