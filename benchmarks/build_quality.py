@@ -83,12 +83,13 @@ def main() -> None:
     parser.add_argument("--props", type=int, help="use only so many")
     parser.add_argument("--chains", type=int)
     parser.add_argument("--naming", default="auto")
+    parser.add_argument("--retrieval", default="auto")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--turns", type=int, default=100, help="how many to draw")
     options = parser.parse_args()
     options.most = {"host": options.hosts, "prop": options.props}
     hosts, start = copy_models(options), time.process_time()
-    settings = {name: getattr(options, name) for name in ("chains", "naming", "seed")}
+    settings = {name: getattr(options, name) for name in ("chains", "naming", "retrieval", "seed")}
     summary = edithero_data.build(
         options.out / "models", options.out / "data", split="train", renders=False, workers=1, **settings
     )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from edithero_data.core.cache import Cache
+from edithero_data.core.cache import Arrays, Cache
 from edithero_data.core.errors import require
 from edithero_data.core.hub import hub_errors
 from edithero_data.core.parallel import track
@@ -26,26 +26,26 @@ BATCH = 32
 def picture_vector(picture: np.ndarray) -> np.ndarray:
     """(768,) for a (SIZE, SIZE, 3) uint8 picture."""
 
-    def compute() -> dict[str, np.ndarray]:
+    def compute() -> Arrays:
         pixels = picture.transpose(2, 0, 1)[None].astype(np.float32) / 127.5 - 1
         return {"vectors": _run("SiglipVisionModel", pixels)}
 
-    return _cached(picture.tobytes(), compute)[0]
+    return Cache(code=REVISION).arrays(xxhash.xxh3_128_hexdigest(picture.tobytes()), compute)["vectors"][0]
 
 
 def phrase_vectors(phrases: Sequence[str]) -> np.ndarray:
-    """(N, 768)."""
-
-    def compute() -> dict[str, np.ndarray]:
-        ids = np.array([encoding.ids for encoding in _tokenizer().encode_batch(list(phrases))])
-        starts = track(range(0, len(ids), BATCH), "Reading the list of nouns, once" if len(ids) > BATCH else None)
-        return {"vectors": np.concatenate([_run("SiglipTextModel", ids[start : start + BATCH]) for start in starts])}
-
-    return _cached("\n".join(phrases).encode(), compute)
-
-
-def _cached(content: bytes, compute: Any) -> np.ndarray:
-    return Cache(code=REVISION).arrays(xxhash.xxh3_128_hexdigest(content), compute)["vectors"]
+    """(N, 768). Each phrase is stored by itself, so a stopped run or a longer list computes only what is new."""
+    store = Cache(code=REVISION)
+    vectors = {phrase: np.frombuffer(data, np.float32) for phrase in phrases if (data := store.get(phrase))}
+    missing = [phrase for phrase in phrases if phrase not in vectors]
+    label = "Reading the list of nouns, once" if len(missing) > BATCH else None
+    for start in track(range(0, len(missing), BATCH), label):
+        batch = missing[start : start + BATCH]
+        ids = np.array([encoding.ids for encoding in _tokenizer().encode_batch(batch)])
+        for phrase, vector in zip(batch, _run("SiglipTextModel", ids)):
+            vectors[phrase] = vector
+            store.put(phrase, vector.tobytes())
+    return np.array([vectors[phrase] for phrase in phrases])
 
 
 def _run(tower: str, inputs: np.ndarray) -> np.ndarray:
