@@ -58,7 +58,7 @@ def main() -> None:
     for label, values in times.items():
         print(f"{label}: median {median(values):.1f} ms, at most {max(values):.1f} ms, over {len(values)} calls")
 
-    env, waiting, process = edithero_data.Env(options.dataset, chains=ids), [], psutil.Process()
+    env, waiting, process = edithero_data.Env(options.dataset, "test", chains=ids), [], psutil.Process()
     for step in range(1, options.steps + 1):
         if not waiting:
             waiting = list(outputs[env.reset(seed=step)[1]["chain"]])

@@ -14,12 +14,14 @@ from edithero_data.core.errors import EditHeroError, MeshError, check_choice
 from edithero_data.core.files import PathLike, write_bytes
 from edithero_data.dataset.reader import Dataset, Names, load
 from edithero_data.dataset.subsets import select_chains
-from edithero_data.mesh import Mesh, MeshLike
+from edithero_data.mesh import Mesh, MeshLike, Node
 from edithero_data.rollout.faults import MethodError
 from edithero_data.rollout.request import MASK, Request
 from edithero_data.rollout.scratch import Scratch
 from edithero_data.rollout.turn import PLAIN_INPUTS, Answer, OpenTurn, Rules, extra_inputs
-from edithero_data.scoring.in_memory import score_turn
+from edithero_data.scoring.in_memory import TurnScores, score_turn
+
+_INVALID = (MethodError, MeshError)  # the mesh's own faults; any other is raised, and never becomes a reward
 
 
 class StepInfo(TypedDict, total=False):
@@ -40,7 +42,7 @@ class Env:
 
     Args:
         data: The dataset: a folder, a Hub id or a Dataset.
-        split: Which chains, unless `chains` names them.
+        split: Whose chains to play. Naming a chain of another split under `chains` or `subset` is an error.
         chains: Only these chain ids.
         family: Only these families.
         subset: Only a named subset, or the ids in a file.
@@ -67,11 +69,13 @@ class Env:
         method_frame: str = "chain",
     ) -> None:
         self.dataset = load(data)
-        self.chains = select_chains(self.dataset, chains, family, split, subset)[0]
+        named = chains if subset is None else select_chains(self.dataset, chains, family, split, subset)[0]
+        self.chains = self.dataset.select_within(split, named, family)
         self._rules = Rules(PLAIN_INPUTS | extra_inputs(give), method_frame)
         self._random: np.random.Generator | None = None  # made on first use, so that forked workers differ
         self._scratch: Scratch | None = None
         self._turn: OpenTurn | None = None
+        self._last: TurnScores | None = None  # of the episode's latest step
 
     def reset(
         self, *, seed: int | None = None, options: Mapping[str, object] | None = None
@@ -95,7 +99,7 @@ class Env:
             raise EditHeroError(f"{id} is not one of this environment's chains, which `env.chains` lists.")
         chain, rules = self.dataset[id], replace(self._rules, seed=episode_seed)
         self._scratch = Scratch()  # the last episode's folder goes with its object
-        self._turn = OpenTurn(self.dataset, chain, 1, None, rules, self._new_folder())
+        self._turn, self._last = OpenTurn(self.dataset, chain, 1, None, rules, self._new_folder()), None
         self._turn.request.memory.mkdir()
         return _LazyRequest.of(self._turn), {"chain": id, "turn": 0, "turns": len(chain)}
 
@@ -110,8 +114,14 @@ class Env:
             are never cut short; and the turn's details.
         """
         turn = self._open_turn()
-        answer, reward, info = _judge(turn, action)
-        if answer is None or turn.number == len(turn.chain):
+        info: StepInfo = {"chain": turn.chain.id, "turn": turn.number, "turns": len(turn.chain)}
+        try:
+            answer, scores, reward = self._judge(action)
+        except _INVALID as error:
+            self.close()
+            return None, 0.0, True, False, {**info, "error": str(error)}
+        info["scores"] = self._last = scores
+        if turn.number == len(turn.chain):
             self.close()
             return None, reward, True, False, info
         self._turn = OpenTurn(self.dataset, turn.chain, turn.number + 1, answer, turn.rules, self._new_folder())
@@ -129,11 +139,14 @@ class Env:
         Returns:
             Its reward, which is 0 for an invalid mesh.
         """
-        return _judge(self._open_turn(), action)[1]
+        try:
+            return self._judge(action)[2]
+        except _INVALID:
+            return 0.0
 
     def close(self) -> None:
         """End the episode, and delete its files. `reset` starts another."""
-        self._turn = self._scratch = None
+        self._turn = self._last = self._scratch = None
 
     def __enter__(self) -> "Env":
         return self
@@ -143,28 +156,32 @@ class Env:
 
     def __getstate__(self) -> dict[str, object]:
         """A copy has no episode, whose files would be the original's."""
-        return {**vars(self), "_turn": None, "_scratch": None}
+        return {**vars(self), "_turn": None, "_last": None, "_scratch": None}
 
     def _open_turn(self) -> OpenTurn:
         if self._turn is None:
             raise EditHeroError("No episode is under way. Call env.reset() first, and again after one has ended.")
         return self._turn
 
+    def _judge(self, action: MeshLike | None) -> tuple[Answer, TurnScores, float]:
+        turn = self._open_turn()
+        answer = turn.accept(action)
+        scores = score_turn(turn.chain, 1, answer.mesh) if self._last is None else self._last.following(answer.mesh)
+        return answer, scores, scores["overall"] or 0.0
+
     def _new_folder(self) -> Path:
         assert self._scratch is not None
         return Path(tempfile.mkdtemp(prefix="turn-", dir=self._scratch.path))
 
 
-def _judge(turn: OpenTurn, action: MeshLike | None) -> tuple[Answer | None, float, StepInfo]:
-    info: StepInfo = {"chain": turn.chain.id, "turn": turn.number, "turns": len(turn.chain)}
-    try:
-        answer = turn.accept(action)
-        scores = score_turn(
-            turn.chain, turn.number, answer.mesh, previous=turn.previous.mesh if turn.number > 1 else None
-        )
-        return answer, scores["overall"] or 0.0, {**info, "scores": scores}
-    except (MethodError, MeshError) as error:
-        return None, 0.0, {**info, "error": str(error)}
+def _copied(mesh: Mesh) -> Mesh:
+    """With arrays of its own, as if read from a file. A policy that changes them in place must not change the truth."""
+
+    def copy(node: Node) -> Node:
+        primitives = (p.reindexed(np.arange(len(p.positions)), p.faces.copy()) for p in node.primitives)
+        return replace(node, primitives=tuple(primitives))
+
+    return replace(mesh, nodes=tuple(map(copy, mesh.nodes)))
 
 
 @dataclass(frozen=True)
@@ -183,7 +200,7 @@ class _LazyRequest(Request):
 
     def read_mesh(self) -> Mesh:
         turn = self._turn()
-        return super().read_mesh() if turn is None else turn.previous.mesh.transformed(turn.to_method)
+        return super().read_mesh() if turn is None else _copied(turn.previous.mesh).transformed(turn.to_method)
 
     def _input(self, name: str) -> Path:
         turn, path = self._turn(), self.folder / name

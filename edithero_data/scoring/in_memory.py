@@ -43,6 +43,14 @@ class TurnScores(Mapping[str, float | None]):
         """What is doubtful about the mesh, such as a texture that could not be read."""
         return self._output.mesh.warnings
 
+    def following(self, mesh: MeshLike) -> "TurnScores":
+        """The scores of `mesh` on the next turn, with this turn's output as its input.
+
+        What is known of the chain and of that input is handed on, however many other chains were scored in between.
+        """
+        turn = _checked_turn(self._scorer.truth.chain, self._turn + 1)
+        return TurnScores(self._scorer, turn, _output(self._scorer, mesh), self._output)
+
     def __getitem__(self, key: str) -> float | None:
         if key not in self._keys:
             raise KeyError(key)
@@ -115,13 +123,17 @@ def score_turn(
     """
     if not isinstance(chain, Chain):
         raise EditHeroError(f"score_turn needs a Chain, such as load(data)[id], and not {type(chain).__name__}.")
-    if not hasattr(turn, "__index__") or not 1 <= operator.index(turn) <= len(chain):
-        raise EditHeroError(f"Chain {chain.id} has turns 1 to {len(chain)}, not {turn!r}.")
-    turn = operator.index(turn)
+    turn = _checked_turn(chain, turn)
     settings = Settings(metrics=metrics, vertex_colors=vertex_colors, lpips=lpips, dino=dino)
     scorer = _warm_scorer(_SameChain(chain.hash, chain), settings)
     before = _true_state(scorer, turn - 1) if previous is None else _output(scorer, previous)
     return TurnScores(scorer, turn, _output(scorer, mesh), before)
+
+
+def _checked_turn(chain: Chain, turn: int) -> int:
+    if not hasattr(turn, "__index__") or not 1 <= operator.index(turn) <= len(chain):
+        raise EditHeroError(f"Chain {chain.id} has turns 1 to {len(chain)}, not {turn!r}.")
+    return operator.index(turn)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from rollout.test_runner import drift
+from toys import toy_chain
 
 import edithero_data
 from edithero_data import EditHeroError, Env, Mesh, read_mesh, run
+from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.mesh.model import similarity
+from edithero_data.scoring import in_memory
 
 
 def rough(chain):
@@ -22,7 +25,7 @@ def rough(chain):
 
 
 def test_rewards_equal_the_scores_of_a_run(toy):
-    edit, env, rewards = rough(toy["X/mixed"]), Env(toy, chains="X/mixed"), []
+    edit, env, rewards = rough(toy["X/mixed"]), Env(toy, "test", chains="X/mixed"), []
     request, info = env.reset(seed=0)
     assert info == {"chain": "X/mixed", "turn": 0, "turns": 4}
     while request is not None:
@@ -44,14 +47,14 @@ def test_it_gives_the_inputs_that_a_run_gives(toy):
         return request.mesh
 
     run(edit, data=toy, **options)
-    with Env(toy, **options) as env:
+    with Env(toy, "test", **options) as env:
         request, _ = env.reset()
         edit(pickle.loads(pickle.dumps(env.step(edit(request))[0])))  # as a vector environment sends it
     assert given[:2] == given[2:]
 
 
 def test_scoring_candidates_does_not_advance(toy):
-    chain, env = toy["R/short"], Env(toy, chains="R/short")
+    chain, env = toy["R/short"], Env(toy, "test", chains="R/short")
     request, _ = env.reset()
     candidates = [chain.state(1).mesh, request.mesh, b"junk", chain.state(1).to_glb()] * 2
     with ThreadPoolExecutor(4) as pool:
@@ -91,6 +94,41 @@ def test_a_seed_fixes_the_episodes_and_test_chains_must_be_asked_for(toy):
         Env(toy)
 
 
+def test_naming_a_test_chain_is_not_enough(tmp_path):
+    writer = DatasetWriter(tmp_path / "data", "built")
+    writer.stage("a", *toy_chain("a", 0, ["add"], split="train"))
+    writer.stage("b", *toy_chain("b", 1, ["add"]))
+    data = writer.commit()
+    (tmp_path / "ids.txt").write_text("X/a_s0\nX/b_s0\n")
+    assert Env(data).chains == Env(data, subset="mini").chains == ["X/a_s0"]
+    for options in ({"chains": "X/b_s0"}, {"subset": tmp_path / "ids.txt"}):
+        with pytest.raises(EditHeroError, match='split="test"'):
+            Env(data, **options)
+
+
+def test_a_policy_that_changes_its_input_in_place_changes_no_reward(toy):
+    chain, env = toy["R/short"], Env(toy, "test", chains="R/short")
+    answers = [chain.state(turn).to_glb() for turn in (1, 2)]
+    for _ in range(2):
+        request, _ = env.reset()
+        for answer in answers:
+            mesh = request.read_mesh()
+            for positions in (mesh.geometry[0], *(primitive.positions for primitive in mesh.primitives)):
+                positions += 0.3
+            assert np.array_equal(request.read_mesh().geometry[0], read_mesh(request.mesh).geometry[0])
+            request, reward, _, _, info = env.step(answer)
+            assert reward == pytest.approx(1, abs=1e-3) and info["scores"]["CC_prev"] == 1
+
+
+def test_an_episode_stays_warm_while_many_others_are_played(toy, monkeypatch):
+    chain, env = toy["R/short"], Env(toy, "test", chains="R/short")
+    env.reset()
+    env.step(chain.state(1).mesh)
+    in_memory._warm_scorer.cache_clear()
+    monkeypatch.setattr(in_memory, "TurnScorer", None)
+    assert env.step(chain.state(2).mesh)[1] == pytest.approx(1, abs=1e-3)
+
+
 def test_it_has_gymnasiums_signatures_and_works_in_its_wrappers(toy):
     gymnasium = pytest.importorskip("gymnasium")
     for name in ("reset", "step", "close"):
@@ -99,7 +137,7 @@ def test_it_has_gymnasiums_signatures_and_works_in_its_wrappers(toy):
 
     class GymEnv(Env, gymnasium.Env): ...
 
-    env = gymnasium.wrappers.TimeLimit(GymEnv(toy, chains="X/mixed"), max_episode_steps=2)
+    env = gymnasium.wrappers.TimeLimit(GymEnv(toy, "test", chains="X/mixed"), max_episode_steps=2)
     env = gymnasium.wrappers.RecordEpisodeStatistics(env)
     env.reset(seed=0)
     *_, truncated, info = [env.step(toy["X/mixed"].state(turn).mesh) for turn in (1, 2)][-1]
