@@ -105,13 +105,18 @@ def _from_arrays(vertices: object, faces: object, colours: object = None) -> Mes
     return Mesh((Node("", (Primitive(points, corners, MATTE, colors=tints),)),), tuple(warnings))
 
 
-def _array(name: str, value: object, widths: tuple[int, ...]) -> np.ndarray:
-    if hasattr(value, "detach"):  # a torch tensor. NumPy has no bfloat16.
+def as_array(value: object) -> np.ndarray:
+    """As `np.asarray`, but it also takes a torch tensor on any device, of any precision, with or without gradients."""
+    if hasattr(value, "detach"):  # NumPy has no bfloat16
         tensor = value.detach().cpu()
         value = (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
+    return np.asarray(value)
+
+
+def _array(name: str, value: object, widths: tuple[int, ...]) -> np.ndarray:
     wanted = f"A mesh's {name} must be numbers in the shape " + " or ".join(f"(N, {width})" for width in widths)
     try:
-        array = np.asarray(value)
+        array = as_array(value)
     except (TypeError, ValueError) as error:
         raise MeshTypeError(f"{wanted}, in rows of one length.") from error
     if not array.size:
