@@ -78,17 +78,20 @@ def speed(dataset, out):
     placing = json.loads((folder / "transforms.json").read_text())
     matrix = similarity(placing["scale"], placing["offset"]) @ parse_frame("z-up").from_chain(np.zeros((2, 3)))
     (out / "mesh.glb").write_bytes(edithero_data.to_glb(chain.state(0).mesh.transformed(matrix)))
-    shots = [(folder, 20, 512), (folder, 75, 512), (folder, 130, 512), (out / "renders_cond" / folder.name, 12, 1024)]
+    shots = [(folder, 40, 512), (folder, 110, 512), (out / "renders_cond" / folder.name, 12, 1024)]
     chosen = [(frames(home)[number], size) for home, number, size in shots]
     views = [
         {"pose": f["transform_matrix"], "fov": f["camera_angle_x"], "size": size, "near": 0.01} for f, size in chosen
     ]
+    views.insert(0, views[0] | {"size": 8})  # the first view also loads the scene, so it is not counted
     worker = Path(edithero_data.__file__).parent / "render" / "cycles_worker.py"
     command = [os.environ["EDITHERO_BPY_PYTHON"], "-I", "-c", CYCLES, worker, out, json.dumps(views)]
     seconds = np.diff(json.loads(subprocess.check_output(command, text=True).splitlines()[-1]))
-    theirs = 150 * seconds[1:3].mean() + 24 * seconds[3]  # the first view also loads the scene
+    theirs = 150 * seconds[1:3].mean() + 24 * seconds[3]
     print(f"{chain.id}: {ours:.2f} s a state, all files; Cycles {theirs:.0f} s, 174 views: {theirs / ours:.0f}x")
-    masks = [(alpha(home / f"{n:03}.png") > 127, alpha(out / f"{i}.png") > 127) for i, (home, n, _) in enumerate(shots)]
+    print(f"Cycles' seconds for each view: {seconds[1:].round(1)}")
+    files = [(home / f"{number:03}.png", out / f"{index}.png") for index, (home, number, _) in enumerate(shots, 1)]
+    masks = [(alpha(ours) > 127, alpha(theirs) > 127) for ours, theirs in files]
     print(f"Silhouettes against Cycles': IoU at least {min((a & b).sum() / (a | b).sum() for a, b in masks):.4f}")
 
 

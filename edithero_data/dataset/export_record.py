@@ -25,6 +25,12 @@ class Exported:
         hashes = dataset.listing(chain).state_hashes[turn + 1 - states : turn + 1]
         return cls(dataset.location.name, chain, turn, tuple(hashes))
 
+    def is_in(self, dataset: Dataset) -> bool:
+        """Whether that dataset's chain of this name has these states."""
+        if self.chain not in dataset:
+            return False
+        return self.states == Exported.of(dataset, self.chain, self.turn, len(self.states)).states
+
 
 def read_exported(folder: Path) -> dict[str, Exported]:
     found = read_record(dict[str, Exported], folder / RECORD) if (folder / RECORD).exists() else {}
@@ -40,8 +46,6 @@ def outdated(earlier: Mapping[str, Exported], wanted: Collection[str], dataset: 
     selected = set(ids)
 
     def changed(entry: Exported) -> bool:
-        if entry.dataset != dataset.location.name:
-            return False
-        return entry.chain not in dataset or entry != Exported.of(dataset, entry.chain, entry.turn, len(entry.states))
+        return entry.dataset == dataset.location.name and not entry.is_in(dataset)
 
     return [name for name, old in earlier.items() if name not in wanted and (old.chain in selected or changed(old))]

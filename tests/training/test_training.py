@@ -154,6 +154,7 @@ def test_test_chains_must_be_asked_for_by_name(dataset, tmp_path):
         stream_parts(tmp_path)
 
 
+@pytest.mark.slow
 def test_datasets_and_torch_workers_give_the_same_pairs(dataset):
     pytest.importorskip("torch")
     pairs = Pairs(dataset, points=64, image_size=32)

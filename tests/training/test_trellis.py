@@ -7,7 +7,7 @@ import numpy as np
 import PIL.Image
 import pytest
 import trimesh
-from toys import cli, toy_chain
+from toys import cli, toy_chain, toy_dataset
 
 import edithero_data
 from edithero_data.dataset.trellis.views import condition_cameras, feature_cameras
@@ -64,6 +64,7 @@ def out(tmp_path_factory):
 
 
 def test_cameras_project_the_voxels_into_the_pictures(out):
+    assert table(out)[1]["captions"] == '["a: slab, tower0, tower1, tower2"]'
     assert len(table(out)) == 3 and {edit["chain"] for edit in edits(out)} == {"X/a_s0"}
     for row in table(out):
         id, points = row["sha256"], vertices(out / f"voxels/{row['sha256']}.ply")
@@ -121,6 +122,23 @@ def test_it_resumes_and_drops_what_is_outdated(tmp_path):
     assert ((second / "transforms.json").read_bytes(), (first / "000.png").stat().st_mtime_ns) == (lost, untouched)
     assert [path.name for path in last.iterdir()] == ["mine.txt"] and len(list(out.glob("edits/*"))) == 1
     assert [row["latent"] for row in table(out)] == ["True"] * 2 and len(list(out.glob("voxels/*"))) == 2
+
+
+def test_a_second_selection_adds_to_the_tables_but_no_other_split_or_dataset_does(tmp_path):
+    writer, out = DatasetWriter(tmp_path / "data", "built"), tmp_path / "out"
+    for seed, (name, split) in enumerate({"a": "train", "b": "train", "c": "validation"}.items()):
+        writer.stage(name, *toy_chain(name, seed, ["add"], split=split))
+    export(writer.commit(), out, chains="X/b_s0", views=1)
+    header, *rows = (out / "metadata.csv").read_text().splitlines()
+    (out / "metadata.csv").write_text("\n".join([f"{header},latent", *(f"{row},True" for row in rows)]))
+    moved = (tmp_path / "data").rename(tmp_path / "moved")
+    export(moved, out, chains="X/a_s0", views=1)
+    with pytest.raises(edithero_data.EditHeroError, match="holds train chains"):
+        export(moved, out, split="validation")
+    with pytest.raises(edithero_data.EditHeroError, match="holds chains of the dataset"):
+        export(toy_dataset(tmp_path / "other", 1), out, split="test")
+    assert [edit["chain"] for edit in edits(out)] == ["X/a_s0", "X/b_s0"]
+    assert [row["latent"] for row in table(out)] == ["", "", "True", "True"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Sparse voxels, run-time frames, pictures with cameras, and the way back to a mesh."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
@@ -8,6 +10,7 @@ from toys import block, soup
 import edithero_data
 from edithero_data import EditHeroError, Pairs, mesh_to_voxels, voxels_to_mesh
 from edithero_data.dataset.training import fragments
+from edithero_data.dataset.training.voxels import _warn_of_clipping
 from edithero_data.geometry import voxels
 from edithero_data.mesh import Material, Mesh, parse_mesh
 from edithero_data.mesh.model import transform_points
@@ -90,9 +93,12 @@ def test_every_form_leads_back_to_the_chain_and_into_its_pictures(toys, frame):
             assert (image[v, u, 3] > 0).mean() > 0.7 > (image[..., 3] > 0).mean() * 2
 
 
-def test_an_edit_that_leaves_the_cube_says_so(toys):
+def test_an_edit_that_leaves_the_cube_says_so(toys, caplog):
+    _warn_of_clipping.cache_clear()
+    mesh_to_voxels(Mesh((block(),)), 8)
+    assert not caplog.text
     tall = Mesh((block(size=(0.5, 3, 0.5)),))
-    assert mesh_to_voxels(tall, 8)[0][:, 1].max() == 7
+    assert mesh_to_voxels(tall, 8)[0][:, 1].max() == 7 and "reaches outside the cube" in caplog.text
     frames = ("scale=0.5+unit-cube", "unit-cube")
     assert [pairs(toys, frame=frame).pair(CHAIN, 2)["clipped"] for frame in frames] == [True, False]
 
@@ -104,6 +110,21 @@ def test_a_grid_comes_back_as_a_mesh_with_the_same_cells_and_colours():
     for mesh in (voxels_to_mesh(coords[::-1], colors, resolution=32), voxels_to_mesh(grid, tints)):
         again = mesh_to_voxels(mesh, 32)
         assert np.array_equal(again[0], coords) and np.array_equal(again[1], colors)
+
+
+def test_a_networks_tensors_make_the_same_mesh_as_arrays():
+    torch = pytest.importorskip("torch")
+    coords, colors = [[0, 0, 0], [0, 1, 0]], [[0.5, 0.25, 1], [0, 0, 0]]
+    predicted = torch.tensor(colors, dtype=torch.bfloat16, requires_grad=True)
+    meshes = voxels_to_mesh(torch.tensor(coords), predicted, resolution=2), voxels_to_mesh(coords, colors, resolution=2)
+    assert meshes[0].nodes[0].digest == meshes[1].nodes[0].digest
+
+
+def test_threads_get_the_same_pairs_from_a_cache_that_keeps_overflowing(toys):
+    shared, indices = pairs(toys, form="glb", cache_gb=3e-6), list(range(8)) * 8
+    with ThreadPoolExecutor(4) as pool:
+        found = [pair["target"] for pair in pool.map(shared.__getitem__, indices)]
+    assert found == [shared[index]["target"] for index in indices]
 
 
 def test_sparse_pairs_and_whole_chains_make_batches(toys):
@@ -123,6 +144,8 @@ def test_sparse_pairs_and_whole_chains_make_batches(toys):
         (lambda toys: pairs(toys, form="voxels", resolution=32), 'form="sparse"'),
         (lambda toys: pairs(toys, frame="z-up"), "needs unit-cube"),
         (lambda toys: pairs(toys, frame="fit-box"), "needs the answer"),
+        (lambda toys: pairs(toys, frame="unit-cube:z-up+unit-cube"), "in one frame"),
+        (lambda toys: voxels_to_mesh([[0, 0, 0, 0]], resolution=4), "a batch's cells"),
         (lambda toys: mesh_to_voxels(Mesh((block(at=(5, 0, 0)),))), "outside the cube"),
         (lambda toys: voxels_to_mesh(np.ones((4, 4, 4))), "logits > 0"),
         (lambda toys: voxels_to_mesh(np.zeros((4, 4, 4), bool)), "No cell"),

@@ -1,5 +1,6 @@
 """Training pairs: the states before and after one edit, rebuilt on demand."""
 
+import operator
 import secrets
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -130,7 +131,7 @@ class Pairs:
         return len(self.edits)
 
     def __getitem__(self, index: int) -> Pair:
-        return self.pair(*self.edits[index])
+        return self.pair(*self.edits[operator.index(index)])
 
     def pair(self, id: str, turn: int) -> Pair:
         """The pair for one turn of a chain, from 1."""
@@ -254,7 +255,7 @@ class WholeChains:
         return len(self.ids)
 
     def __getitem__(self, index: int) -> list[Pair]:
-        id = self.ids[index]
+        id = self.ids[operator.index(index)]
         return [self.pairs.pair(id, turn + 1) for turn in range(len(self.pairs.dataset.listing(id)))]
 
     def loader(self, batch_size: int = 1, **options: Any) -> Any:
@@ -263,6 +264,10 @@ class WholeChains:
 
 
 def check_run_frame(frame: str, on_grid: bool) -> None:
+    if ":" in frame:
+        raise EditHeroError(
+            f"Both states of a pair are in one frame. Of {frame}, name the one that your model works in."
+        )
     rescaling = parse_frame(frame).rescaling
     if rescaling == "fit-box":
         raise EditHeroError("fit-box needs the answer, so no method gets it at run time. Use unit-cube or start-cube.")

@@ -1,6 +1,7 @@
 """Keeps parsed parts between training pairs, within a memory budget."""
 
 import io
+import threading
 from collections import Counter, OrderedDict
 
 import numpy as np
@@ -12,19 +13,24 @@ from edithero_data.mesh import Image, Node
 
 
 class PosedParts:
-    """Drops the least recently used first. A texture counts once, however many parts share it. Not for threads."""
+    """Drops the least recently used first. A texture counts once, however many parts share it."""
 
     def __init__(self, parts: Library, budget: float) -> None:
         self.parts, self.budget, self.used = parts, budget, 0
         self._nodes: OrderedDict[tuple[str, Pose | None], Node] = OrderedDict()
         self._users: Counter[Image] = Counter()
+        self._lock = threading.Lock()
 
     def get(self, part: str, pose: Pose | None) -> Node:
+        with self._lock:
+            return self._get(part, pose)
+
+    def _get(self, part: str, pose: Pose | None) -> Node:
         key = part, pose
         if key in self._nodes:
             self._nodes.move_to_end(key)
             return self._nodes[key]
-        node = self.parts.node(part) if pose is None else self.get(part, None).transformed(np.reshape(pose, (4, 4)))
+        node = self.parts.node(part) if pose is None else self._get(part, None).transformed(np.reshape(pose, (4, 4)))
         self._nodes[key] = node
         self._account(node, 1)
         while self.used > self.budget and self._nodes:

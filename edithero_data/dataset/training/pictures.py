@@ -43,4 +43,5 @@ def edit_pictures(
 
 def _decoded(png: bytes, mode: str, size: int) -> np.ndarray:
     picture = PIL.Image.open(io.BytesIO(png), formats=["PNG"]).convert(mode)
-    return np.array(picture.resize((size, size), PIL.Image.Resampling.BOX))
+    smooth = mode == "RGBA" and size > picture.width  # averaging would enlarge a picture into uneven blocks
+    return np.array(picture.resize((size, size), PIL.Image.Resampling.BICUBIC if smooth else PIL.Image.Resampling.BOX))

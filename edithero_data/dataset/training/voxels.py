@@ -1,7 +1,9 @@
 """Between meshes and sparse, coloured voxels. The grid fills the cube from -0.5 to 0.5."""
 
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +12,10 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.training.fragments import fragments
 from edithero_data.mesh import Material, Mesh, MeshLike, Node, Primitive, as_mesh
 from edithero_data.mesh.colour import surface_colours
+from edithero_data.mesh.convert import as_array
 from edithero_data.mesh.srgb import srgb_to_linear
 
+log = logging.getLogger(__name__)
 MAX_RESOLUTION = 512
 HALF = 0.5 + 1e-5  # a vertex up to here is on the cube's wall, but for rounding
 _INSIDE = 0.5 - 1e-6  # where such a vertex is put, as TRELLIS does
@@ -46,7 +50,7 @@ def mesh_to_voxels(mesh: MeshLike, resolution: int = 64) -> tuple[np.ndarray, np
 
     Args:
         mesh: A mesh in the cube from -0.5 to 0.5, such as a method gets under `--method-frame unit-cube`.
-            Whatever lies outside is left out.
+            Whatever lies outside is left out, with a warning the first time.
         resolution: The number of cells along each side, up to 512.
 
     Returns:
@@ -56,17 +60,28 @@ def mesh_to_voxels(mesh: MeshLike, resolution: int = 64) -> tuple[np.ndarray, np
         >>> coords, colors = mesh_to_voxels(request.mesh, 128)
     """
     check_resolution(resolution)
-    cells = cube_cells(as_mesh(mesh), resolution)
+    mesh = as_mesh(mesh)
+    cells = cube_cells(mesh, resolution)
     if not len(cells.flat):
         raise EditHeroError("The mesh lies outside the cube from -0.5 to 0.5. Run with --method-frame unit-cube.")
+    if leaves_cube(mesh):
+        _warn_of_clipping()
     return cells.coords, cells.colors
+
+
+@cache
+def _warn_of_clipping() -> None:
+    log.warning(
+        "A mesh given to mesh_to_voxels reaches outside the cube from -0.5 to 0.5, and that part is left out. "
+        "Run with the frame that you trained in, such as --method-frame unit-cube+margin=0.15."
+    )
 
 
 def voxels_to_mesh(cells: ArrayLike, colors: ArrayLike | None = None, *, resolution: int | None = None) -> Mesh:
     """Turn a grid, such as a network predicts, into a mesh whose surface runs through the middles of the cells.
 
     Args:
-        cells: (N, 3) integer cell indices, or an (R, R, R) grid of booleans. Tensors must be on the CPU.
+        cells: (N, 3) integer cell indices, or an (R, R, R) grid of booleans; an array, or a tensor on any device.
         colors: sRGB for each cell, (N, 3) or (R, R, R, 3): integers from 0 to 255, or floats from 0 to 1.
         resolution: The number of cells along each side. It is needed with indices.
 
@@ -77,7 +92,7 @@ def voxels_to_mesh(cells: ArrayLike, colors: ArrayLike | None = None, *, resolut
         >>> mesh = voxels_to_mesh(pair["target_coords"], pair["target_colors"], resolution=64)
         >>> score_turn(chain, pair["turn"], mesh.transformed(pair["to_chain"]))
     """
-    coords, tints, resolution = _checked(np.asarray(cells), None if colors is None else np.asarray(colors), resolution)
+    coords, tints, resolution = _checked(as_array(cells), None if colors is None else as_array(colors), resolution)
     steps = np.array([(resolution + 2) ** 2, resolution + 2, 1])  # with a border, so that no neighbour wraps round
     flat, first = np.unique((coords + 1) @ steps, return_index=True)
     coords, tints = coords[first], tints[first]
@@ -136,6 +151,8 @@ def _checked(
     """(N, 3) indices, (N, 3) sRGB from 0 to 1, and the resolution."""
     if cells.dtype == bool and cells.shape == cells.shape[:1] * 3:
         resolution, expected = len(cells), (*cells.shape, 3)
+    elif cells.dtype.kind in "iu" and cells.shape[1:] == (4,):
+        raise EditHeroError("These are a batch's cells. Give those of one pair: coords[coords[:, 0] == index, 1:].")
     elif cells.dtype.kind in "iu" and cells.shape[1:] == (3,) and resolution is not None:
         expected = cells.shape
     else:

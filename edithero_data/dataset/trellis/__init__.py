@@ -1,29 +1,24 @@
 """Exports chains in the layout that TRELLIS's toolkit makes, with the edit pairs that editors built on it need."""
 
-import csv
-import io
-import json
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from edithero_data.core.errors import EditHeroError
-from edithero_data.core.files import PathLike, claim_folder, read_json, write_bytes
+from edithero_data.core.files import PathLike, claim_folder
 from edithero_data.core.parallel import map_jobs
-from edithero_data.core.spreadsheet import read_sheet
 from edithero_data.dataset.export_record import Exported, outdated, read_exported, write_exported
-from edithero_data.dataset.licenses import UNKNOWN
 from edithero_data.dataset.reader import Dataset
 from edithero_data.dataset.training import check_run_frame
 from edithero_data.dataset.trellis.files import Writer
+from edithero_data.dataset.trellis.tables import write_tables
 from edithero_data.dataset.trellis.views import VIEWS
 from edithero_data.geometry.frames import parse_frame
 
 log = logging.getLogger(__name__)
 _MOST_VIEWS = 1000  # their names have three digits
-_MOST_CELLS = 32_768  # TRELLIS's stock configs drop larger assets
-_FACTS = ("local_path", "rendered", "voxelized", "num_voxels", "cond_rendered")  # always written afresh
 
 
 def export_trellis(
@@ -43,7 +38,7 @@ def export_trellis(
     frame = None if frame is None else _checked_frame(frame)
     writer = Writer(dataset, claim_folder(out, "trellis").resolve(), views, frame)
     edits = [(id, turn + 1) for id in ids for turn in range(len(dataset.listing(id)))]
-    _replace_record(writer, ids, edits)
+    record = _replace_record(writer, ids, edits)
 
     left = [edit for edit in edits if not writer.edit_file(*edit).exists()]
     done = map_jobs(writer.write_edit, left, workers=workers, processes=len(left) > 200, ray=ray, label="Writing edits")
@@ -59,9 +54,7 @@ def export_trellis(
     if not all(map(writer.has_asset, assets)):
         raise EditHeroError(f"The workers' files are not in {writer.folder}. Choose an --out that every node shares.")
 
-    _write_metadata(writer, assets)
-    lines = [json.dumps(read_json(writer.edit_file(*edit))) + "\n" for edit in edits]
-    write_bytes(writer.folder / "edits.jsonl", "".join(lines).encode())
+    write_tables(writer, record)
     return [Path(out, "renders", id) for id in assets]
 
 
@@ -80,8 +73,10 @@ def _assets(writer: Writer, edits: list[tuple[str, int]]) -> dict[str, tuple[str
     return {writer.asset_id(id, turn, state): (id, turn, state) for id, turn in edits for state in (turn - 1, turn)}
 
 
-def _replace_record(writer: Writer, ids: list[str], edits: list[tuple[str, int]]) -> None:
+def _replace_record(writer: Writer, ids: list[str], edits: list[tuple[str, int]]) -> dict[str, Exported]:
+    """Remove what is out of date, and record what the folder is about to hold."""
     dataset, earlier = writer.dataset, read_exported(writer.folder)
+    _refuse_mixing(writer, earlier.values(), dataset.listing(ids[0]).split)
     wanted = {f"edits/{writer.edit_id(*edit)}": Exported.of(dataset, *edit, states=2) for edit in edits}
     for id, (chain, _, state) in _assets(writer, edits).items():
         wanted[f"renders/{id}"] = Exported.of(dataset, chain, state)
@@ -89,41 +84,17 @@ def _replace_record(writer: Writer, ids: list[str], edits: list[tuple[str, int]]
         writer.remove(name)
         del earlier[name]
     write_exported(writer.folder, earlier | wanted)
+    return earlier | wanted
 
 
-def _earlier_rows(path: Path) -> dict[str, dict[str, str]]:
-    sheet = read_sheet(path)
-    if "sha256" not in sheet.header:
-        raise EditHeroError(f"{path} has lost its sha256 column. Restore it, or delete the file, and export again.")
-    rows = [dict(zip(sheet.header, cells)) for _, cells in sheet.rows]
-    return {row["sha256"]: row for row in rows}
-
-
-def _write_metadata(writer: Writer, assets: dict[str, tuple[str, int, int]]) -> None:
-    """TRELLIS's later steps add their own columns to this file, and users their own values. Both are kept."""
-    path, rows = writer.folder / "metadata.csv", []
-    earlier = _earlier_rows(path) if path.exists() else {}
-    for id, (chain_id, _, state) in assets.items():
-        chain = writer.dataset[chain_id]
-        slots = ", ".join(slot.removeprefix("slot_") for slot in chain.state(state).slots)
-        row = {
-            "sha256": id,
-            "local_path": f"raw/{id}.glb",
-            "rendered": True,
-            "voxelized": True,
-            "num_voxels": writer.voxel_count(id),
-            "cond_rendered": True,
-            "captions": json.dumps([f"{chain.category or chain.host}: {slots}".replace("_", " ")]),
-            "aesthetic_score": "",
-            "licenses": json.dumps([chain.license or UNKNOWN]),
-        }
-        kept = {key: value for key, value in earlier.get(id, {}).items() if key and value and key not in _FACTS}
-        rows.append(row | kept)
-    out = io.StringIO()
-    table = csv.DictWriter(out, list(dict.fromkeys(key for row in rows for key in row)))
-    table.writeheader()
-    table.writerows(rows)
-    write_bytes(path, out.getvalue().encode())
-    log.info("TRELLIS drops rows with no aesthetic_score, and these have none. Take that filter out before training.")
-    if large := sum(writer.voxel_count(id) > _MOST_CELLS for id in assets):
-        log.warning("%d states have over %d cells, which TRELLIS's stock configs drop.", large, _MOST_CELLS)
+def _refuse_mixing(writer: Writer, earlier: Iterable[Exported], split: str) -> None:
+    """TRELLIS trains on every row of a folder, so one folder holds one split of one dataset, which may have moved."""
+    dataset = writer.dataset
+    for entry in earlier:
+        if entry.dataset != dataset.location.name and not entry.is_in(dataset):
+            held = f"chains of the dataset {entry.dataset}"
+        elif entry.chain in dataset and dataset.listing(entry.chain).split != split:
+            held = f"{dataset.listing(entry.chain).split} chains"
+        else:
+            continue
+        raise EditHeroError(f"{writer.folder} holds {held}, and TRELLIS reads a folder whole. Choose another --out.")
