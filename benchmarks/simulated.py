@@ -1,16 +1,19 @@
 """Simulated methods, whose files cost as much to read and score as real ones."""
 
 import zlib
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
+from scipy import ndimage
 
 from edithero_data.core.files import write_bytes
 from edithero_data.core.parallel import map_jobs
 from edithero_data.dataset.chain import Chain, turn_file
 from edithero_data.dataset.reader import Dataset
+from edithero_data.geometry.remesh import remesh
 from edithero_data.mesh import Image, Material, Mesh, Node, Primitive, Texture, to_glb
 from edithero_data.mesh.model import similarity
 
@@ -33,11 +36,9 @@ def agent(chain: Chain, turn: int) -> Mesh:
 def trellis(chain: Chain, turn: int, triangles: int = 100_000, texture: int = 1024) -> Mesh:
     """Like TRELLIS: one dense, slightly warped mesh with one large texture, all of it new at every turn."""
     positions, faces = _refined(chain.state(turn).mesh, triangles)
-    side = np.ptp(np.reshape(chain.box, (2, 3)), axis=0).max()
-    unit = (positions - chain.box[:3]) / side
-    positions = positions + side * 0.002 * min(turn, 5) ** 0.5 * np.sin(9 * np.roll(unit, 1, 1) + turn)
+    positions, unit = _warped(positions, chain, turn)
     uv = 0.6 * unit[:, :2] + 0.4 * unit[:, [2, 2]] * (1, 0.7)
-    material = Material(base_color_texture=Texture(_texture(turn % 4, texture)))
+    material = Material(base_color_texture=Texture(baked_texture(turn % 4, texture)))
     return Mesh((Node("geometry_0", (Primitive(positions, faces, material, uvs=(uv,)),)),))
 
 
@@ -45,7 +46,57 @@ def huge(chain: Chain, turn: int) -> Mesh:
     return trellis(chain, turn, 1_000_000, 4096)
 
 
-METHODS = {"agent": agent, "trellis": trellis, "huge": huge}
+def textured(chain: Chain, turn: int) -> Mesh:
+    """Like the outputs of TRELLIS and DreamGaussian: a new surface with a baked PNG, which is 2048² on every third."""
+    return _drifted(baked(chain.state(turn).mesh, 30_000, 1024 if turn % 3 else 2048), chain, turn)
+
+
+def dense(chain: Chain, turn: int) -> Mesh:
+    """Like the outputs of TripoSR and TRELLIS.2: a new, fine surface with vertex colours."""
+    return _drifted(_regenerated(chain.state(turn).mesh, 130_000), chain, turn)
+
+
+METHODS = {"agent": agent, "trellis": trellis, "huge": huge, "textured": textured, "dense": dense}
+
+
+def baked(mesh: Mesh, triangles: int, size: int) -> Mesh:
+    """A new surface whose colours lie in one texture, with a chart for each of six sides, and a fine grain."""
+    (surface,) = _regenerated(mesh, triangles).primitives
+    a, b, c = surface.positions[surface.faces].transpose(1, 0, 2)
+    normals = np.cross(b - a, c - a)
+    sides = np.concatenate([normals, -normals], 1).argmax(1)
+    keys, inverse = np.unique(surface.faces.astype(np.int64) * 6 + sides[:, None], return_inverse=True)
+    split, chart = surface.reindexed(keys // 6, inverse.reshape(-1, 3)), keys % 6
+    unit = (split.positions - split.positions.min(0)) / np.ptp(split.positions, axis=0)
+    within = np.take_along_axis(unit, np.column_stack([(chart + 1) % 3, (chart + 2) % 3]), 1)
+    uv = (0.02 + 0.96 * within + np.column_stack([chart % 3, chart // 3])) / (3, 2)
+    coarse, empty = np.zeros((256, 256, 3), np.uint8), np.ones((256, 256), bool)
+    column, row = (uv * 256).astype(int).T
+    coarse[row, column], empty[row, column] = 247 * split.colors[:, :3] ** (1 / 2.2), False
+    coarse = coarse[tuple(ndimage.distance_transform_edt(empty, return_distances=False, return_indices=True))]
+    pixels = np.asarray(PIL.Image.fromarray(coarse).resize((size, size), PIL.Image.Resampling.BILINEAR))
+    # With this grain, the PNG is as large as real ones are: about 1.5 MB at 1024², and 3 MB at 2048².
+    random, step = np.random.default_rng(len(keys)), size // 1024
+    grain = random.integers(0, 8, (1024, 1024, 3), np.uint8).repeat(step, 0).repeat(step, 1)
+    material = Material(metallic=0.0, base_color_texture=Texture(Image.from_pixels(pixels + grain, compress_level=3)))
+    return Mesh((Node("geometry_0", (Primitive(split.positions, split.faces, material, uvs=(uv,)),)),))
+
+
+def _regenerated(mesh: Mesh, triangles: int) -> Mesh:
+    """The outer surface, on a grid that gives about this many triangles."""
+    return remesh(mesh, min(round(48 * (triangles / remesh(mesh, 48).triangle_count) ** 0.5), 320))
+
+
+def _drifted(mesh: Mesh, chain: Chain, turn: int) -> Mesh:
+    (surface,) = mesh.primitives
+    return Mesh((Node("geometry_0", (replace(surface, positions=_warped(surface.positions, chain, turn)[0]),)),))
+
+
+def _warped(positions: np.ndarray, chain: Chain, turn: int) -> tuple[np.ndarray, np.ndarray]:
+    """The positions, bent a little and differently at each turn; and where they lay in the chain's box, from 0 to 1."""
+    side = np.ptp(np.reshape(chain.box, (2, 3)), axis=0).max()
+    unit = (positions - chain.box[:3]) / side
+    return positions + side * 0.002 * min(turn, 5) ** 0.5 * np.sin(9 * np.roll(unit, 1, 1) + turn), unit
 
 
 def write_submission(method: str, dataset: Dataset, ids: list[str], out: Path) -> Path:
@@ -90,7 +141,7 @@ def _lattice(n: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @cache
-def _texture(seed: int, size: int) -> Image:
+def baked_texture(seed: int, size: int) -> Image:
     """Blotches with fine grain, which compress about as badly as a baked texture does."""
     random = np.random.default_rng(seed)
     blotches = PIL.Image.fromarray(random.integers(30, 220, (24, 24, 3), np.uint8)).resize((size, size))

@@ -1,0 +1,85 @@
+"""The image scorer that a careful user would assemble, as a baseline: Filament and OpenCV.
+
+It draws each mesh once, without anti-aliasing. It is given the edit masks, and leaves out `AF` and `overall`, all of
+which favours it.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import filly
+import numpy as np
+
+from edithero_data.dataset.chain import Chain, turn_file
+from edithero_data.render.cameras import SIZE, Camera
+
+cv2.setNumThreads(1)
+filly.set_log_level("error")
+
+
+class Filament:
+    """Google's Filament, through filly, on Mesa's software driver."""
+
+    def __init__(self) -> None:
+        self.renderer = filly.Renderer()
+        self.target = self.renderer.create_render_target(width=SIZE, height=SIZE)
+
+    def load(self, glb: bytes, samples: int = 1, output_path: str = "direct") -> Any:
+        """The direct path skips Filament's last pass over the picture."""
+        scene = self.renderer.create_scene()
+        scene.load(glb)
+        scene.camera, scene.msaa, scene.output_path = self.renderer.create_camera(), samples, output_path
+        scene.background = (1, 1, 1, 1)
+        scene.add_directional_light(direction=(-1, -1, -2), intensity=100_000)
+        return scene
+
+    def draw(self, scene: Any, cameras: Sequence[Camera]) -> list[np.ndarray]:
+        pictures = []
+        for camera in cameras:
+            scene.camera.set_perspective(fov_y_deg=math.degrees(camera.fov), near=camera.near, far=1e5 * camera.near)
+            scene.camera.transform = camera.pose.astype(np.float32)
+            self.renderer.render(scene, self.target)
+            pictures.append(self.target.read())
+        return pictures
+
+
+def score_images(
+    filament: Filament, chain: Chain, states: Path, submission: Path, masks: Sequence[np.ndarray]
+) -> Iterator[list[float]]:
+    """PSNR's and SSIM's sums by region, `AC_prev` and `AC_0`, for each view. A turn's masks are (4, H, W) uint8."""
+
+    def views(root: Path, turn: int) -> list[tuple[np.ndarray, ...]]:
+        scene = filament.load((root / turn_file(chain.id, turn)).read_bytes())
+        pictures = [cv2.cvtColor(p, cv2.COLOR_RGBA2RGB) for p in filament.draw(scene, chain.camera.cameras())]
+        scene.close()
+        return [(p * np.float32(1 / 255), cv2.inRange(p, (255,) * 3, (255,) * 3) == 0) for p in pictures]
+
+    def with_lab(drawn: list[tuple[np.ndarray, ...]]) -> list[tuple[np.ndarray, ...]]:
+        return [(color, cv2.cvtColor(color, cv2.COLOR_RGB2Lab), covered) for color, covered in drawn]
+
+    start = previous = with_lab(views(states, 0))
+    edited = np.zeros((4, SIZE, SIZE), bool)
+    for turn in range(1, len(chain) + 1):
+        truth, output = views(states, turn), with_lab(views(submission, turn))
+        for view, ((color, lab, covered), mask) in enumerate(zip(output, masks[turn - 1])):
+            edited[view] |= mask > 0
+            maps = cv2.pow(color - truth[view][0], 2), _ssim(color, truth[view][0])
+            row = [sum(cv2.mean(values, region)) / 3 for values in maps for region in (None, mask, 1 - mask)]
+            for (_, old, old_covered), excluded in ((previous[view], mask > 0), (start[view], edited[view])):
+                near = cv2.transform(cv2.pow(lab - old, 2), np.ones((1, 3))) <= 25
+                counted = (covered | old_covered) & ~excluded
+                row.append(np.count_nonzero(near & counted) / max(np.count_nonzero(counted), 1))
+            yield row
+        previous = output
+
+
+def _ssim(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    blur = partial(cv2.GaussianBlur, ksize=(11, 11), sigmaX=1.5, borderType=cv2.BORDER_REFLECT)
+    mean_a, mean_b = blur(a), blur(b)
+    cross, squares = mean_a * mean_b, mean_a * mean_a + mean_b * mean_b
+    structure = (2 * (blur(a * b) - cross) + 9e-4) / (blur(a * a + b * b) - squares + 9e-4)
+    return (2 * cross + 1e-4) / (squares + 1e-4) * structure
