@@ -55,12 +55,13 @@ def views(path: Path, filament: Filament, with_cycles: bool) -> None:
             cost(partial(raster.render, mesh, cameras)),
             *(cost(partial(filament.draw, s, cameras)) for s in scenes),
         )
-        for _ in range(5)
+        for _ in range(3)
     ]
     first, loaded, direct, exact, smooth = np.min(rounds, 0)
     plain = min(direct, exact)
     line = f"{path.name:24} {mesh.triangle_count:8,} triangles | edithero {loaded:5.1f}, {plain / loaded:4.1f}x"
-    line += f"; with set-up {first:5.1f}, {plain / first:4.1f}x | Filament {direct:4.0f} or {exact:4.0f}; anti-aliased {smooth:4.0f}"
+    line += f"; with set-up {first:5.1f}, {plain / first:4.1f}x"
+    line += f" | Filament direct {direct:4.0f}; default {exact:4.0f}; anti-aliased {smooth:4.0f}"
     if with_cycles:
         line += f" | Cycles {cost(partial(get_renderer('cycles').render, mesh, cameras)):6.0f}"
     print(line, flush=True)
