@@ -8,7 +8,7 @@ meets, and a single value is repeated to the width of a vector.
 """
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import reduce
 from types import FunctionType, SimpleNamespace
@@ -92,7 +92,7 @@ class Value:
         return _shuffle(self, self, lanes)
 
     def apply(self, name: str) -> "Value":
-        """One of LLVM's exact functions: sqrt, floor, rint, fabs or ctpop."""
+        """One of LLVM's exact functions: sqrt, floor, ceil, rint, fabs or ctpop."""
         item = f"{'f' if self.dtype.kind == 'f' else 'i'}{8 * self.dtype.itemsize}"
         signature = ir.FunctionType(self.code.type, [self.code.type])
         full_name = f"llvm.{name}.v{self.width}{item}" if self.width else f"llvm.{name}.{item}"
@@ -117,7 +117,8 @@ class Value:
         return Value(_now.builder.bitcast(self.code, _type(new, width if width > 1 else 0)), new)
 
     def any(self) -> Any:
-        return self.view(f"u{self.width // 8}") != 0
+        mask = _now.builder.bitcast(self.code, ir.IntType(self.width))
+        return Value(_now.builder.icmp_unsigned("!=", mask, mask.type(0)), bool)
 
 
 def constant(value: Any, dtype: DTypeLike) -> Value:
@@ -248,8 +249,8 @@ class Memory:
         _now.builder.store(value.code, self._at(start, value.width), align=1)
 
     def prefetch(self, index: Value) -> None:
-        """Ask for a value to be brought into the processor's cache, without waiting for it."""
-        pointer = _now.builder.bitcast(self._at(index, 0), cgutils.voidptr_t)
+        """Ask for a value to be brought into the processor's cache, without waiting for it. Any index is safe."""
+        pointer = _now.builder.bitcast(Memory(self._pointer, self.dtype)._at(index, 0), cgutils.voidptr_t)
         signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
         function = cgutils.get_or_insert_function(_now.builder.module, signature, "llvm.prefetch.p0")
         _now.builder.call(function, [pointer, _INDEX(0), _INDEX(3), _INDEX(1)])
@@ -267,9 +268,28 @@ class Memory:
             self[start] = parts[part][range(first, first + count)]
 
 
+class Rows:
+    """Named rows of `size` values on the stack, which carry values from one loop to the next."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._rows = size, dict[str, Memory]()
+
+    def put(self, start: Value, names: str, values: Iterable[Value]) -> None:
+        """Write a value or vector into each of the rows, whose names are separated by spaces."""
+        for name, value in zip(names.split(), values, strict=True):
+            if name not in self._rows:
+                self._rows[name] = Memory.scratch(self._size, value.dtype)
+            self._rows[name][start] = value
+
+    def get(self, start: Value, names: str, width: int = 0) -> list[Value]:
+        return [self._rows[name].load(start, width) for name in names.split()]
+
+
 def at_addresses(addresses: Value, dtype: DTypeLike) -> Value:
-    """The values at a vector of int64 addresses. Whoever calls the kernel must keep their arrays alive."""
+    """The values at one or a vector of int64 addresses. Whoever calls the kernel must keep their arrays alive."""
     item, width = np.dtype(dtype), addresses.width
+    if not width:
+        return Memory(_now.builder.inttoptr(addresses.code, cgutils.voidptr_t), item).load(0)
     result, every = _type(item, width), constant([True] * width, bool).code
     pointers = _now.builder.inttoptr(addresses.code, ir.VectorType(_type(item).as_pointer(), width))
     signature = ir.FunctionType(result, [pointers.type, _INDEX, every.type, result])

@@ -27,8 +27,6 @@ X_SHIFT, Y_SHIFT = 4, 4 + STRIP_SHIFT
 COVERED = np.arange(16)[:, None] >> np.arange(4) & 1  # by mask and sample
 
 _LANE = np.arange(COLUMN)
-# For each mask of 8 lanes, the lanes that are set and then the others.
-_SET_FIRST = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.int32)
 
 
 def _append(shown: Value, spot: Value, used: Variable, triangles: Memory, spots: Memory) -> None:
@@ -39,7 +37,7 @@ def _append(shown: Value, spot: Value, used: Variable, triangles: Memory, spots:
     firsts = (shown >= 0) & (mask & constant((1 << _LANE % 4) - 1, np.int32) == 0)
     for half in (range(8), range(8, 16)):
         kept = firsts[half].view(np.uint8).to(np.int64)
-        lanes = Memory.table(_SET_FIRST).load(8 * kept, 8)
+        lanes = Memory.table(visibility.SET_FIRST).load(8 * kept, 8)
         triangles[used.value], spots[used.value] = shown[half][lanes], (spot | mask)[half][lanes]
         used.value += kept.apply("ctpop")
 

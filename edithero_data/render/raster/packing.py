@@ -71,11 +71,12 @@ class PackedMesh:
         salts = np.array([zlib.crc32(m.digest.encode()) if len(index) > 1 else 0 for m in index], np.int64)
         keys = np.empty(len(faces) + _LANES, np.int64)
         _priorities(self.vertices, hashes, faces, salts, material, slot, keys)
-        order = np.argsort(keys[: len(faces)])
+        order = _sorted_order(keys[: len(faces)])
         self.faces, self.material, self.slot = faces.take(order, 0), material.take(order), slot.take(order)
         ranks = keys.take(order) >> 8
         self._ties = np.flatnonzero(ranks[1:] == ranks[:-1])
         self.colored = any(p.colors is not None for p in mesh.primitives)
+        self.smooth = any(p.normals is not None for p in mesh.primitives)
         self._faded = [index[p.material] for p in mesh.primitives if _fades(p)]
 
     @once
@@ -128,6 +129,19 @@ def pack(mesh: Mesh) -> PackedMesh:
     if packed is None:
         packed = _packed[mesh] = PackedMesh(mesh)
     return packed
+
+
+def _sorted_order(keys: np.ndarray) -> np.ndarray:
+    """`np.argsort`, but quicker: NumPy sorts values several times faster, so the indices ride in their lowest bits."""
+    low = (1 << len(keys).bit_length()) - 1
+    marked = keys & ~low | np.arange(len(keys))
+    marked.sort()
+    order, tied = marked & low, np.zeros(len(keys), bool)
+    tied[1:] = marked[1:] ^ marked[:-1] <= low
+    tied[:-1] |= tied[1:]
+    unsettled = order[tied]
+    order[tied] = unsettled[np.argsort(keys[unsettled], kind="stable")]
+    return order
 
 
 def _fades(p: Primitive) -> bool:

@@ -11,7 +11,8 @@ from edithero_data.mesh import Mesh, Primitive
 from edithero_data.render.cameras import Camera
 from edithero_data.render.raster import fragments
 from edithero_data.render.raster.packing import PackedMesh, pack
-from edithero_data.render.raster.shading import find_normals, shade
+from edithero_data.render.raster.shading import shade
+from edithero_data.render.raster.surface import find_normals
 from edithero_data.render.raster.visibility import (
     COLUMN,
     LAYERS,
@@ -175,5 +176,5 @@ def _paint(
         else:
             used, groups[0, 1] = groups[:1], count
         surface = triangles, spots, packed.faces, packed.vertices, lens
-        shade(order, used, *surface, packed.colored, looks.factors, looks.samplers, addresses, colors)
+        shade(order, used, *surface, packed.colored, packed.smooth, looks.factors, looks.samplers, addresses, colors)
         composite(spots[:count], colors, image.view("<i4")[..., 0])

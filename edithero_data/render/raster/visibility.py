@@ -6,9 +6,11 @@ reciprocal, *nearness*, which is linear on the screen; 0 is the background.
 """
 
 import math
+import operator
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ import numpy as np
 from edithero_data.core.errors import EditHeroError, MeshError
 from edithero_data.core.vectors import (
     Memory,
+    Rows,
     Value,
     Variable,
     constant,
@@ -42,16 +45,13 @@ _AHEAD, _BEHIND = 1 + _TIE, 1 - _TIE
 _BACK_FACE = 1 - 2 * _TIE  # of two coincident faces, the one that faces the camera wins
 _LAYER_COST = 16  # of keeping a translucent sample, in opaque ones
 
-_LANES = 8  # triangles set up at once
-_BATCH = 128  # triangles set up before any is drawn
-_SLOT_SHIFT = 22  # above a column's name, a queued item says which triangle of the batch it is for
-# A triangle whose box has at most _SMALL columns, _NARROW across, is tested against them all. Its columns are queued,
-# so that drawing them needs no branch that depends on its shape. Larger ones find their span in each strip.
-_NARROW, _SMALL = 16, 48
-_BOX_COLUMNS = np.array(
-    [[k // across << STRIP_SHIFT | k % across for k in range(_SMALL)] for across in (1, *range(1, _NARROW + 1))],
-    np.int32,
-)
+_LANES = 8  # triangles set up at once, and samples tested at once: a *band* is the upper or lower half of a strip
+_BATCH = 64  # triangles set up before any is drawn
+_SMALL = 16  # the most columns and bands in a triangle's box for it to be queued
+_QUEUED = 96  # bands of small triangles that are gathered before they are drawn
+_BAND_SHIFT = 8  # a queued band is its number, shifted by this many bits, plus its triangle's place in the batch
+# For each mask of 8 lanes, the lanes that are set and then the others.
+SET_FIRST = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.int32)
 
 _scratch = threading.local()
 
@@ -106,6 +106,9 @@ def rasterize(
     screen, behind = project(positions, camera)
     budget, box = sample_budget(size), np.array(window or (0, 0, size, size), np.int32)
     for order, draw in ((opaque, _draw_opaque), (translucent, _draw_translucent)):
+        if window and not behind:
+            near = np.empty(len(order) + 1, np.int32)
+            order = near[: _near_window(screen, faces, order, box, np.empty(len(screen), np.uint8), near)]
         if len(order):
             parts = _clipped(positions, screen, faces, order, camera) if behind else (screen, faces, order, order)
             budget = draw(*parts, rate, box, *target, budget)
@@ -208,20 +211,19 @@ def _project(positions: Memory, frame: Memory, focal: Value, half: Value, near: 
     return behind.value.any()
 
 
-class _Batch:
-    """Triangles that are set up for drawing: a row of _BATCH values under each name."""
-
-    def __init__(self) -> None:
-        self._rows: dict[str, Memory] = {}
-
-    def put(self, slot: Value, **values: Value) -> None:
-        for name, value in values.items():
-            if name not in self._rows:
-                self._rows[name] = Memory.scratch(_BATCH, value.dtype)
-            self._rows[name][slot] = value
-
-    def get(self, slot: Value, names: str) -> list[Value]:
-        return [self._rows[name][slot] for name in names.split()]
+@vector_kernel
+def _near_window(screen: Memory, faces: Memory, order: Memory, window: Memory, sides: Memory, near: Memory) -> Value:
+    """List those of `order` that do not lie wholly on one side of the window, and return their count."""
+    outwards = constant([-1, -1, 1, 1], np.float64)
+    limits, count = window.load(0, 4).to(np.float64) * outwards + 1, Variable(constant(0, np.int64))
+    for vertex in loop(0, screen.shape[0]):
+        beyond = screen.load(4 * vertex, 2)[[0, 1, 0, 1]] * outwards > limits
+        sides[vertex] = beyond[[0, 1, 2, 3] * 2].view(np.uint8)
+    for i in loop(0, order.shape[0]):
+        near[count.value] = face = order[i]
+        a, b, c = (sides[faces[3 * face.to(np.int64) + k]] for k in range(3))
+        count.value += (a & b & c == 0).to(np.int64)
+    return count.value
 
 
 def _whole(value: Value, limit: Value) -> Value:
@@ -235,7 +237,7 @@ def _downwards(a: tuple[Value, Value], b: tuple[Value, Value]) -> tuple[tuple[Va
     return (where(swap, b[0], a[0]), minimum(a[1], b[1])), (where(swap, a[0], b[0]), maximum(a[1], b[1]))
 
 
-def _set_up(batch: _Batch, slot: Value, corners: list[list[Value]], size: Value, rate: Value, window: Memory) -> None:
+def _set_up(batch: Rows, slot: Value, corners: list[list[Value]], size: Value, rate: Value, window: Memory) -> None:
     """Find the boxes, edges and depth planes of _LANES triangles. One that shows nowhere gets no columns."""
     (x0, y0, w0, _), (x1, y1, w1, _), (x2, y2, w2, _) = corners
     margin = 0.5 / rate.to(np.float64)  # from a pixel's border to its outermost sample
@@ -247,11 +249,12 @@ def _set_up(batch: _Batch, slot: Value, corners: list[list[Value]], size: Value,
     area = (x1 - x0) * (y2 - y0) - (x2 - x0) * (y1 - y0)
     shows = (top < bottom) & (left < right) & (abs(area) > 0) & (abs(area) < np.inf)
     shows &= (right > window[0]) & (bottom > window[1]) & (left < window[2]) & (top < window[3])
-    shift = where(rate == 4, 2, 4).to(np.int32)  # from a row of pixels to its strip
-    strip, strips, across = top >> shift, (bottom - 1 >> shift) + 1 - (top >> shift), where(shows, right - left, 0)
+    shift = where(rate == 4, 1, 3).to(np.int32)  # from a row of pixels to its band
+    band, across = top >> shift, right - left
+    bands = where(shows, (bottom - 1 >> shift) + 1 - band, 0)
     # Far corners cost accuracy, so that only the spans of such a triangle are sure to hold what it covers.
-    small = (across <= _NARROW) & (across * strips <= _SMALL) & ((across <= 8) | (rightmost - leftmost < 64))
-    batch.put(slot, name=strip << STRIP_SHIFT | left, across=across, columns=where(small, across * strips, -1))
+    small = (across <= _SMALL) & (bands <= _SMALL) & ((across <= 8) | (rightmost - leftmost < 64)) | ~shows
+    batch.put(slot, "column across band bands queued", (left, across, band, bands, where(small, bands, -1)))
     with when(shows.any()):
         bias = where(area > 0, _BACK_FACE, 1.0)
         w_x = ((w1 - w0) * (y2 - y0) - (w2 - w0) * (y1 - y0)) * (bias / area)
@@ -262,33 +265,33 @@ def _set_up(batch: _Batch, slot: Value, corners: list[list[Value]], size: Value,
         b, (x2, y2) = _downwards(b, (x2, y2))
         (x0, y0), (x1, y1) = _downwards(a, b)
         long, upper, lower = (x2 - x0) / (y2 - y0), (x1 - x0) / (y1 - y0), (x2 - x1) / (y2 - y1)
-        batch.put(slot, strips=strips, x0=x0, y0=y0, x1=x1, y1=y1, y2=y2, long=long, upper=upper, lower=lower)
-        rounded = {"left": left, "w": w_origin + w_x * left.to(np.float64) + w_y * maximum(y0, 0.0)}
+        with when((~small).any()):
+            batch.put(slot, "x0 y0 x1 y1 y2 long upper lower", (x0, y0, x1, y1, y2, long, upper, lower))
+        rounded = {"left": left, "width": across, "w": w_origin + w_x * left.to(np.float64) + w_y * maximum(y0, 0.0)}
         rounded |= {"w_x": w_x, "w_y": w_y, "bottom": minimum(y2, size)}
         # An edge starts where it enters the image's rows, so that distant corners cost no accuracy in float32.
         for edge, x, y, slope in (("long", x0, y0, long), ("upper", x0, y0, upper), ("lower", x1, y1, lower)):
             entry = minimum(maximum(y, 0.0), size)
             rounded |= {f"{edge}_x": where(entry == y, x, x + (entry - y) * slope), f"{edge}_slope": slope}
             rounded["middle" if edge == "lower" else "top"] = entry
-        batch.put(slot, **{name: value.to(np.float32) for name, value in rounded.items()})
+        batch.put(slot, " ".join(rounded), (value.to(np.float32) for value in rounded.values()))
 
 
-def _coverage(batch: _Batch, slot: Value) -> Callable[[Value, Value], Value]:
-    """The function from samples' x and y to a triangle's nearness there, or 0 outside it."""
-    top, middle, bottom, left, w, w_x, w_y = batch.get(slot, "top middle bottom left w w_x w_y")
+def _crossings(batch: Rows, slot: Value, y: Value) -> tuple[Value, Value, Value]:
+    """At samples' heights: where a triangle's two sides are, and what the height adds to its nearness.
+
+    It covers the samples from one side up to the other. Above and below it, the sides are equal.
+    """
+    top, middle, bottom, w_y = batch.get(slot, "top middle bottom w_y")
     long_x, long, upper_x, upper, lower_x, lower = batch.get(
         slot, "long_x long_slope upper_x upper_slope lower_x lower_slope"
     )
-
-    def nearness(x: Value, y: Value) -> Value:
-        short = where(y < middle, upper_x + upper * (y - top), lower_x + lower * (y - middle))
-        between = (x >= long_x + long * (y - top)) ^ (x >= short)
-        return where(between & (y >= top) & (y < bottom), w + w_x * (x - left) + w_y * (y - top), 0)
-
-    return nearness
+    one = long_x + long * (y - top)
+    other = where(y < middle, upper_x + upper * (y - top), lower_x + lower * (y - middle))
+    return one, where((y >= top) & (y < bottom), other, one), w_y * (y - top)
 
 
-def _span(batch: _Batch, slot: Value, high: Value, low: Value, size: Value) -> tuple[Value, Value]:
+def _span(batch: Rows, slot: Value, high: Value, low: Value, size: Value) -> tuple[Value, Value]:
     """The first and past the last column that a triangle reaches between two heights."""
     x0, y0, x1, y1, y2, long, upper, lower = batch.get(slot, "x0 y0 x1 y1 y2 long upper lower")
     high, low = maximum(high, y0), minimum(low, y2)
@@ -314,17 +317,67 @@ def _draw(
     allowed: Value,
 ) -> Value:
     """Draw `faces[order]` under their `names`. Returns how many more samples are allowed, and stops below 0."""
-    size, height = touched.shape[1], where(rate == 4, 4, COLUMN)
-    across = where(rate == 4, constant(np.tile(SAMPLE_X, 4), np.float32), 0.5)
-    down = constant(np.arange(COLUMN) + 0.5, np.float32) / rate.to(np.float32)
+    size, height = touched.shape[1], where(rate == 4, 2, _LANES)
+    across = where(rate == 4, constant(np.tile(SAMPLE_X, 2), np.float32), 0.5)
+    down = constant(np.arange(_LANES) + 0.5, np.float32) / rate.to(np.float32)
     floats = Memory.table(np.arange(MAX_SIZE, dtype=np.float32))  # reading one is quicker than converting
-    batch, queue = _Batch(), Memory.scratch((_BATCH + 1) * _SMALL, np.int32)
-    budget, queued, boxes = Variable(allowed), Variable(constant(0, np.int64)), Memory.table(_BOX_COLUMNS)
+    batch, budget, queued = Rows(_BATCH), Variable(allowed), Variable(constant(0, np.int64))
+    room = _QUEUED + _SMALL
+    bands, columns = Memory.scratch(room, np.int32), Memory.scratch((room + 1) * _SMALL, np.int32)
+    by_band, by_sample = Rows(room), Rows(room * _LANES)
 
-    def draw_column(cover: Callable[[Value, Value], Value], face: Value, strip: Value, x: Value) -> None:
-        touched[strip * size + x] = 1
-        w = cover(floats[x] + across, floats[strip * height] + down)
-        keep(w, face, (strip * size + x) * COLUMN, nearness, triangles, counts)
+    def start_of(band: Value, x: Value) -> Value:
+        return ((band >> 1) * size + x) * COLUMN + (band & 1) * _LANES
+
+    def draw_column(w: Value, face: Value, at: Value) -> None:
+        touched[at >> 4] = 1
+        keep(w, face, at, nearness, triangles, counts)
+
+    def draw_queued(start: Value) -> None:
+        """Small triangles take three short loops, with no branch that depends on a triangle's shape.
+
+        They find the columns that each sample of a band covers, as bits; list those columns; and draw them.
+        """
+        for i in loop(0, queued.value):
+            slot, band = bands[i].to(np.int64) & (1 << _BAND_SHIFT) - 1, bands[i].to(np.int64) >> _BAND_SHIFT
+            *sides, rise = _crossings(batch, slot, floats[band * height] + down)
+            left, width, column, w, w_x = batch.get(slot, "left width column w w_x")
+            ends = [maximum(where(x < width, x, width), 0.0) for x in (side - (left + across) for side in sides)]
+            one, other = (constant(-1, np.int32) << end.apply("ceil").to(np.int32) for end in ends)
+            by_sample.put(i * _LANES, "covered rise", (one ^ other, rise))
+            by_band.put(i, "at face w w_x", (start_of(band, column.to(np.int64)), names[start + slot], w, w_x))
+        found = Variable(constant(0, np.int64))
+        for i in loop(0, queued.value):
+            covered = fold(operator.or_, *by_sample.get(i * _LANES, "covered", _LANES)).to(np.int64)
+            for array, x in product((nearness, triangles), (0, 1)):
+                array.prefetch(by_band.get(i, "at")[0] + x * COLUMN)
+            for half, byte in enumerate((covered & 255, covered >> 8)):
+                columns[found.value] = Memory.table(SET_FIRST).load(8 * byte, 8) + (i * _SMALL + 8 * half).to(np.int32)
+                found.value += byte.apply("ctpop")
+        for n in loop(0, found.value):
+            i, x = columns[n].to(np.int64) >> 4, columns[n].to(np.int64) & _SMALL - 1
+            at, face, w, w_x = by_band.get(i, "at face w w_x")
+            covered, rise = by_sample.get(i * _LANES, "covered rise", _LANES)
+            inside = covered << (31 - x).to(np.int32) < 0
+            draw_column(where(inside, w + w_x * (floats[x] + across) + rise, 0), face, at + x * COLUMN)
+        budget.value -= (queued.value + found.value * cost) * _LANES
+        queued.value = 0
+
+    def draw_large(slot: Value, face: Value) -> None:
+        left, w, w_x = batch.get(slot, "left w w_x")
+        column, wide, top, count = (value.to(np.int64) for value in batch.get(slot, "column across band bands"))
+        margin = 0.5 / rate.to(np.float64)
+        for strip in loop(top >> 1, top + count + 1 >> 1):
+            high, low = ((2 * (strip + k) * height).to(np.float64) for k in range(2))
+            first, last = (x.to(np.int64) for x in _span(batch, slot, high + margin, low - margin, size.to(np.float64)))
+            first, last = where(wide > 8, first, column), where(wide > 8, last, column + wide)
+            budget.value -= COLUMN + maximum(last - first, 0) * COLUMN * cost
+            halves = [_crossings(batch, slot, floats[(2 * strip + half) * height] + down) for half in range(2)]
+            for pixel in loop(first, last):
+                x = floats[pixel] + across
+                for half, (one, other, rise) in enumerate(halves):
+                    near = where((x >= one) ^ (x >= other), w + w_x * (x - left) + rise, 0)
+                    draw_column(near, face, (strip * size + pixel) * COLUMN + half * _LANES)
 
     for start in loop(0, order.shape[0], _BATCH):
         count = where(budget.value < 0, 0, minimum(order.shape[0] - start, _BATCH))
@@ -333,56 +386,44 @@ def _draw(
             corners = [screen.columns([4 * faces[row + k].to(np.int64) for row in rows], 4) for k in range(3)]
             _set_up(batch, slot, corners, size.to(np.float64), rate, window)
         for slot in loop(0, count):
-            name, wide, columns = batch.get(slot, "name across columns")
-            box, item = minimum(wide, _NARROW) * _SMALL, name | slot.to(np.int32) << _SLOT_SHIFT
-            queue[queued.value] = item + boxes.load(box, 16)
-            with when(columns > 16):
-                queue[queued.value + 16] = item + boxes.load(box + 16, _SMALL - 16)
-            queued.value += maximum(columns, 0).to(np.int64)
-            with when((columns < 0) | (slot == count - 1)):
-                for i in loop(0, queued.value):
-                    item = queue[i].to(np.int64)
-                    owner, strip = item >> _SLOT_SHIFT, (item & (1 << _SLOT_SHIFT) - 1) >> STRIP_SHIFT
-                    draw_column(_coverage(batch, owner), names[start + owner], strip, item & MAX_SIZE - 1)
-                budget.value -= queued.value * COLUMN * cost
-                queued.value = 0
-                with when((columns < 0) & (budget.value >= 0)):
-                    cover, face, left = _coverage(batch, slot), names[start + slot], name & MAX_SIZE - 1
-                    margin = 0.5 / rate.to(np.float64)
-                    for strip in loop(name >> STRIP_SHIFT, (name >> STRIP_SHIFT) + batch.get(slot, "strips")[0]):
-                        high, low = (
-                            (strip * height).to(np.float64) + margin,
-                            ((strip + 1) * height).to(np.float64) - margin,
-                        )
-                        first, last = _span(batch, slot, high, low, size.to(np.float64))
-                        first, last = where(wide > 8, first, left), where(wide > 8, last, left + wide)
-                        budget.value -= COLUMN + maximum(last - first, 0).to(np.int64) * COLUMN * cost
-                        for x in loop(first, last):
-                            draw_column(cover, face, strip, x)
+            coming = 3 * order[minimum(start + _BATCH + slot, order.shape[0] - 1)].to(np.int64)
+            faces.prefetch(coming + 3 * _BATCH)
+            for k in range(3):
+                screen.prefetch(4 * faces[coming + k].to(np.int64))
+            band, added = batch.get(slot, "band queued")
+            steps = constant(np.arange(_SMALL) << _BAND_SHIFT, np.int32)
+            bands[queued.value] = (band << _BAND_SHIFT | slot.to(np.int32)) + steps
+            queued.value += maximum(added, 0).to(np.int64)
+            with when((added < 0) | (slot == count - 1) | (queued.value >= _QUEUED)):
+                draw_queued(start)
+                with when((added < 0) & (budget.value >= 0)):
+                    draw_large(slot, names[start + slot])
     return budget.value
 
 
 def _keep_nearest(w: Value, face: Value, at: Value, nearness: Memory, triangles: Memory, counts: Memory) -> None:
-    held = nearness.load(at, COLUMN)
+    held, shown = nearness.load(at, _LANES), triangles.load(at, _LANES)
     wins = w > held * _AHEAD
-    nearness[at], triangles[at] = where(wins, w, held), where(wins, face, triangles.load(at, COLUMN))
+    # A choice between floats would become a masked store, which is very slow on AMD's processors.
+    nearness[at] = maximum(held.view(np.int32), where(wins, w, 0).view(np.int32)).view(np.float32)
+    triangles[at] = where(wins, face, shown)
 
 
 def _keep_in_layers(w: Value, face: Value, at: Value, nearness: Memory, triangles: Memory, counts: Memory) -> None:
     """Insert from the back. The layers stay sorted, and the farthest is dropped when they are full."""
-    shows, stride = w > nearness.load(at, COLUMN) * _BEHIND, counts.shape[0] * counts.shape[1]
+    shows, stride = w > nearness.load(at, _LANES) * _BEHIND, counts.shape[0] * counts.shape[1]
     with when(shows.any()):
-        held = counts.load(at, COLUMN).to(np.int32)
+        held = counts.load(at, _LANES).to(np.int32)
         counts[at] = where(shows, minimum(held + 1, LAYERS), held).to(np.uint8)
         place = Variable(where(shows, held + 1, 0))
         for layer in loop(fold(maximum, place.value), 0, -1):
             here, ahead = at + layer * stride, at + (layer - 1) * stride
             waiting = place.value == layer.to(np.int32)
-            moves = waiting & (w > nearness.load(ahead, COLUMN) * _AHEAD) & (layer > 1)
+            moves = waiting & (w > nearness.load(ahead, _LANES) * _AHEAD) & (layer > 1)
             place.value -= moves.to(np.int32)
             with when(layer <= LAYERS):
                 for array, new in ((nearness, w), (triangles, face)):
-                    array[here] = where(moves, array.load(ahead, COLUMN), where(waiting, new, array.load(here, COLUMN)))
+                    array[here] = where(moves, array.load(ahead, _LANES), where(waiting, new, array.load(here, _LANES)))
 
 
 @vector_kernel
