@@ -243,6 +243,11 @@ def test_colour_that_cannot_be_right_is_named(text, library, warning):
     assert warning in found
 
 
+def test_zbrush_vertex_colours():
+    (painted,) = read({"a.obj": SQUARE + "#MRGB ffff0000ff00ff00\n#MRGB 000000FFffffffff\nf 1 2 3 4"}).primitives
+    assert painted.colors[:, :3].tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1]]
+
+
 def test_colours_on_some_objects_only_and_one_that_overshoots():
     coloured = SQUARE.replace("\n", " 1 0 0\n").replace(" 1 0 0\n", " 1.6 0 0\n", 1)
     plain, red = read({"a.obj": f"o red\n{coloured}f 1 2 3\no plain\n{SQUARE}f 5 6 7"}).primitives

@@ -26,6 +26,9 @@ def read_obj(data: Data, files: SideFiles, stem: str) -> Mesh:
         text = re.sub(rb"\\[ \t]*\r?\n", b" ", text)
     numbers = ObjText(np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8))
 
+    if b"#MRGB" in text:
+        _add_polypaint(text, numbers.vertices)
+
     library = MaterialLibrary(files)
     groups: dict[_Group, int] = {}
     group_of = np.empty(len(numbers.sizes), np.int32)
@@ -53,6 +56,13 @@ def read_obj(data: Data, files: SideFiles, stem: str) -> Mesh:
         )
     # Surface samples depend on the order of nodes, so it must never change: the last in the file comes first.
     return Mesh(tuple(reversed(nodes)), tuple(files.warnings))
+
+
+def _add_polypaint(text: bytes, vertices: np.ndarray) -> None:
+    """ZBrush lists its vertex colours in comments, as a mask byte and then red, green and blue."""
+    digits = b"".join(re.findall(rb"(?m)^#MRGB +((?:[0-9a-fA-F]{8})+)", text))
+    colours = np.frombuffer(bytes.fromhex(digits.decode()), np.uint8).reshape(-1, 4)[: len(vertices), 1:]
+    vertices[: len(colours), 3:6], vertices[: len(colours), 6] = colours / 255, 6
 
 
 def _materials(names: list[str | None], library: MaterialLibrary, stem: str) -> list[Material]:

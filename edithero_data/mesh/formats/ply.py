@@ -103,6 +103,10 @@ def read_ply(data: Data, files: SideFiles) -> Mesh:
     groups = np.zeros(face.rows, np.int32) if numbers is None else numbers[:, 0].astype(np.int32)
     groups[(groups < 0) | (groups >= len(images))] = len(images)
     primitives = tuple(primitive for found in polygons.primitives(groups, materials) for primitive in found)
+    if uvs is not None and not textures and polygons.colors is None:
+        files.warnings.append(
+            "it has UVs but names no texture, so it is white; add `comment TextureFile` to its header, or save a GLB"
+        )
     return Mesh((Node("", primitives),), tuple(files.warnings))
 
 
