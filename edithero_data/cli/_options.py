@@ -31,8 +31,8 @@ submitted_data = click.option(
 vertex_colors = click.option(
     "--vertex-colors",
     type=click.Choice(["linear", "srgb"]),
-    default="linear",
-    help="How to read the vertex colours of glTF files. The format says linear, but many tools write sRGB.",
+    help="How to read the vertex colours of glTF files. The format says linear, but many tools write sRGB.  "
+    "[default: run.json's, else linear]",
 )
 overwrite = click.option(
     "--overwrite", is_flag=True, help="Replace the result in --out even if it is another submission's, or larger."

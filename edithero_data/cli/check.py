@@ -21,7 +21,7 @@ def command(submission: str, **options: Any) -> None:
     from edithero_data.scoring.check import check
 
     found = check(submission, **options)
-    for problem in found.problems:
+    for problem in found.undelivered:  # the warnings are already logged
         click.echo(problem)
     delivered = sum(row["status"] == "delivered" for row in found.turns)
     click.echo(f"{delivered:,} of {len(found.turns):,} turns are delivered.")

@@ -41,7 +41,7 @@ def score(
     overwrite: bool = False,
     name: str | None = None,
     frame: str | None = None,
-    vertex_colors: str = Settings.vertex_colors,
+    vertex_colors: str | None = None,
     align: bool = False,
     renderer: str = Settings.renderer,
     hdri: PathLike | None = None,
@@ -58,7 +58,7 @@ def score(
     Args:
         submission: A folder or zip of `<chain id>/turnNN.glb`; what `run` returned; or a mapping from chain id to that
             chain's folder, or to a list of its meshes from turn 1, in any form that `as_mesh` takes. A chain that is
-            absent counts as undelivered, unless it is deselected. A run is judged on the chains that it was given.
+            absent counts as undelivered, unless it is deselected. What `run` returned selects its own chains.
         data: The dataset: a folder, a Hub id or an open Dataset. By default ./edithero, or the one that a run used.
         metrics: "geometry"; "image", which adds colour and pictures; "lpips", which adds LPIPS; or "all", which also
             adds DINOv2.
@@ -70,7 +70,7 @@ def score(
         overwrite: Replace the result in `out` even if it is another submission's, or has more chains.
         name: The method's name in tables. By default run.json's, else the folder's.
         frame: The frame that the outputs are in, such as "z-up". By default run.json's, else the chain's own.
-        vertex_colors: "linear", as glTF says, or "srgb" for GLB files that hold a picture's colours.
+        vertex_colors: "srgb" for GLB files that hold a picture's colours. By default run.json's, else "linear".
         align: Fit each output to the true state first. Such a result is not ranked with those that were not fitted.
         renderer: "raster", "pyrender" or "cycles".
         hdri: The environment light, for Cycles.
@@ -96,7 +96,7 @@ def score(
     task = select(submission, data, chains, family, split, subset)
     light = None if hdri is None else str(Path(hdri).resolve())
     drawing = {"renderer": renderer, "hdri": light, "lpips": lpips, "dino": dino}
-    settings = run_settings(task.run, frame, metrics=metrics, vertex_colors=vertex_colors, align=align, **drawing)
+    settings = run_settings(task.run, frame, vertex_colors, metrics=metrics, align=align, **drawing)
     method = name or task.run.get("method") or Path(task.submission.path or UNNAMED).name.removesuffix(".zip")
     return _score_task(task, settings, method, shard, out, overwrite, cache=cache, workers=workers, ray=ray, gpus=gpus)
 
@@ -146,9 +146,14 @@ def score_baseline(
     return _score_task(task, Settings(**settings), name, None, out, overwrite, cache=cache, workers=workers)
 
 
-def run_settings(run: RunRecord, frame: str | None, **options: Any) -> Settings:
+def run_settings(run: RunRecord, frame: str | None, vertex_colors: str | None, **options: Any) -> Settings:
     """The user's options, and what run.json says for the rest."""
-    return Settings(frame=frame or run.get("frame") or "chain", reset=run.get("mode") == "reset", **options)
+    return Settings(
+        frame=frame or run.get("frame") or Settings.frame,
+        vertex_colors=vertex_colors or run.get("vertex_colors") or Settings.vertex_colors,
+        reset=run.get("mode") == "reset",
+        **options,
+    )
 
 
 def _score_task(
@@ -188,7 +193,7 @@ def _score_task(
     result = Result.of(to_table(list(rows.values()), settings.metrics), header)
     if out is not None:
         result.save(out, overwrite=overwrite)
-    log_findings(task.submission.unmatched, warnings, result.turns, result.summary["frame_warning"])
+    log_findings(task.submission, warnings, result.turns, result.summary["frame_warning"])
     return result
 
 

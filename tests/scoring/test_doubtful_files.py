@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import trimesh
 from toys import cli, oracle, soup, submit
 
 import edithero_data
@@ -21,7 +22,7 @@ def warnings_of(folder, data, **options):
     found = edithero_data.check(folder, data=data, chains=FIRST, **options)
     scored = edithero_data.score(folder, data=data, chains=FIRST, **options).turns
     assert found.turns == scored.select(list(found.turns[0])).to_pylist()
-    assert found.ok == (scored["warning"].null_count == 4 and not found.problems)
+    assert found.ok == (scored["warning"].null_count == 4 and not found.undelivered)
     return [row["warning"] for row in found.turns]
 
 
@@ -32,18 +33,34 @@ def test_an_overwritten_material_file_is_named(toys, tmp_path):
     assert all("shares material.mtl with turn01.obj" in text for text in warnings_of(tmp_path, toys)[1:])
 
 
-@pytest.mark.parametrize(("materials", "warned"), [("abbb", False), ("aaaa", True)])
-def test_a_material_file_shared_on_purpose_is_not(toys, tmp_path, materials, warned):
-    """Unless the retexture at turn 2 changes no material."""
+def test_so_are_the_overwritten_buffers_of_a_gltf(toys, tmp_path):
     (tmp_path / FIRST).mkdir(parents=True)
-    (tmp_path / FIRST / "all.mtl").write_text("newmtl a\nKd 1 0 0\nnewmtl b\nKd 0 1 0\n")
-    for turn, material in enumerate(materials, 1):
-        points, faces = oracle(toys[FIRST], turn).geometry
-        lines = [*(f"v {x} {y} {z}" for x, y, z in points), *(f"f {a} {b} {c}" for a, b, c in faces + 1)]
-        (tmp_path / FIRST / f"turn{turn:02}.obj").write_text(
-            "\n".join(["mtllib all.mtl", f"usemtl {material}", *lines])
+    for turn, faces in enumerate([np.arange(30), np.arange(3)], 1):
+        trimesh.Trimesh(np.eye(30, 3), faces.reshape(-1, 3), process=False).export(
+            tmp_path / FIRST / f"turn{turn}.gltf"
         )
-    assert [bool(text) for text in warnings_of(tmp_path, toys)] == [False, warned, False, False]
+    (problem,) = edithero_data.check(tmp_path, data=toys, chains=FIRST).problems
+    assert "turn 1, is invalid" in problem and "overwrote" in problem
+
+
+@pytest.mark.parametrize(("materials", "warned"), [("abbb", "----"), ("aaaa", "-!--"), ("baaa", "-!!!")])
+def test_a_material_file_shared_on_purpose_is_not(toys, tmp_path, materials, warned):
+    """Unless the retexture at turn 2 changes no material, or turn 1 has lost the host's texture, which is `a`."""
+    (tmp_path / FIRST).mkdir(parents=True)
+    slab = oracle(toys[FIRST], 0).primitives[0]
+    (tmp_path / FIRST / "a.png").write_bytes(slab.material.base_color_texture.image.data)
+    (tmp_path / FIRST / "all.mtl").write_text("newmtl a\nmap_Kd a.png\nnewmtl b\nKd 0 1 0\n")
+    lines = [f"v {x} {y} {z}\nvt {u} {1 - v}" for x, y, z, u, v in np.hstack([slab.positions, slab.uvs[0]])]
+    lines += [f"f {a}/{a} {b}/{b} {c}/{c}" for a, b, c in slab.faces + 1]
+    for turn, material in enumerate(materials, 1):
+        (tmp_path / FIRST / f"turn{turn:02}.obj").write_text(f"mtllib all.mtl\nusemtl {material}\n" + "\n".join(lines))
+    assert "".join("!" if text else "-" for text in warnings_of(tmp_path, toys)) == warned
+
+
+def test_a_ply_that_lost_its_texture_is_named(toys, tmp_path):
+    (tmp_path / FIRST).mkdir(parents=True)
+    toys[FIRST].state(1).to_trimesh().export(tmp_path / FIRST / "turn01.ply")
+    assert "UVs but names no texture" in warnings_of(tmp_path, toys)[0]
 
 
 def painted(chain, turn, encode):
@@ -66,6 +83,10 @@ def test_srgb_vertex_colours_are_noticed_and_can_be_read_as_such(toys, tmp_path)
         for folder, kind in ((right, "linear"), (pale, "srgb"), (pale, "linear"))
     ]
     assert means[1] == pytest.approx(means[0], abs=0.01) and means[2] < means[0] - 3
+    (pale / FIRST / "turn01.glb").write_bytes(to_glb(oracle(toys[FIRST], 1)))  # vertex colours may come later
+    assert "--vertex-colors srgb" in warnings_of(pale, toys)[1]
+    (pale / "run.json").write_text('{"vertex_colors": "srgb"}')
+    assert not any(warnings_of(pale, toys))
 
 
 def test_so_are_those_of_a_mesh_in_memory(toys, monkeypatch):

@@ -32,6 +32,7 @@ WRONG = {
     "unit-cube": lambda chain, turn: normalising(oracle(chain, turn - 1)),
     "z-up+unit-cube": lambda chain, turn: Z_UP @ normalising(oracle(chain, turn - 1)),
     "fit-box": lambda chain, turn: normalising(oracle(chain, turn)) @ similarity(1, (turn, 0, 0)),
+    "offset=-0.5,-0.5,-0.5+start-cube": lambda chain, turn: similarity(1, (0.5,) * 3) @ normalising(oracle(chain, 0)),
     "scale=2.7027": lambda chain, turn: similarity(0.37),
     "offset=-0.5,0,0.25": lambda chain, turn: similarity(1, (0.5, 0, -0.25)),
     "-x,y,z+start-cube+margin=0.05": lambda chain, turn: np.diag([-0.9, 0.9, 0.9, 1]) @ normalising(oracle(chain, 0)),
@@ -109,16 +110,21 @@ def test_all_47_wrong_axes_are_named(growing, tmp_path, rescaling):
         assert parse_frame(summary["frame_warning"]["frame"]).axes == frame.axes
 
 
-def test_a_mirror_that_only_moves_the_edits_is_named(tmp_path):
-    """The host is symmetric, so IoU is high either way."""
-    nodes = {n.digest: n for n in (block(size=(4, 1, 2)), block(size=(0.5, 1, 0.5), at=(1.5, 1, 0)))}
+def additions(folder, *parts):
+    """A dataset of one chain, which adds these to a symmetric host."""
+    nodes = {node.digest: node for node in (block(size=(4, 1, 2)), *parts)}
     log = [Change(turn, "add", f"slot{turn}", digest) for turn, digest in enumerate(nodes)]
     fields = {"host": "h", "family": "A", "camera": Rig((0, 0, 0), 1), "load_part": nodes.__getitem__}
-    writer = DatasetWriter(tmp_path / "data", "built")
-    chain = make_chain(id="A/h_s0", turns=[Turn("add", "add", ("slot1",))], log=log, **fields)
+    writer = DatasetWriter(folder, "built")
+    chain = make_chain(id="A/h_s0", turns=[Turn("add", "add", (c.slot,)) for c in log[1:]], log=log, **fields)
     writer.stage("0", chain, [Part.of(node) for node in nodes.values()])
-    mirror = np.diag([-1.0, 1, 1, 1])
-    found = advice(writer.commit(), tmp_path / "run", lambda chain, turn: oracle(chain, turn).transformed(mirror))
+    return writer.commit()
+
+
+def test_a_mirror_that_only_moves_the_edits_is_named(tmp_path):
+    """The host is symmetric, so IoU is high either way."""
+    data, mirror = additions(tmp_path / "data", block(size=(0.5, 1, 0.5), at=(1.5, 1, 0))), np.diag([-1.0, 1, 1, 1])
+    found = advice(data, tmp_path / "run", lambda chain, turn: oracle(chain, turn).transformed(mirror))
     assert found["iou"] > 0.8 and found["iou_if_applied"] == 1 and parse_frame(found["frame"]).axes.startswith("-x,y")
 
 
@@ -160,12 +166,19 @@ def test_a_host_saved_as_turn01_is_named(growing, tmp_path):
         assert advice(growing, tmp_path, late) is None
 
 
+def test_so_is_one_whose_edits_are_small(tmp_path):
+    data = additions(tmp_path / "data", *(block(size=(0.1, 0.2, 0.1), at=(x, 0.6, 0)) for x in (-1, 0, 1)))
+    assert "unedited host" in advice(data, tmp_path / "run", lambda chain, turn: oracle(chain, turn - 1))["message"]
+    assert advice(data, tmp_path / "run", noop) is None
+
+
 def test_a_first_turn_that_misses_the_host_is_reported_without_a_cause(growing, tmp_path):
     def method(chain, turn):
         return Mesh((block(at=(3, 2, 0.7)),)) if chain.host == "toy1" else oracle(chain, turn)
 
     found = advice(growing, tmp_path, method)
     assert (found["flag"], found["chains"]) == (None, ["G/toy1_s0"])
+    assert edithero_data.check(tmp_path, data=growing, metrics="geometry").problems == [found["message"]]
     outcome = cli("check", tmp_path, "--data", growing.folder)
     assert outcome.exit_code == 1 and "turn 1 barely overlaps the host" in outcome.output
 

@@ -13,6 +13,7 @@ from edithero_data.mesh.colour import surface_colours
 from edithero_data.mesh.srgb import srgb_to_linear
 
 LOOKS_SRGB = "its vertex colours fit the host far better as sRGB than as the linear values that glTF says they are"
+OVERWRITTEN = "if each export overwrote that file, as trimesh's do, every turn but the last is wrong, so export GLB"
 _SAMPLES, _BINS = 4096, 16
 _PLAINLY_OFF = 12  # mean difference in 8-bit levels
 
@@ -31,15 +32,28 @@ def from_srgb(mesh: Mesh) -> Mesh:
 
 def looks_srgb(mesh: Mesh, host: Mesh, grid: Grid) -> bool:
     """Whether an output's vertex colours fit those of a true state far better as sRGB."""
-    if all(primitive.colors is None for primitive in mesh.primitives) or not host.triangle_count:
+    if not has_vertex_colours(mesh):
         return False
-    true = _local_colours(host, grid)
-    gaps = [np.abs(_local_colours(own, grid) - true).mean(1) for own in (mesh, from_srgb(mesh))]
-    shared = ~np.isnan(gaps[0])
-    if shared.sum() < 16:
-        return False
-    linear, srgb = (float(np.median(gap[shared])) for gap in gaps)  # the median ignores the edited part
-    return linear >= max(_PLAINLY_OFF, 2 * srgb)
+    linear = _colour_gap(mesh, host, grid)
+    return linear >= _PLAINLY_OFF and linear >= 2 * _colour_gap(from_srgb(mesh), host, grid)
+
+
+def looks_recoloured(mesh: Mesh, state: Mesh, grid: Grid) -> bool:
+    """Whether most of an output has plainly other colours than a true state has in the same places."""
+    return _colour_gap(mesh, state, grid) >= _PLAINLY_OFF
+
+
+def has_vertex_colours(mesh: Mesh) -> bool:
+    return any(primitive.colors is not None for primitive in mesh.primitives)
+
+
+def _colour_gap(mesh: Mesh, state: Mesh, grid: Grid) -> float:
+    """In 8-bit levels, where both have a surface; 0 if they hardly meet. The median ignores the edited part."""
+    if not state.triangle_count:
+        return 0.0
+    gaps = np.abs(_local_colours(mesh, grid) - _local_colours(state, grid)).mean(1)
+    gaps = gaps[~np.isnan(gaps)]
+    return float(np.median(gaps)) if len(gaps) >= 16 else 0.0
 
 
 def _local_colours(mesh: Mesh, grid: Grid) -> np.ndarray:
@@ -64,21 +78,21 @@ class SideFiles:
     """Notices when a chain's turns share a side file that each export may have written anew. Give turns in order."""
 
     def __init__(self) -> None:
-        self._first_user: dict[str, str] = {}
+        self._first_user: dict[str, tuple[str, bool]] = {}
         self._looks: str | None = None
 
-    def warning(self, file: str, op: str, use: SideFileUse | None) -> str | None:
+    def warning(self, file: str, op: str, use: SideFileUse | None, recoloured: bool) -> str | None:
+        """`recoloured` says whether this file has plainly other colours than the true state that it started from."""
         looks_before, self._looks = self._looks, use["looks"] if use else None
         if use is None:
             return None
         paths = [posixpath.normpath(posixpath.join(posixpath.dirname(file), name)) for name in use["names"]]
-        shared = [path for path in paths if self._first_user.setdefault(path, file) != file]
-        # trimesh gives every export's side files the same names. Other tools share files on purpose, so there it takes
-        # a retexture whose materials did not change.
-        if not shared or not (use["by_trimesh"] or (op == "retexture" and use["looks"] == looks_before)):
+        shared = [path for path in paths if self._first_user.setdefault(path, (file, recoloured))[0] != file]
+        if not shared:
             return None
-        name, other = posixpath.basename(shared[0]), posixpath.basename(self._first_user[shared[0]])
-        return (
-            f"it shares {name} with {other}; if each export overwrote that file, as trimesh's do, every turn but the "
-            "last has the wrong colours, so export GLB files"
-        )
+        other, other_recoloured = self._first_user[shared[0]]
+        # trimesh gives every export's side files the same names. Other tools also share files on purpose, so there it
+        # takes a sign: a retexture whose materials did not change, or an earlier turn in the wrong colours.
+        if not (use["by_trimesh"] or (op == "retexture" and use["looks"] == looks_before) or other_recoloured):
+            return None
+        return f"it shares {posixpath.basename(shared[0])} with {posixpath.basename(other)}; {OVERWRITTEN}"

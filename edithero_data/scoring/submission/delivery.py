@@ -14,12 +14,13 @@ from edithero_data.core.once import once, remember
 from edithero_data.core.parallel import in_order
 from edithero_data.dataset.chain import State
 from edithero_data.geometry.frames import Boxes, parse_frame
+from edithero_data.geometry.voxels import Grid
 from edithero_data.mesh import Mesh
 from edithero_data.mesh.model import transform_points
 from edithero_data.scoring.memo import Memo
 from edithero_data.scoring.metrics.truth import Truth
 from edithero_data.scoring.settings import Settings
-from edithero_data.scoring.submission.colours import LOOKS_SRGB, SideFiles, SideFileUse, from_srgb, looks_srgb
+from edithero_data.scoring.submission import colours
 from edithero_data.scoring.submission.files import OutputFile, OutputObject, room_for, with_readable_textures
 from edithero_data.scoring.submission.frames import find_hints
 from edithero_data.scoring.submission.layout import ChainFiles
@@ -119,7 +120,7 @@ def _read_outputs(
         return
     present = list(takewhile(files.names.__contains__, range(1, len(truth.chain) + 1)))
     inspect = partial(_inspect, files, settings.metrics != "geometry", memo)
-    frame, side_files = parse_frame(settings.frame), SideFiles()
+    frame, doubts = parse_frame(settings.frame), _ColourDoubts(settings, memo)
     earlier: list[np.ndarray] = []
     followed: dict[str, float] = {}
     for turn, (file, facts) in enumerate(in_order(inspect, present, threads), 1):
@@ -137,12 +138,8 @@ def _read_outputs(
             return
         load = partial(_placed, file, facts, matrix, settings, truth.chain.state(turn) if settings.align else None)
         output = Output(truth, load, file.digest, [matrix.tolist(), turn if settings.align else None])
-        warnings = list(facts["warnings"])
-        if shared := side_files.warning(file.name, truth.chain.turns[turn - 1].op, facts["uses"]):
-            warnings.append(shared)
-        if turn == 1 and settings.metrics != "geometry" and settings.vertex_colors == "linear" and file.linear_colours:
-            warnings += filter(None, [memo.get(partial(_srgb_warning, output), "sRGB", output.identity)])
-        output.warning = "; ".join(f"{file.name}: {warning}" for warning in warnings) or None
+        if warnings := [*doubts.about(turn, file, facts, output), *facts["warnings"]]:
+            output.warning = f"{file.name}: {'; '.join(warnings)}"
         if not settings.align:
             find = partial(_find_hints, output, turn, file, boxes, followed, settings.reset)
             inputs = output.identity, [box.tolist() for box in boxes.earlier], followed
@@ -158,7 +155,33 @@ class _Facts(TypedDict):
     problem: str | None
     warnings: list[str]
     box: list[list[float]]
-    uses: SideFileUse | None
+    uses: colours.SideFileUse | None
+    vertex_colours: bool
+
+
+class _ColourDoubts:
+    """What shows only beside the true states or the other turns. Give it a chain's turns in order."""
+
+    def __init__(self, settings: Settings, memo: Memo) -> None:
+        self._with_colour, self._memo = settings.metrics != "geometry", memo
+        self._side_files = colours.SideFiles()
+        self._check_srgb = self._with_colour and settings.vertex_colors == "linear"
+
+    def about(self, turn: int, file: OutputFile | OutputObject, facts: _Facts, output: Output) -> Iterator[str]:
+        recoloured = bool(facts["uses"]) and self._with_colour and self._looks(colours.looks_recoloured, turn, output)
+        op = output.truth.chain.turns[turn - 1].op
+        if shared := self._side_files.warning(file.name, op, facts["uses"], recoloured):
+            yield shared
+        if self._check_srgb and file.linear_colours and facts["vertex_colours"]:
+            self._check_srgb = False  # the first such turn is nearest to the truth, and speaks for the rest
+            if self._looks(colours.looks_srgb, turn, output):
+                yield f"{colours.LOOKS_SRGB}; pass --vertex-colors srgb"
+
+    def _looks(self, test: Callable[[Mesh, Mesh, Grid], bool], turn: int, output: Output) -> bool:
+        def compare() -> bool:
+            return test(output.mesh, output.truth.chain.state(turn - 1).mesh, output.truth.grid)
+
+        return self._memo.get(compare, test.__name__, turn, output.identity)
 
 
 def _inspect(files: ChainFiles, textures: bool, memo: Memo, turn: int) -> tuple[OutputFile | OutputObject, _Facts]:
@@ -169,14 +192,18 @@ def _inspect(files: ChainFiles, textures: bool, memo: Memo, turn: int) -> tuple[
 
 def _facts(file: OutputFile | OutputObject, textures: bool) -> _Facts:
     if file.problem:
-        return _Facts(problem=file.problem, warnings=[], box=[], uses=None)
+        problem = file.problem
+        if file.by_trimesh and file.side_files:
+            problem += f"; it reads {file.side_files[0]}, and {colours.OVERWRITTEN}"
+        return _Facts(problem=problem, warnings=[], box=[], uses=None, vertex_colours=False)
     with room_for(file.mesh):
         mesh = with_readable_textures(file.mesh) if textures else file.mesh
     uses = None
     if file.side_files:
         looks = fingerprint(sorted({primitive.material.digest for primitive in mesh.primitives}))
-        uses = SideFileUse(names=list(file.side_files), looks=looks, by_trimesh=file.by_trimesh)
-    return _Facts(problem=None, warnings=list(mesh.warnings), box=file.mesh.bounds.tolist(), uses=uses)
+        uses = colours.SideFileUse(names=list(file.side_files), looks=looks, by_trimesh=file.by_trimesh)
+    box, tinted = file.mesh.bounds.tolist(), colours.has_vertex_colours(mesh)
+    return _Facts(problem=None, warnings=list(mesh.warnings), box=box, uses=uses, vertex_colours=tinted)
 
 
 def _placed(
@@ -185,18 +212,13 @@ def _placed(
     # With no warning, every texture is known to decode.
     mesh = with_readable_textures(file.mesh) if facts["warnings"] and settings.metrics != "geometry" else file.mesh
     if settings.vertex_colors == "srgb" and file.linear_colours:
-        mesh = from_srgb(mesh)
+        mesh = colours.from_srgb(mesh)
     mesh = mesh.transformed(matrix)
     if target is not None and target.slots:
         from edithero_data.scoring.submission.alignment import align
 
         mesh = mesh.transformed(align(mesh, target.mesh))
     return mesh
-
-
-def _srgb_warning(output: Output) -> str | None:
-    found = looks_srgb(output.mesh, output.truth.chain.state(0).mesh, output.truth.grid)
-    return f"{LOOKS_SRGB}; pass --vertex-colors srgb" if found else None
 
 
 def _find_hints(

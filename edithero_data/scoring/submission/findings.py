@@ -24,10 +24,10 @@ def layout_warnings(submission: Submission, lengths: Mapping[str, int]) -> list[
     return warnings
 
 
-def log_findings(unmatched: list[str], layout: list[str], turns: pa.Table, frame: FrameWarning | None) -> None:
+def log_findings(submission: Submission, layout: list[str], turns: pa.Table, frame: FrameWarning | None) -> None:
     """Tell the user, in Python as on the command line, what may make the scores meaningless."""
-    if unmatched:
-        log.warning("These folders match no chain and were ignored: %s", _few(unmatched, ", "))
+    if submission.unmatched:
+        log.warning("These folders match no chain and were ignored: %s", _few(submission.unmatched, ", "))
     for warnings in (layout, turns["warning"].drop_null().to_pylist()):
         if warnings:
             log.warning("%s", _few(warnings, "\n  "))
@@ -36,9 +36,13 @@ def log_findings(unmatched: list[str], layout: list[str], turns: pa.Table, frame
     rows = turns.select(["chain", "turn", "status", "reason"]).to_pylist()
     failed = [row for row in rows if row["status"] in ("missing", "invalid")]
     if absent := [row["chain"] for row in failed if row["reason"] == ABSENT]:
+        given = (submission.run or {}).get("chains")
+        remedy = "To leave them out, select the others with --chain, --family or --subset."
+        if given and given.keys().isdisjoint(absent):
+            remedy = "The run was never given them. To leave them out, repeat its --chain or --family here."
         log.warning(
             f"{len(absent):,} of {len({row['chain'] for row in rows}):,} chains, such as {absent[0]}, are not in the "
-            "submission, and count as 0 in strict means. To leave them out, select the others with --chain or --subset."
+            f"submission, and count as 0 in strict means. {remedy}"
         )
     if broken := [row for row in failed if row["reason"] != ABSENT]:
         first = "{chain}, turn {turn}, is {status}: {reason}".format(**broken[0])

@@ -205,7 +205,8 @@ def _advice(trials: list[_Trial], compounding: bool, chains: int, delivered: int
     if not compounding and frame.rescaling.endswith("cube"):
         # The two rescalings differ only once an edit changes the box, and a method that normalises does so each turn.
         each = replace(frame, rescaling="unit-cube")
-        better = each if frame.axes == UNTURNED and frame.scale == 1 else f"{COMPOUNDING}{each}"
+        plain = each == Frame(rescaling="unit-cube", margin=frame.margin)
+        better = each if plain else f"{COMPOUNDING}{each}"
         words.append(
             "If the method normalises its own input, the error compounds and its later inputs were wrong too: "
             f"a new run with --method-frame {better} is then better."

@@ -23,6 +23,7 @@ _MIN_IOU = 0.3
 _FAR_OFF = 0.1  # in chain sides
 _MOST_TRIED = 24  # new frames that are voxelized at one turn
 _LEFT_BEHIND = 0.15  # a hint is dropped once its summed gain is this far below the best one's
+_CUBES = ("start-cube", "unit-cube")
 _TURNED = {str(Frame(axes)): matrix for axes, matrix in AXES.items()}
 
 
@@ -69,7 +70,8 @@ def find_hints(
         as_before, as_host = (iou(cells, truth["cells"][state]) or 0 for state in (turn - 1, 0))
         if turn > 1 or as_host >= max(current, 0.95):
             gains[ONE_TURN_LATE] = 0.0
-        if turn > 1 and as_before >= max(current, as_host) + SMALL_GAIN:  # a no-op stays nearest to the host
+        rival = max(current, as_host)  # a no-op stays nearest to the host
+        if turn > 1 and as_before > rival + min(SMALL_GAIN, (1 - rival) / 2):  # a small edit has little to gain
             hints[ONE_TURN_LATE] = as_before
     return hints, gains
 
@@ -97,11 +99,14 @@ def _resized(truth: Truth, turn: int, boxes: Boxes, current: float, has_hints: b
         return
     decimals = 5 - math.floor(math.log10(side))
     for axes in AXES if lost or far_off else (UNTURNED,):
-        yield from (Frame(axes, rescaling=rescaling) for rescaling in ("start-cube", "unit-cube"))
+        yield from (Frame(axes, rescaling=rescaling) for rescaling in _CUBES)
         if normalised or far_off:
             yield Frame(axes, rescaling="fit-box")
         if turn > 1:
             continue
+        if np.abs(boxes.output.mean(0) - 0.5).max() < 0.25:  # the cube from 0 to 1, as voxel grids have it
+            to_middle = tuple((AXES[axes][:3, :3] @ np.full(3, -0.5)).tolist())
+            yield from (Frame(axes, offset=to_middle, rescaling=rescaling) for rescaling in _CUBES)
         turned = moved_box(AXES[axes], boxes.output)
         for true in (boxes.target, boxes.start):  # the second, in case the method missed the edit
             offset = true.mean(0) - turned.mean(0)
@@ -113,7 +118,7 @@ def _resized(truth: Truth, turn: int, boxes: Boxes, current: float, has_hints: b
             if 0.3 <= filled <= 2.1 and abs(filled - 1) >= 0.02:
                 margin, scale = (round((1 - filled) / 2, 5), 1.0) if filled < 1 else (0.0, round(1 / filled, 5))
                 cube = Frame(axes, scale, margin=margin)
-                yield from (replace(cube, rescaling=rescaling) for rescaling in ("start-cube", "unit-cube"))
+                yield from (replace(cube, rescaling=rescaling) for rescaling in _CUBES)
 
 
 def _promising(truth: Truth, turn: int, mesh: Mesh, matrices: dict[str, np.ndarray], current: float) -> list[str]:

@@ -38,7 +38,7 @@ class DatasetAddress(TypedDict, total=False):
 
 
 class RunRecord(TypedDict, total=False):
-    """run.json. `run` writes every key. A file written by hand may leave out any, or set it to null, and add others."""
+    """run.json. A file written by hand may leave out any key, or set it to null, and may add others."""
 
     format: Literal[1]
     method: str
@@ -46,6 +46,7 @@ class RunRecord(TypedDict, total=False):
     mode: str  # self-rollout or reset
     privileged: list[str]  # of mask, operation and truth
     frame: str  # that the meshes are in
+    vertex_colors: str  # linear or srgb: how those of its glTF files are read
     aligned: bool  # they were fitted to the true states
     split: str
     subset: str | None  # its name, if the run holds exactly that subset
@@ -65,8 +66,8 @@ class RunRecord(TypedDict, total=False):
 
 
 _ONLY_COPIED = ("settings", "package_version", "target_images", "seed", "subset")  # users may use these in any way
-_CHOICES = {"mode": ("self-rollout", "reset"), "split": SPLITS}
-_DECISIVE = ("mode", "privileged", "frame", "aligned")  # these change scores or ranks
+_CHOICES = {"mode": ("self-rollout", "reset"), "split": SPLITS, "vertex_colors": ("linear", "srgb")}
+_DECISIVE = ("mode", "privileged", "frame", "aligned", "vertex_colors")  # these change scores or ranks
 # Options and inputs that users take for keys, and the key that says the same.
 _MISTAKEN = {
     "reset": "mode", "align": "aligned", "alignment": "aligned", "give": "privileged", "given": "privileged",
