@@ -4,6 +4,9 @@ import errno
 import os
 import re
 import signal
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 
 from edithero_data.core.errors import EditHeroError, MachineError
 
@@ -24,6 +27,8 @@ Fault = MethodError | TemporaryError | SetupError
 
 TRY_AGAIN = 75  # the exit status EX_TEMPFAIL
 _CANNOT_RUN = (126, 127)  # a shell's or the loader's statuses for a program or library that it cannot find or execute
+_PROBE_BYTES = 1 << 20
+_MOST_CAUSES = 8  # a chain of causes can be a circle
 _OUTSIDE_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGKILL", "SIGXFSZ", "SIGXCPU", "SIGBUS")  # schedulers and limits
 
 # Matched by name, so that no client library has to be imported: the SDKs', requests', httpx's and urllib's.
@@ -59,25 +64,42 @@ def classify(error: BaseException) -> Fault:
         return SetupError(f"The endpoint refused the request ({text}). Check the key and the account.")
     if status in (408, 409, 429) or status >= 500:
         return TemporaryError(text)
-    for cause in (error, error.__cause__, getattr(error, "reason", None)):  # libraries wrap the system's errors
+    for cause in _causes(error):
         kinds = {kind.__name__ for kind in type(cause).__mro__}
         if isinstance(cause, MachineError | MemoryError) or kinds & _LOST_CONNECTION:
             return TemporaryError(text)
-        if isinstance(cause, BaseException) and (fault := _outside_fault(f"{type(cause).__name__}: {cause}", text)):
+        if fault := _outside_fault(f"{type(cause).__name__}: {cause}", text):
             return fault
     return MethodError(f"crashed: {text}")
 
 
 def classify_exit(code: int, output: bytes) -> Fault:
     """What the end of a method's process means, from its status (minus the signal, if one ended it) and its output."""
-    last = _last_words(output, code)
-    text = one_line(f"{describe_exit(code)}: {last}" if last else describe_exit(code))
+    last, *related = _last_words(output, code)
+
+    def worded(line: str) -> str:
+        return one_line(f"{describe_exit(code)}: {line}" if line else describe_exit(code))
+
+    text = worded(last)
     signals = [getattr(signal, name) for name in _OUTSIDE_SIGNALS]
     if code == TRY_AGAIN or -code in signals or code - 128 in signals:  # a shell adds 128 to its child's signal
         return TemporaryError(text)
     if code in _CANNOT_RUN:
         return _not_set_up(text)
-    return _outside_fault(last, text) or MethodError(f"crashed with {text}")
+    faults = (_outside_fault(line, worded(line)) for line in (last, *related))
+    return next(filter(None, faults), MethodError(f"crashed with {text}"))
+
+
+def check_room(folder: Path) -> None:
+    """Raise TemporaryError if a turn's folder can take no more. Many programs fail on a full disk without saying so."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(os.urandom(_PROBE_BYTES))  # zeros would be compressed away
+            probe.flush()
+            os.fsync(probe.fileno())  # network disks report a quota only now
+    except OSError as error:
+        if error.strerror in _SYSTEM_MESSAGES:
+            raise TemporaryError(f"the method failed, and its folder cannot be written: {error.strerror}") from error
 
 
 def describe_exit(code: int) -> str:
@@ -102,18 +124,41 @@ def _not_set_up(text: str) -> SetupError:
     )
 
 
-def _last_words(output: bytes, code: int) -> str:
-    """The line that says why a process ended: its last, unless a traceback's message or a launcher's report goes on."""
+def _causes(error: object) -> Iterator[BaseException]:
+    """The error, and those that it wraps. Libraries wrap the system's errors, often more than once."""
+    for _ in range(_MOST_CAUSES):
+        if not isinstance(error, BaseException):
+            return
+        yield error
+        error = error.__cause__ or getattr(error, "reason", None)
+
+
+def _last_words(output: bytes, code: int) -> list[str]:
+    """The line that says why a process ended, and then others that may name the cause.
+
+    The first is its last line, unless a traceback's message or a launcher's report goes on after that.
+    """
     lines = [line for line in output[-50_000:].decode(errors="replace").splitlines() if line.strip()]
     launched = any(_LAUNCHER.search(line) for line in lines[-40:])
     if launched:
         lines = lines[:1] + [line for line in lines[1:] if not _LAUNCHER.search(line)]
     if launched or code == 1:  # Python's status after a traceback
-        for line in reversed(lines[-200 if launched else -8 :]):
-            line = re.sub(r"^\[rank\d+\]: ", "", line)
-            if _EXCEPTION.match(line):
-                return line
-    return lines[-1].strip() if lines else ""
+        lines = [re.sub(r"^\[rank\d+\]: ", "", line) for line in lines]
+        for at in reversed(range(len(lines))[-200 if launched else -8 :]):
+            if _EXCEPTION.match(lines[at]):
+                return [*lines[at : at + 2], *_direct_causes(lines[:at])]  # its message may take a second line
+    # A script may tidy up after a failed step. Words about memory are not taken from there: methods often recover.
+    earlier = [line for line in lines[-8:-1] if any(message in line for message in _SYSTEM_MESSAGES)]
+    return [lines[-1].strip() if lines else "", *earlier]
+
+
+def _direct_causes(lines: list[str]) -> Iterator[str]:
+    """The exceptions that the traceback which ends these lines was raised `from`."""
+    for at in reversed(range(2, len(lines))):
+        if lines[at].startswith("Traceback (most recent call last)"):
+            if not lines[at - 1].startswith("The above exception was the direct cause"):
+                return
+            yield lines[at - 2]
 
 
 def _http_status(error: BaseException) -> int:

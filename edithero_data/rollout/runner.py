@@ -15,7 +15,7 @@ from edithero_data.dataset.chain import turn_file
 from edithero_data.dataset.reader import Dataset
 from edithero_data.mesh import parse_mesh
 from edithero_data.mesh.convert import MeshTypeError
-from edithero_data.rollout.faults import MethodError, SetupError, TemporaryError, classify, one_line
+from edithero_data.rollout.faults import MethodError, SetupError, TemporaryError, check_room, classify, one_line
 from edithero_data.rollout.ledger import Progress, TurnRecord
 from edithero_data.rollout.method import Edit
 from edithero_data.rollout.request import LOG, TRANSCRIPT, USAGE, Request, Usage
@@ -124,10 +124,8 @@ class Rollout:
                 time.sleep(min(FIRST_PAUSE * 2 ** min(faults - 1, 10), 60))
             request = self.begin()
             try:
-                self.deliver(_attempt(edit, request))
+                self._play(edit, request)
                 faults = 0
-            except MethodError as error:
-                self.fail(str(error))
             except (TemporaryError, MachineError, MemoryError) as error:
                 self.abandon(str(error) or type(error).__name__)
                 faults += 1
@@ -137,6 +135,13 @@ class Rollout:
             except KeyboardInterrupt:
                 self.abandon()
                 raise
+
+    def _play(self, edit: Edit, request: Request) -> None:
+        try:
+            self.deliver(_attempt(edit, request))
+        except MethodError as error:
+            check_room(request.folder)
+            self.fail(str(error))
 
     def _count_killed_attempts(self) -> None:
         for path in self.work.glob(f"turn*/{USAGE}"):

@@ -16,6 +16,7 @@ from edithero_data.rollout.faults import classify, classify_exit
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "edit.py", line 1, in <module>\n    main()\n'
 QUOTA = f"OSError: [Errno {errno.EDQUOT}] {os.strerror(errno.EDQUOT)}: 'output.glb'"
+CAUSED = f"\n\nThe above exception was the direct cause of the following exception:\n\n{TRACEBACK}"
 MISSING = "ModuleNotFoundError: No module named 'kaolin'"
 
 
@@ -29,6 +30,8 @@ MISSING = "ModuleNotFoundError: No module named 'kaolin'"
         (1, TRACEBACK + "MemoryError", TemporaryError),
         (1, TRACEBACK + "openai.RateLimitError: Error code: 429 - insufficient_quota", TemporaryError),
         (1, TRACEBACK + "urllib.error.HTTPError: HTTP Error 503: Service Unavailable", TemporaryError),
+        (1, "cp: error writing 'output.glb': Disk quota exceeded\nCleaning up", TemporaryError),
+        (1, TRACEBACK + QUOTA + CAUSED + "OSError: no file" + CAUSED + "RuntimeError: cannot save", TemporaryError),
         (-9, "", TemporaryError),
         (137, "Killed", TemporaryError),
         (-25, "", TemporaryError),
@@ -37,11 +40,14 @@ MISSING = "ModuleNotFoundError: No module named 'kaolin'"
         (1, TRACEBACK + "ImportError: libGL.so.1: cannot open shared object file", SetupError),
         (1, TRACEBACK + MISSING + "\n\nERROR conda.cli.main_run:execute(125): `conda run` failed.", SetupError),
         (1, TRACEBACK + MISSING + "\n" + TRACEBACK * 4 + "subprocess.CalledProcessError: Command", SetupError),
+        (1, TRACEBACK + "RuntimeError: Failed to import a.b because of:\nNo module named 'flash_attn'", SetupError),
         (127, "run.sh: 3: blender: not found", SetupError),
         (1, TRACEBACK + "openai.AuthenticationError: Error code: 401", SetupError),
         (1, TRACEBACK + "KeyError: 'ConnectionError'", MethodError),
         (1, TRACEBACK + MISSING + "\n" + TRACEBACK + "IndexError: list index out of range", MethodError),
         (-11, TRACEBACK + MISSING + "\nSampling", MethodError),
+        (1, TRACEBACK + QUOTA + "\nRetrying\n" + TRACEBACK + "KeyError: 1" + CAUSED + "ValueError: 2", MethodError),
+        (2, "Out of memory, so the batch is halved\nThe mesh has no surface", MethodError),
         (1, "", MethodError),
     ],
 )
@@ -51,7 +57,8 @@ def test_the_end_of_a_process_is_charged_to_whoever_caused_it(status, output, ki
 
 def test_an_exception_is_charged_to_whoever_caused_it():
     wrapped = RuntimeError("could not save")
-    wrapped.__cause__ = OSError(errno.EDQUOT, os.strerror(errno.EDQUOT))
+    wrapped.__cause__ = ValueError("no file")
+    wrapped.__cause__.__cause__ = OSError(errno.EDQUOT, os.strerror(errno.EDQUOT))
     errors = [wrapped, MemoryError(), ModuleNotFoundError("No module named 'kaolin'"), FileNotFoundError(2, "No")]
     assert [type(classify(error)) for error in errors] == [TemporaryError, TemporaryError, SetupError, MethodError]
 
@@ -71,6 +78,22 @@ def test_a_command_goes_on_once_the_machine_is_put_right(toy, tmp_path, monkeypa
     monkeypatch.delenv("TROUBLE")
     record = go().record
     assert (record["pending"], record["failures"], record["retried"], record["cost"]["retries"]) == ([], {}, {}, 1)
+
+
+@pytest.mark.parametrize("written", [None, b"glTF"])
+def test_a_failure_on_a_full_disk_is_the_machines_whatever_the_method_says(toy, monkeypatch, written):
+    def method(request):
+        if written is None:
+            raise RuntimeError("unexpected pos 64 vs 0")  # as torch.save words it
+        request.output.write_bytes(written)
+
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    assert run(method, data=toy, chains="R/short", retries=0).failures
+    monkeypatch.setattr(os, "fsync", full)
+    result = run(method, data=toy, chains="R/short", retries=0)
+    assert not result.failures and os.strerror(errno.ENOSPC) in result.pending["R/short"]
 
 
 @pytest.mark.parametrize("cured", [False, True])
