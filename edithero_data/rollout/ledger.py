@@ -16,6 +16,7 @@ from edithero_data.dataset.reader import Dataset
 from edithero_data.mesh import Mesh, read_mesh
 from edithero_data.rollout.identity.hashes import Identity
 from edithero_data.rollout.scratch import Scratch
+from edithero_data.rollout.secrets import hide_secrets
 from edithero_data.scoring.submission.run_record import Cost, Failure, RunRecord, parse_run
 
 log = logging.getLogger(__name__)
@@ -97,18 +98,26 @@ class Progress:
 class Run:
     """A submission made by `run`. It can be passed wherever a path is expected.
 
+    Attributes:
+        folder: Where the outputs are. Without `out`, a temporary folder that lasts as long as this object.
+        record: What run.json holds.
+        turns: The seconds, calls and tokens of each turn that was tried.
+        pending: The selected chains that are unfinished through no fault of the method, and why.
+        dataset: The dataset that it was run on.
+        chains: The selected ids.
+
     Example:
-        >>> result = run("noop", family="R")
-        >>> score(result).summary["strict"]["overall"]
+        >>> made = edithero_data.run("noop", family="R")
+        >>> edithero_data.score(made).summary["strict"]["overall"]
         0.0
     """
 
-    folder: Path  # without `out`, a temporary one that lasts as long as this object
-    record: RunRecord  # run.json
-    turns: list[TurnCost]  # one for each turn tried
-    pending: dict[str, str]  # the selected chains that are unfinished through no fault of the method, and why
+    folder: Path
+    record: RunRecord
+    turns: list[TurnCost]
+    pending: dict[str, str]
     dataset: Dataset = field(compare=False)
-    chains: list[str]  # the selected ids
+    chains: list[str]
     _scratch: Scratch | None = field(default=None, compare=False)
 
     def __fspath__(self) -> str:
@@ -144,6 +153,7 @@ class Ledger:
     def __init__(self, out: Path, header: RunRecord, identity: Identity, dataset: Dataset, ids: list[str]) -> None:
         self.out, self.dataset, self.selected = out, dataset, ids
         header = msgspec.to_builtins(header)  # as it reads back
+        hide_secrets(header)
         hashes = {id: dataset.listing(id).hash for id in ids}
         earlier = self._earlier(header, identity, hashes)
         self.record: RunRecord = {**header, **earlier, "made_on": header["made_on"]}  # keeps keys that a user added
@@ -182,6 +192,7 @@ class Ledger:
         earlier = parse_run(path.read_bytes(), str(path))
         if earlier.get("chains") is None:
             raise EditHeroError(f"{path} is not the record of a run. Choose a new --out.")
+        hide_secrets(earlier)  # the first release did not
         for id in earlier["chains"]:
             check_chain_id(id)
         conflict = self._conflict(earlier, header, identity, hashes)

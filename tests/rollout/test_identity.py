@@ -1,12 +1,15 @@
 """A run never mixes two versions of a method, and never refuses the same one."""
 
 import json
+import math
 import os
 import shutil
 import subprocess
 import sys
+import threading
 import zipfile
 from argparse import Namespace
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
@@ -131,6 +134,16 @@ class Editor:
         return request.mesh
 
 
+class Slotted:
+    __slots__ = ("steps",)
+
+    def __init__(self, steps):
+        self.steps = steps
+
+    def __call__(self, request):
+        return request.mesh
+
+
 def closure(options):
     return lambda request: edit(request, **options)
 
@@ -149,6 +162,11 @@ def in_a_notebook(source):
         lambda n: partial(edit, arguments=Namespace(steps=n)),
         lambda n: partial(edit, weights=np.full(3, n)),
         lambda n: partial(edit, inner=partial(edit, steps={n})),
+        lambda n: partial(edit, config={"dtype": np.dtype(f"float{16 * n}"), "lock": threading.Lock()}),
+        lambda n: partial(edit, config={"schedule": [math.sin, math.cos][n - 1]}),
+        lambda n: partial(edit, config={"rate": Fraction(1, n)}),
+        lambda n: partial(edit, config=Slotted(n)),
+        lambda n: Slotted(n),
         lambda n: Editor({"steps": n}),
         lambda n: Editor({"steps": n}).__call__,
         lambda n: closure({"steps": n}),
@@ -161,6 +179,27 @@ def test_a_changed_value_of_a_callable_is_refused(toy, project, make):
     start(toy, make(1))
     with pytest.raises(EditHeroError, match="has changed"):
         start(toy, make(2))
+
+
+@pytest.mark.parametrize(
+    "words", [["--api-key", "{}"], ["--hf_token={}"], ["MY_PASSWORD=a@{}"], ["-H", "Bearer {}"], ["a://me:{}@b"]]
+)
+def test_a_secret_on_the_command_line_is_not_recorded_but_still_counts(toy, project, words):
+    def command(secret):
+        return Command(["true", *(word.format(secret) for word in words), "--max-tokens", "500"])
+
+    start(toy, command("swordfish-1"))
+    start(toy, command("swordfish-1"))
+    text = Path("run/run.json").read_text()
+    assert "swordfish" not in text and '"500"' in text
+    with pytest.raises(EditHeroError, match="another method or settings") as refusal:
+        start(toy, command("swordfish-2"))
+    assert "swordfish" not in str(refusal.value)
+    record = json.loads(text)
+    record["settings"]["command"] = command("swordfish-1").arguments  # as the first release stored it
+    Path("run/run.json").write_text(json.dumps(record))
+    start(toy, command("swordfish-1"))
+    assert "swordfish" not in Path("run/run.json").read_text()
 
 
 def test_a_checkpoint_bound_to_a_callable_counts_by_content(toy, project):

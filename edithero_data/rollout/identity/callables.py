@@ -7,9 +7,11 @@ import hashlib
 import importlib.machinery
 import inspect
 import os
+import re
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
@@ -45,7 +47,7 @@ def callable_identity(target: object, search: list[str]) -> Identity:
     arguments = sorted(values)
     if inspect.ismethod(target) or not inspect.isroutine(target):
         owner = getattr(target, "__self__", target)
-        values |= {f"attribute {name}": value for name, value in getattr(owner, "__dict__", {}).items()}
+        values |= {f"attribute {name}": value for name, value in _attributes(owner).items()}
         values["class"] = owner if isinstance(owner, type) else type(owner)
     function = inspect.unwrap(getattr(target, "__func__", target))  # type: ignore[arg-type]
     scan.walk.enter(str(getattr(function, "__module__", "")))
@@ -62,7 +64,7 @@ def callable_identity(target: object, search: list[str]) -> Identity:
 
 
 class _ValueScan:
-    """Hashes values by content. Objects of installed libraries count by their type alone, unless they hold weights."""
+    """Hashes values by content. An object of an installed library counts by its weights, its fields or its `repr`."""
 
     def __init__(self, search: list[str]) -> None:
         self.identity, self.walk = Identity(), ImportWalk(search)
@@ -116,7 +118,7 @@ class _ValueScan:
             return repr(each(value.ravel())) if value.dtype.hasobject else f"{value.shape}".encode() + value.tobytes()
         if isinstance(value, Mapping):
             return repr(sorted(zip(each(value), each(value.values()))))
-        if isinstance(value, list | tuple):
+        if isinstance(value, list | tuple | deque):
             return repr(each(value))
         if isinstance(value, set | frozenset):
             return repr(sorted(each(value)))
@@ -137,17 +139,21 @@ class _ValueScan:
             members = {name: getattr(item, "__func__", item) for name, item in vars(value).items()}
             own = {name: item for name, item in members.items() if name[:2] != "__" or name in ("__init__", "__call__")}
             return repr(each([own, value.__bases__]))
+        return self._describe_object(value, each)
+
+    def _describe_object(self, value: Any, each: Callable[[Any], list[str]]) -> str | bytes:
         torch = sys.modules.get("torch")
         if torch is not None and isinstance(value, torch.Tensor):
             return _tensor_bytes(value, torch)
         kind = type(value)
-        if _is_users(kind) and dataclasses.is_dataclass(value):
+        if dataclasses.is_dataclass(value):
             return repr(each([kind, *(getattr(value, field.name, None) for field in dataclasses.fields(value))]))
         if torch is not None and isinstance(value, torch.nn.Module):
-            return repr(each([kind, value.state_dict()]))
+            plain = {name: item for name, item in vars(value).items() if name[0] != "_" and name != "training"}
+            return repr(each([kind, value.state_dict(), plain]))
         if _is_users(kind) or isinstance(value, Namespace | SimpleNamespace):
-            return repr(each([kind, getattr(value, "__dict__", None)]))
-        return repr([kind.__qualname__, *each([getattr(value, "__dict__", {}).get("__wrapped__")])])
+            return repr(each([kind, _attributes(value)]))
+        return repr([kind.__qualname__, _spelling(value), *each([getattr(value, "__dict__", {}).get("__wrapped__")])])
 
     def _note(self, module: ModuleType | None) -> bool:
         """Follow a module's imports. False if it is a script or a notebook."""
@@ -201,6 +207,19 @@ def _module_hash(module: str, search: list[str]) -> str | None:
                 return None
             origin, search = spec.origin, list(spec.submodule_search_locations or ())
     return short_sha(Path(origin).read_bytes()) if origin and os.path.isfile(origin) else None
+
+
+def _attributes(value: object) -> dict[str, object]:
+    slots = inspect.getmembers(type(value), inspect.ismemberdescriptor) if _is_users(type(value)) else []
+    return {name: getattr(value, name, None) for name, _ in slots} | dict(getattr(value, "__dict__", {}))
+
+
+def _spelling(value: object) -> str:
+    """Tells `torch.float16` from `torch.bfloat16`. A `repr` in angle brackets describes a thing and not a value."""
+    if inspect.isbuiltin(value):
+        return value.__qualname__
+    text = repr(value)
+    return "" if text.startswith("<") else re.sub(r"0x[0-9a-fA-F]+", "", text)
 
 
 def _with_files(identity: Identity, walk: ImportWalk) -> Identity:
