@@ -16,6 +16,7 @@ from .engine.materials import Finish as Finish
 from .engine.review import Review as Review, review as review
 from .engine.vision import Vision as Vision
 from .mesh import Mesh as Mesh, MeshLike as MeshLike, as_mesh as as_mesh, read_mesh as read_mesh, to_glb as to_glb
+from .mesh.trimesh_io import to_trimesh as to_trimesh
 from .render.cameras import Camera as Camera
 from .render.renderers import get_renderer as get_renderer
 from .report.comparison import Comparison as Comparison, compare as compare

@@ -123,6 +123,8 @@ class Node(_Surface):
 class Mesh(_Surface):
     """A whole model: named nodes, each made of primitives. It cannot be changed.
 
+    `read_mesh` and `as_mesh` make one. `to_glb` and `to_trimesh`, also in `edithero_data`, convert it.
+
     Attributes:
         nodes: Its named pieces. In a chain's state, these are the slots.
         warnings: What reading had to leave out or mend, such as a missing texture file.

@@ -27,8 +27,19 @@ _loading: "dict[int, threading.Lock]" = {}  # by process, since a fork may find 
 _last: deque[list[Image]] = deque(maxlen=1)  # the next mesh often has the same textures, which then stay decoded
 
 
-def to_trimesh(mesh: Mesh) -> Any:
-    """A `trimesh.Scene`, with vertices and faces in our order."""
+def to_trimesh(mesh: Mesh) -> trimesh.Scene:
+    """Hand a mesh to trimesh, to edit it there. Every function that takes a mesh also takes the scene.
+
+    Args:
+        mesh: What `read_mesh`, `as_mesh` or a request's `read_mesh` returned.
+
+    Returns:
+        A scene with a node for each of the mesh's, and vertices and faces in the same order.
+
+    Example:
+        >>> scene = edithero_data.to_trimesh(request.read_mesh())
+        >>> scene.delete_geometry("wheel")
+    """
     return trimesh.load_scene(io.BytesIO(to_glb(mesh)), file_type="glb", process=False)
 
 

@@ -80,8 +80,8 @@ def run(
         SetupError: The method cannot run here, or its first chains all failed alike.
 
     Example:
-        >>> result = run(lambda request: read_mesh(request.mesh), family="R")
-        >>> score(result).summary["strict"]["overall"]
+        >>> made = edithero_data.run(lambda request: request.read_mesh(), family="R")
+        >>> edithero_data.score(made).summary["strict"]["overall"]
         0.0
     """
     if not (timeout is None or 0 < timeout < float("inf")) or retries < 0 or (gpus or 0) < 0:

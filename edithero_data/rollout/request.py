@@ -31,20 +31,31 @@ class Request:
 
     The files are the properties `mesh`, `image`, `source_image`, `image_mask`, `output` and `memory`.
 
+    Attributes:
+        folder: New for this turn, and deleted afterwards.
+        turn: The turn's number, from 1.
+        instruction: The edit to make.
+        history: The earlier instructions, oldest first.
+        camera: That of the pictures, in the frame of `mesh`.
+        operation: "add", "remove", "replace" or "retexture". None unless the run gives it.
+        mask: A GLB of the parts to edit, before and after the edit. None unless the run gives it.
+        usage: Add to its `calls`, `input_tokens` and `output_tokens`, which reports show as the cost.
+        seed: A number below 2**31 for random choices, fixed by the run's seed, the chain and the turn.
+
     Example:
         >>> def edit(request: Request) -> Mesh:
         ...     return my_model(request.read_mesh(), request.instruction, request.image, seed=request.seed)
     """
 
-    folder: Path  # new for this turn, and deleted afterwards
-    turn: int  # from 1
+    folder: Path
+    turn: int
     instruction: str
-    history: tuple[str, ...]  # the earlier instructions, oldest first
-    camera: Camera  # of the pictures, in the frame of `mesh`
-    operation: str | None = None  # only on request
-    mask: Path | None = None  # only on request: a GLB of the named parts, before and after the edit
+    history: tuple[str, ...]
+    camera: Camera
+    operation: str | None = None
+    mask: Path | None = None
     usage: Usage = field(default_factory=Usage)
-    seed: int = 0  # below 2**31, and fixed by the run's seed, the chain and the turn
+    seed: int = 0
 
     @property
     def mesh(self) -> Path:
