@@ -12,7 +12,6 @@ os.environ["LP_NUM_THREADS"] = "0"  # Mesa draws in the calling thread
 import argparse
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,7 @@ import numpy as np
 import psutil
 from stock_images import Filament
 
-from edithero_data.mesh import image, read_mesh, to_glb
+from edithero_data.mesh import image, parse_mesh, read_mesh, to_glb
 from edithero_data.render import Rig, get_renderer
 
 
@@ -39,29 +38,24 @@ def cost(work: Callable[[], Any]) -> float:
 def views(path: Path, filament: Filament, with_cycles: bool) -> None:
     """Each renderer in turn, several times over, so that a busy machine slows all alike."""
     mesh, raster = read_mesh(path), get_renderer()
-    cameras = Rig.around([mesh]).cameras()
-    scenes = [filament.load(to_glb(mesh), *settings) for settings in ((1, "direct"), (1, "exact"), (4, "exact"))]
+    cameras, glb = Rig.around([mesh]).cameras(), to_glb(mesh)
+    scenes = [filament.load(glb, output_path) for output_path in ("direct", "exact")]
 
-    def first_time() -> float:
-        """With its textures decoded, but neither its mip levels nor its packed arrays made."""
-        for arrays in image._decoded._arrays.values():
-            for name in arrays.keys() - {"pixels"}:
-                del arrays[name]
-        return cost(lambda: raster.render(replace(mesh), cameras))
+    def ours_from_bytes() -> None:
+        image._decoded._arrays.clear()  # the textures of `mesh` would serve its copy
+        raster.render(parse_mesh(glb), cameras)
 
-    rounds = [
-        (
-            first_time(),
-            cost(partial(raster.render, mesh, cameras)),
-            *(cost(partial(filament.draw, s, cameras)) for s in scenes),
-        )
-        for _ in range(3)
-    ]
-    first, loaded, direct, exact, smooth = np.min(rounds, 0)
-    plain = min(direct, exact)
-    line = f"{path.name:24} {mesh.triangle_count:8,} triangles | edithero {loaded:5.1f}, {plain / loaded:4.1f}x"
-    line += f"; with set-up {first:5.1f}, {plain / first:4.1f}x"
-    line += f" | Filament direct {direct:4.0f}; default {exact:4.0f}; anti-aliased {smooth:4.0f}"
+    def theirs_from_bytes() -> None:
+        scene = filament.load(glb)
+        filament.draw(scene, cameras)
+        scene.close()
+
+    jobs = [ours_from_bytes, theirs_from_bytes, partial(raster.render, mesh, cameras)]
+    jobs += [partial(filament.draw, scene, cameras) for scene in scenes]
+    first, their_first, loaded, *theirs = np.min([[cost(job) for job in jobs] for _ in range(4)], 0)
+    line = f"{path.name:24} {mesh.triangle_count:8,} triangles"
+    for label, ours, other in (("loaded", loaded, min(theirs)), ("from bytes", first, their_first)):
+        line += f" | {label} {ours:5.1f} against {other:4.0f}, {other / ours:4.1f}x"
     if with_cycles:
         line += f" | Cycles {cost(partial(get_renderer('cycles').render, mesh, cameras)):6.0f}"
     print(line, flush=True)
@@ -86,7 +80,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.command == "views":
         filament = Filament()
-        print("Milliseconds for four views. Ratios are to Filament at its fastest settings, with its mesh loaded.")
+        print("Milliseconds for four views, against Filament at its fastest settings.")
         for path in arguments.meshes:
             views(path, filament, arguments.cycles)
     else:

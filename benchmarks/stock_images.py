@@ -28,11 +28,11 @@ class Filament:
         self.renderer = filly.Renderer()
         self.target = self.renderer.create_render_target(width=SIZE, height=SIZE)
 
-    def load(self, glb: bytes, samples: int = 1, output_path: str = "direct") -> Any:
+    def load(self, glb: bytes, output_path: str = "direct") -> Any:
         """The direct path skips Filament's last pass over the picture."""
         scene = self.renderer.create_scene()
         scene.load(glb)
-        scene.camera, scene.msaa, scene.output_path = self.renderer.create_camera(), samples, output_path
+        scene.camera, scene.output_path = self.renderer.create_camera(), output_path
         scene.background = (1, 1, 1, 1)
         scene.add_directional_light(direction=(-1, -1, -2), intensity=100_000)
         return scene

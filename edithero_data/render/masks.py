@@ -31,8 +31,7 @@ def edit_masks(
     Example:
         >>> masks = edit_masks(before, after, ["lid"], Rig.around([before, after]).cameras())
     """
-    masks = np.stack([_shown(before, slots, camera) | _shown(after, slots, camera) for camera in cameras])
-    return grow(masks, dilation)
+    return grow(_shown(before, slots, cameras) | _shown(after, slots, cameras), dilation)
 
 
 def grow(masks: np.ndarray, pixels: int = 1) -> np.ndarray:
@@ -71,5 +70,5 @@ def search_camera(states: Sequence[Mesh], named: Sequence[Sequence[str]]) -> Rig
     return replace(rig, start_az=azimuths[least.argmax()])
 
 
-def _shown(mesh: Mesh, slots: Collection[str], camera: Camera) -> np.ndarray:
-    return shown(mesh, [number for number, node in enumerate(mesh.nodes) if node.name in slots], camera)
+def _shown(mesh: Mesh, slots: Collection[str], cameras: Sequence[Camera]) -> np.ndarray:
+    return shown(mesh, [number for number, node in enumerate(mesh.nodes) if node.name in slots], cameras)

@@ -10,7 +10,7 @@ import xxhash
 from edithero_data.mesh import Material, Mesh, Primitive
 from edithero_data.render.cameras import Camera
 from edithero_data.render.raster.packing import ALPHA_MODE, pack
-from edithero_data.render.raster.renderer import RasterRenderer, blank_images, draw, window_around
+from edithero_data.render.raster.renderer import RasterRenderer, blank_images, draw, windows_around
 from edithero_data.render.raster.visibility import sample_budget
 from edithero_data.render.renderers import Renderer
 
@@ -54,7 +54,7 @@ class Series:
         images, samples = None, 0
         if options:
             old, changed = min(options, key=lambda option: sum(len(primitive.faces) for primitive in option[1]))
-            images, windows = old.images.copy(), [window_around(changed, camera) for camera in self._cameras]
+            images, windows = old.images.copy(), windows_around(changed, self._cameras)
             samples = old.samples + draw(mesh, self._cameras, images, windows)
         # Near the limit, only a whole drawing can tell whether the mesh is past it.
         if images is None or samples > sample_budget(self._cameras[0].size) // 2:

@@ -1,8 +1,9 @@
 """The default renderer, and the depth, normal and slot buffers. It needs no GL, and is the same on every machine."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product, zip_longest
+from itertools import zip_longest
 
 import numpy as np
 
@@ -64,32 +65,40 @@ def slot_ids(mesh: Mesh, camera: Camera) -> np.ndarray:
     return _slots(packed, seen.image(seen.triangles[0]))
 
 
-def shown(mesh: Mesh, nodes: Sequence[int], camera: Camera) -> np.ndarray:
-    """`np.isin(slot_ids(mesh, camera), nodes)`, but cheaper: only the picture around those nodes is drawn."""
-    mask = np.zeros((camera.size, camera.size), bool)
-    left, top, right, bottom = window = window_around(
-        [p for node in nodes for p in mesh.nodes[node].primitives], camera
-    )
-    if left < right and top < bottom:
-        packed = pack(mesh)
+def shown(mesh: Mesh, nodes: Sequence[int], cameras: Sequence[Camera]) -> np.ndarray:
+    """`np.isin(slot_ids(mesh, camera), nodes)` for each camera, but cheaper: only their surroundings are drawn."""
+    masks = np.zeros((len(cameras), cameras[0].size, cameras[0].size), bool)
+    windows = windows_around([p for node in nodes for p in mesh.nodes[node].primitives], cameras)
+    if all(left >= right or top >= bottom for left, top, right, bottom in windows):
+        return masks
+    packed, named = pack(mesh), np.zeros(len(mesh.nodes), bool)
+    named[list(nodes)] = True
+    named = np.append(named.take(packed.slot), False)  # by face, and then for the background
+    for mask, camera, window in zip(masks, cameras, windows):
+        left, top, right, bottom = window
         seen = _centres(packed, camera, window)
-        triangles = seen.image(seen.triangles[0])[top:bottom, left:right]
-        named = np.zeros(len(mesh.nodes), bool)
-        named[list(nodes)] = True
-        mask[top:bottom, left:right] = named.take(packed.slot.take(triangles)) & (triangles >= 0)
-    return mask
+        strips = seen.triangles[0, top // COLUMN : math.ceil(bottom / COLUMN), left * COLUMN : right * COLUMN]
+        rows = named.take(strips).reshape(len(strips), right - left, COLUMN).swapaxes(1, 2)
+        mask[top:bottom, left:right] = rows.reshape(len(strips) * COLUMN, right - left)[top % COLUMN :][: bottom - top]
+    return masks
 
 
-def window_around(primitives: Sequence[Primitive], camera: Camera) -> Window:
-    """A part of the picture that holds every pixel in which they can show."""
-    boxes = [list(product(*zip(*primitive.vertex_bounds))) for primitive in primitives if len(primitive.faces)]
-    if not boxes:
-        return 0, 0, 0, 0
-    corners, behind = project(np.array(boxes, np.float32).reshape(-1, 3), camera)
-    if behind or not np.isfinite(corners).all():
+def windows_around(primitives: Sequence[Primitive], cameras: Sequence[Camera]) -> list[Window]:
+    """For each camera, a part of the picture that holds every pixel in which the primitives can show."""
+    points = [primitive.positions for primitive in primitives if len(primitive.faces)]
+    if not points:
+        return [(0, 0, 0, 0)] * len(cameras)
+    positions = np.concatenate(points)
+    return [_window_around(positions, camera) for camera in cameras]
+
+
+def _window_around(positions: np.ndarray, camera: Camera) -> Window:
+    screen, behind = project(positions, camera)
+    x, y = np.ascontiguousarray(screen[:, :2].T)
+    reach = np.array([x.min() - 1, y.min() - 1, x.max() + 2, y.max() + 2])
+    if behind or not np.isfinite(reach).all():
         return 0, 0, camera.size, camera.size
-    reach = np.array([corners[:, :2].min(0) - 1, corners[:, :2].max(0) + 2])
-    left, top, right, bottom = reach.clip(0, camera.size).astype(int).ravel().tolist()
+    left, top, right, bottom = reach.clip(0, camera.size).astype(int).tolist()
     return left, top, right, bottom
 
 
