@@ -1,9 +1,9 @@
 """Times each feature through the command line, Python, `datasets` and `evaluate`, cold and warm.
 
-python benchmarks/features.py DEMO WORK [--only commands calls libraries] [--match TEXT]
+python benchmarks/features.py DEMO WORK [--only commands calls libraries first] [--match TEXT]
 
-DEMO is a folder in which `edithero demo` has run. It is copied to WORK. Kernels are compiled already. A cold run has no
-cached scores or renders; a warm one is the same again.
+DEMO is a folder in which `edithero demo` has run. It is copied to WORK. A cold run has no cached scores or
+renders, and a warm one is the same again. Only the runs under `first` have to compile the kernels.
 """
 
 import argparse
@@ -35,6 +35,8 @@ COMMANDS = [
     f"pack {RESULT} --out out/pack.zip",
     "verify out/pack.zip",
 ]
+
+FIRST_RUNS = ["demo --data first/edithero --out first/demo", f"score {RUN} --chain {ONE}"]
 
 # Each is a label, what is done first and not timed, and the call.
 CALLS = [
@@ -92,11 +94,18 @@ def time_calls(shell: Shell, calls: list[tuple[str, str, str]]) -> None:
             print(line.partition("TIME ")[2], flush=True)
 
 
+def time_first_runs(shell: Shell, lines: list[str]) -> None:
+    shell.environment["NUMBA_CACHE_DIR"] = str(shell.folder / "cache" / "kernels")
+    for line in lines:
+        shell.remove("cache", "first")
+        print(f"With no kernels compiled: {line:56} {shell.edithero(line)}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("demo", type=Path)
     parser.add_argument("work", type=Path)
-    groups = ["commands", "calls", "libraries"]
+    groups = ["commands", "calls", "libraries", "first"]
     parser.add_argument("--only", nargs="+", choices=groups, default=groups)
     parser.add_argument("--match", default="", help="time only the commands that hold this text")
     arguments = parser.parse_args()
@@ -112,6 +121,8 @@ def main() -> None:
         time_calls(shell, CALLS)
     if "libraries" in arguments.only:
         time_calls(shell, LIBRARIES)
+    if "first" in arguments.only:
+        time_first_runs(shell, [line for line in FIRST_RUNS if arguments.match in line])
 
 
 if __name__ == "__main__":

@@ -11,12 +11,14 @@ from typing import TypeVar
 from edithero_data import rollout
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike, claim_folder
+from edithero_data.core.parallel import worker_count
 from edithero_data.dataset.bare_names import install_metric
 from edithero_data.dataset.reader import Dataset, load
 from edithero_data.dataset.storage.schema import MANIFEST, STARTER_NOTICE
 from edithero_data.report import write_report
 from edithero_data.scoring.api import score
 from edithero_data.scoring.results.result import Result
+from edithero_data.scoring.warm_up import compiling_ahead
 from edithero_data.sources.starter import write_starter
 
 log = logging.getLogger(__name__)
@@ -49,7 +51,8 @@ def run_demo(*, data: PathLike = "edithero", out: PathLike = "demo", workers: in
     folder = claim_folder(out, "demo")
     if dataset is None:
         log.info("Building the starter set in %s. A first run also compiles the kernels.", data)
-        dataset = write_starter(data, workers)
+        with compiling_ahead(worker_count(workers)):
+            dataset = write_starter(data, workers)
     turns = sum(len(dataset.listing(id).turns) for id in dataset.ids())
     log.info("%s has %d test chains with %d turns. %s", data, len(dataset), turns, STARTER_NOTICE)
     install_metric(dataset)

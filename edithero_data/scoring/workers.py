@@ -13,6 +13,7 @@ from edithero_data.scoring.chain_scores import ScoringJob, score_chain
 from edithero_data.scoring.results.rows import Rows
 from edithero_data.scoring.results.summary import Tools
 from edithero_data.scoring.settings import Settings
+from edithero_data.scoring.warm_up import compiling_ahead
 
 log = logging.getLogger(__name__)
 # From about this many turns, processes repay the second that they take to start. Perceptual models are large and
@@ -55,7 +56,8 @@ def score_chains(
     ordered = sorted(jobs, key=lambda job: -len(dataset.listing(job.id)))  # so that the workers finish together
     spread = partial(map_jobs, ray=ray, gpus=gpus, on_crash=_killed)
     done = spread(partial(_attempt, function, threads), ordered, workers=count, processes=processes, label=label)
-    outcomes = {ordered[index].id: outcome for index, outcome in done}
+    with compiling_ahead(count):
+        outcomes = {ordered[index].id: outcome for index, outcome in done}
     for job in ordered:
         if isinstance(fault := outcomes[job.id], _Fault) and not fault.fatal:
             log.info("The machine failed on %s, which is tried again alone.", job.id)
