@@ -27,6 +27,15 @@ def test_it_removes_adds_repaints_and_replaces(toy, tmp_path, options):
     assert min(row["CC_prev"] for row in rows) > 0.98
 
 
+def test_new_parts_rest_on_the_model(toy, tmp_path):
+    run("match", data=toy, out=tmp_path, chains="X/mixed")
+    for turn in (2, 4):
+        made, true = edithero_data.read_mesh(tmp_path / f"X/mixed/turn{turn:02d}.glb"), toy["X/mixed"].state(turn).mesh
+        (wanted,) = (node for node in true.nodes if node.name in toy["X/mixed"].turns[turn - 1].slots)
+        assert made.nodes[-1].bounds[0, 1] == pytest.approx(wanted.bounds[0, 1], abs=0.015)
+        np.testing.assert_allclose(made.nodes[-1].bounds, wanted.bounds, atol=0.08)
+
+
 def test_with_no_library_it_removes_repaints_and_puts_parts_back(toy, tmp_path):
     remove, repaint = scores(Match(False), toy, tmp_path, "R/short")
     assert remove["IF"] == 1 and repaint["AF"] > 0.8
@@ -55,9 +64,8 @@ def test_no_library_can_hand_it_a_test_part(toy, tmp_path):
     wanted = read_instruction("Add a vase.").new
     for library, sides in ((writer.commit(), 8), (None, 10)):
         method = Match(library).prepared(toy)
-        assert [node.digest for node in PartSearch(method.library, method.barred).find(wanted, 9)] == [
-            vase(sides, "").id
-        ]
+        found = PartSearch(method.library, method.barred).find(wanted, 9)
+        assert [each.node.triangle_count for each in found] == [vase(sides, "").triangles]
 
 
 @pytest.mark.parametrize(
@@ -78,6 +86,12 @@ def test_instructions_are_read(text, operation, old, new):
     asked = read_instruction(text)
     assert asked.operation == operation
     assert old in (None, " ".join(asked.old.words)) and new in (None, " ".join(asked.new.words))
+
+
+def test_plurals_and_places_are_read():
+    assert read_instruction("Take out all four trees and put crystals in their place.").old.plural
+    assert read_instruction("Set a jar on the desk.").standing
+    assert not read_instruction("Mount a lamp on the side of the tower.").standing
 
 
 @given(st.text(), st.lists(st.text(max_size=5)))

@@ -1,7 +1,7 @@
 """`match`: finds what changed in the target image, and then removes, repaints, or retrieves and poses a part."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,19 +14,15 @@ from edithero_data.core.files import PathLike
 from edithero_data.core.fingerprints import fingerprint
 from edithero_data.dataset.reader import Dataset, load
 from edithero_data.mesh import Image, Mesh, Node, read_mesh, to_glb
-from edithero_data.mesh.shapes import box, cylinder
-from edithero_data.rollout.match.fitting import (
-    Option,
-    Outline,
-    fit_part,
-    mirror_planes,
-    plane_of_addition,
-    plane_of_replacement,
-)
+from edithero_data.mesh.model import IDENTITY
+from edithero_data.rollout.match.candidates import Candidate, plain_solids
+from edithero_data.rollout.match.evidence import Outline, Support
+from edithero_data.rollout.match.fitting import PartFit
 from edithero_data.rollout.match.library import PartSearch, test_twins, train_parts
 from edithero_data.rollout.match.locate import edited_nodes, owners
 from edithero_data.rollout.match.memory import Memory
 from edithero_data.rollout.match.paint import repaint
+from edithero_data.rollout.match.twins import carried, mirror_planes, reflection
 from edithero_data.rollout.match.view import Light, View
 from edithero_data.rollout.match.words import POSITIONS, read_instruction
 from edithero_data.rollout.method import Edit, Limits, Method
@@ -34,11 +30,11 @@ from edithero_data.rollout.request import LOG, Request
 
 log = logging.getLogger(__name__)
 
-RETRIEVED = 4
+RETRIEVED = 12
+NAMED, OLD, PAIRED = 0.1, -0.05, 0.1  # the merit of a retrieved part, of the old one, and of a mirrored pair
 MIN_PIXELS = 12  # of a region that a part is fitted to
-MAX_RISK = 0.04  # the misfit, as a share of the whole silhouette
+MAX_RISK = 0.08  # the misfit, as a share of the whole silhouette
 MIN_FIT = 0.4  # the IoU of outlines below which no part is better than this one
-_SOLIDS = Node("box", (box(1, 1, 1),)), Node("cylinder", (cylinder(0.5, 1),))
 
 
 @dataclass
@@ -144,33 +140,39 @@ class _Turn:
         return Mesh((*self.mesh.nodes, *back))
 
     def _added(self) -> Mesh:
-        region = _main_piece(self.changed, self.asked.new.plural)
-        if region.sum() < MIN_PIXELS:
+        whole = _main_piece(self.changed, False)
+        if whole.sum() < MIN_PIXELS:
             return self.mesh
-        outline = Outline(self.view, region)
-        plane = plane_of_addition(outline)
-        part, fit = fit_part(outline, plane, self._options(), None)
-        if not self._trusted(fit, region):
+        support, planes = Support(self.mesh, self.asked.standing), mirror_planes(self.mesh)
+        fits = [self._fitted(self.view, support, whole, whole, [IDENTITY], planes=planes)]
+        if self.asked.new.plural:
+            one = _main_piece(whole, True)
+            fits += [self._fitted(self.view, support, whole, one, [IDENTITY, reflection(*plane)]) for plane in planes]
+        parts, _, iou = max(fits, key=lambda fit: fit[1] + PAIRED * len(fit[0]))
+        if not self._trusted(iou, whole):
             return self.mesh
-        parts = [part]
-        if self.asked.new.plural and not plane.standing:
-            parts += self._partner(part)
         return self._joined(self.mesh, parts, [[]] * len(parts), self.changed)
+
+    def _fitted(
+        self,
+        scene: View,
+        support: Support,
+        whole: np.ndarray,
+        one: np.ndarray,
+        copies: list[np.ndarray],
+        old: Node | None = None,
+        planes: Sequence[tuple[int, float]] = (),
+    ) -> tuple[list[Node], float, float]:
+        """A part for the region `one` and its copies, which fill `whole`; their worth, and their outline's IoU."""
+        outline = Outline(scene, whole, copies)
+        part, worth = PartFit(outline, support, one, old, planes).best(plain_solids(), self._candidates(old))
+        return [part.transformed(copy) for copy in copies], worth, outline.fit_of(part)[0]
 
     def _trusted(self, fit: float, region: np.ndarray) -> bool:
         """A large part that fits badly would spoil more than it mends, for the rest of the chain."""
         share = region.sum() / max((self.target[..., 3] > 127).sum(), 1)
         self.notes.append(f"outline IoU of {fit:.2f} on {share:.2f} of the picture")
         return bool(fit >= MIN_FIT and (1 - fit) * share <= MAX_RISK)
-
-    def _partner(self, part: Node) -> list[Node]:
-        """The other of a pair: its mirror image across the host, if the picture allows one."""
-        outline = Outline(View(Mesh((*self.mesh.nodes, part)), self.request.camera), self.changed)
-        low, high = part.bounds
-        planes = [(axis, at) for axis, at in mirror_planes(self.mesh) if not low[axis] < at < high[axis]]
-        twins = [part.transformed(_reflection(*plane)) for plane in planes]
-        fits = [outline.fit_of(twin) for twin in twins]
-        return [twin for twin, fit in zip(twins, fits) if fit == max(fits, key=sum) and fit[1] > 0.5][:1]
 
     def _replaced(self, picked: list[int]) -> Mesh:
         olds, slots = [self.mesh.nodes[number] for number in picked], owners(self.view, self.memory)
@@ -187,25 +189,20 @@ class _Turn:
         region = _main_piece(region, False)
         if region.sum() < MIN_PIXELS:
             return self.mesh
-        outline = Outline(scene, region)
-        options = [*self._options(), Option(olds[0], -0.15)]
-        part, fit = fit_part(outline, plane_of_replacement(outline, olds[0]), options, olds[0])
         centre = rest.nodes[0].bounds.mean(0)
-        fitted = [part.transformed(_carried(olds[0], old, centre)) for old in olds]
+        copies = [carried(olds[0], old, centre) for old in olds]
+        fitted, _, fit = self._fitted(scene, Support(rest, False), _main_piece(whole, False), region, copies, olds[0])
         parts = fitted if self._trusted(fit, whole) else olds
         places = [[word for word in self.memory.label(old.name) if word in POSITIONS] for old in olds]
         return self._joined(rest, parts, places, whole)
 
-    def _options(self) -> list[Option]:
-        """Library parts, the model's own parts of that name, and plain solids for when neither fits."""
+    def _candidates(self, old: Node | None) -> list[Candidate]:
+        """Library parts, the model's own parts of that name, and the part that is replaced."""
         wanted = self.asked.new
-        found = self.search.find(wanted, RETRIEVED) if self.search else []
-        own = [node for node in self.mesh.nodes if wanted.likeness(self.memory.label(node.name)) >= 0.6][:2]
-        return [
-            *(Option(node, -0.01 * rank) for rank, node in enumerate(found)),
-            *(Option(node, 0.0) for node in own),
-            *(Option(node, -0.03) for node in _SOLIDS),
-        ]
+        found = [replace(each, merit=NAMED) for each in self.search.find(wanted, RETRIEVED)] if self.search else []
+        own = [node for node in self.mesh.nodes if wanted.likeness(self.memory.label(node.name)) >= 0.6]
+        found += map(Candidate.of, own[:2])
+        return found if old is None else [*found, replace(Candidate.of(old), merit=OLD)]
 
     def _joined(self, mesh: Mesh, parts: list[Node], places: list[list[str]], region: np.ndarray) -> Mesh:
         """Add and paint the parts, and remember what they were called and where the real ones showed."""
@@ -227,19 +224,3 @@ def _main_piece(region: np.ndarray, alone: bool) -> np.ndarray:
     sizes = np.bincount(labels[region], minlength=count + 1)
     kept: np.ndarray = sizes >= max(sizes.max() * (1.0 if alone else 0.1), 1)
     return kept[labels]
-
-
-def _reflection(axis: int, plane: float) -> np.ndarray:
-    matrix = np.eye(4)
-    matrix[axis, axis], matrix[axis, 3] = -1, 2 * plane
-    return matrix
-
-
-def _carried(source: Node, target: Node, centre: np.ndarray) -> np.ndarray:
-    """The (4, 4) move from one part's place to its sibling's, mirrored if they lie on opposite sides of `centre`."""
-    a, b = source.bounds.mean(0), target.bounds.mean(0)
-    signs = np.where((a - centre) * (b - centre) < 0, -1.0, 1.0)
-    signs[1] = 1
-    matrix = np.diag([*signs, 1.0])
-    matrix[:3, 3] = b - signs * a
-    return matrix

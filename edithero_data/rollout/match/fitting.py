@@ -1,222 +1,169 @@
-"""Poses a part so that its outline matches a region of the target image.
+"""Poses a part so that it fills a region of the target picture and is held by the model.
 
-One picture does not give depth. That comes from the surface that the part stands on, the part that it replaces, or
-what it touches.
+One picture does not give depth. That comes from contact: along the line of sight, there are few places at which a part
+touches the model without sinking into it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
-from scipy.spatial import cKDTree
 
-from edithero_data.geometry.sampling import sample_surface
-from edithero_data.mesh import Mesh, Node
-from edithero_data.mesh.model import similarity
-from edithero_data.rollout.match.view import View, unproject
+from edithero_data.mesh import Node
+from edithero_data.rollout.match.candidates import Candidate
+from edithero_data.rollout.match.evidence import Outline, Support
+from edithero_data.rollout.match.view import unproject
 
-POINTS = 1500
-CELLS = 20  # across the region: outlines are compared on this coarse grid
-REFINED = 3  # starting poses that are worth a search
-DISTORTION = 0.25  # the cost of stretching a part, against an IoU
-UP = np.array([0.0, 1.0, 0.0])
+# What a pose is worth is the IoU of its outline, with these added or taken away. Lengths are shares of the part's size.
+TOUCHING = 0.1  # for a tenth of its surface in contact
+CENTRED = 0.03  # for lying on the host's plane of symmetry
+GAP, SUNK = 1.0, 4.0
+PIERCING = 1.0  # of an addition; a replacement may fill a socket
+UNSTEADY = 0.7  # of a standing part, whose middle belongs over its contacts
+HIDDEN = 0.1  # nothing speaks for what cannot be seen
+DISTORTED = 0.25
+MOVED, RESIZED = 0.4, 0.1  # from the part that it replaces
+
+DEPTHS = 24  # tried along the line of sight
 _QUARTER = np.array([[0.0, 0, 1], [0, 1, 0], [-1, 0, 0]])
-# A pose is two shifts along the plane, and the logarithms of the three sides. These are the moves that a search tries.
-_MOVES = np.array([*np.eye(5), (0, 0, 1, 1, 1), (0, 0, 1, 0, 1), (0, 0, 1, 0, -1), (0, 0.5, 0, -1, 0)])
-_MOVES = np.concatenate([_MOVES, -_MOVES])
+_TURNS = np.array([np.linalg.matrix_power(_QUARTER, turns) for turns in range(4)])
+# A pose is the middle of the part's box and the logarithms of its sides. A move shifts it by shares of those sides,
+# and adds to the logarithms. Most move one face of the box, so that the part keeps its contact.
+_AXES = np.eye(3)
+_MOVES = np.block([[_AXES / 2, 0 * _AXES], [_AXES / 2, _AXES], [-_AXES / 2, _AXES]])
+_MOVES = np.array([*_MOVES, (0, 0.5, 0, 1, 1, 1), (0, 0, 0, 1, 0, 1), (0, 0, 0, 1, 0, -1), (0, 0, 0, 1, 1, 1)])
+_SLIDES = np.array([1, -1, 3, -3])  # along the line of sight, in steps
 
 
 @dataclass(frozen=True)
-class BasePlane:
-    """The plane in which the middle of a part's base may move."""
-
-    origin: np.ndarray  # (3,)
-    axes: np.ndarray  # (2, 3) unit vectors
-    standing: bool = False
-
-
-@dataclass(frozen=True)
-class Option:
-    node: Node
-    merit: float  # how much it is preferred, against an IoU
-
-
-class Outline:
-    """A region of the image, and the scene that may hide some of the part that fills it."""
-
-    def __init__(self, scene: View, region: np.ndarray) -> None:
-        self.scene, self.camera = scene, scene.camera
-        self.rows, self.columns = np.nonzero(region)
-        pixels = np.column_stack([self.columns, self.rows])
-        self.box = np.array([pixels.min(0), pixels.max(0) + 1], float)  # (2, 2): u and v
-        self.cell = max(float(np.sqrt(np.ptp(self.box, axis=0).prod())) / CELLS, 1.5)
-        self.corner = self.box[0] - 8 * self.cell
-        self.shape = np.ceil(np.ptp(self.box, axis=0) / self.cell).astype(int) + 16
-        self.wanted = self._cells(pixels.T[:, None] + 0.5, np.ones((1, len(pixels)), bool))[0]
-
-    def overlaps(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For (B, 3, N) points: the (B,) IoU of each set's visible outline, and the share of it inside the region."""
-        camera = self.camera
-        x, y, z = (camera.pose[:3, :3].T @ (points - np.reshape(camera.eye, (3, 1)))).transpose(1, 0, 2)
-        depth = np.maximum(-z, camera.near)
-        pixels = np.stack([x, -y]) * (camera.focal / depth) + camera.size / 2
-        u, v = pixels.clip(0, camera.size - 1).astype(np.int32)
-        drawn = self._cells(pixels, depth < self.scene.buffers.depth.take(v * camera.size + u) * 1.002)
-        both = (drawn & self.wanted).sum(1)
-        return both / (drawn | self.wanted).sum(1), (both + 1) / (drawn.sum(1) + 1)
-
-    def fit_of(self, node: Node) -> tuple[float, float]:
-        iou, inside = self.overlaps(_samples(node)[None])
-        return float(iou[0]), float(inside[0])
-
-    def _cells(self, pixels: np.ndarray, visible: np.ndarray) -> np.ndarray:
-        """(B, cells) bool, from (2, B, N) pixel coordinates."""
-        u, v = (((pixels[k] - self.corner[k]) / self.cell).clip(0, self.shape[k] - 1).astype(np.int32) for k in (0, 1))
-        cells = np.zeros((len(u), self.shape.prod()), bool)
-        cells.ravel()[(v * self.shape[0] + u + np.arange(len(u))[:, None] * cells.shape[1])[visible]] = True
-        return cells
-
-
-def plane_of_addition(outline: Outline) -> BasePlane:
-    """A level surface under the region, the host's plane of symmetry, or the depth of what the region borders on."""
-    scene, rows, columns = outline.scene, outline.rows, outline.columns
-    foot = rows >= outline.box[1, 1] - max(0.2 * np.ptp(outline.box[:, 1]), 2)
-    level = foot & (scene.buffers.normal[rows, columns, 1] > 0.85)
-    ground = None
-    if level.sum() > 0.3 * foot.sum():
-        axes = np.array([outline.camera.right, np.cross(UP, outline.camera.right)])
-        ground = BasePlane(np.median(scene.points(rows[level], columns[level]), 0), axes, True)
-    if ground is not None and level.sum() > 0.75 * foot.sum():
-        return ground
-    region = np.zeros(scene.buffers.slot.shape, bool)
-    region[rows, columns] = True
-    touched = np.nonzero(ndimage.maximum_filter(region, 5) & (scene.buffers.slot >= 0))
-    centre = np.median(scene.points(*touched), 0) if len(touched[0]) else scene.mesh.bounds.mean(0)
-    # A part that hides the scene is in front of it.
-    hiding = (scene.buffers.slot[rows, columns] >= 0).mean()
-    width = np.ptp(outline.box, axis=0).min() * outline.camera.project(centre)[0, 2] / outline.camera.focal
-    centre = centre + 0.3 * hiding * width * np.array(outline.camera.back)
-    eye, (u, v) = np.array(outline.camera.eye), outline.box.mean(0)[:, None]
-    ray = unproject(outline.camera, u, v, np.ones(1))[0] - eye
-    for axis, plane in mirror_planes(scene.mesh):
-        if abs(ray[axis]) > 0.25:  # otherwise the plane is seen edge on, and gives no depth
-            middle = eye + ray * (plane - eye[axis]) / ray[axis]
-            if abs(outline.camera.project(np.array([middle, centre]))[:, 2] @ (1, -1)) < 0.6 * width:
-                return BasePlane(middle, np.array([np.eye(3)[2 - axis], UP]))
-    return ground or BasePlane(centre, np.array([outline.camera.right, UP]))
-
-
-def mirror_planes(mesh: Mesh) -> list[tuple[int, float]]:
-    """The upright planes, as an axis and a coordinate, across which the largest node is about symmetric."""
-    host = max(mesh.nodes, key=lambda node: np.ptp(node.bounds, axis=0).sum())
-    points, centre = _samples(host).T, host.bounds.mean(0)
-    tree, reach = cKDTree(points), 0.03 * np.linalg.norm(np.ptp(host.bounds, axis=0))
-    shares = {}
-    for axis in (0, 2):
-        mirrored = points[::5].copy()
-        mirrored[:, axis] = 2 * centre[axis] - mirrored[:, axis]
-        shares[axis] = np.isfinite(tree.query(mirrored, distance_upper_bound=reach)[0]).mean()
-    return [(axis, float(centre[axis])) for axis in sorted(shares, key=lambda a: -shares[a]) if shares[axis] > 0.85]
-
-
-def plane_of_replacement(outline: Outline, old: Node) -> BasePlane:
-    return BasePlane(_base(old.bounds), np.array([outline.camera.right, UP]))
-
-
-def fit_part(outline: Outline, plane: BasePlane, options: Sequence[Option], old: Node | None) -> tuple[Node, float]:
-    """The best option in its best pose, and the IoU of its outline."""
-    previous = None if old is None else _Predecessor(old)
-    trials = [_Trial(outline, plane, option, turns, previous) for option in options for turns in range(4)]
-    trials = sorted(trials, key=lambda trial: -trial.value)[:REFINED]
-    best = max((trial.refined() for trial in trials), key=lambda trial: trial.value)
-    node = best.option.node.transformed(best.matrix())
-    return node, outline.fit_of(node)[0]
-
-
-class _Predecessor:
-    """The part that is replaced. Its successor is usually much like it, which settles what the outline cannot."""
-
-    def __init__(self, node: Node) -> None:
-        sides = np.ptp(node.bounds, axis=0).clip(1e-30)
-        self.sides = np.log(sides)
-        self._tree = cKDTree((_samples(node).T[::3] - _base(node.bounds)) / sides)
-
-    def unlikeness(self, points: np.ndarray) -> float:
-        """The mean distance from (3, N) points to this part, with both stretched to a unit box."""
-        return float(self._tree.query(points.T[::20])[0].mean())
-
-
 class _Trial:
-    """One option at one quarter turn."""
+    candidate: Candidate
+    turns: int  # quarter turns about the upright axis
+    pose: np.ndarray  # (6,)
+    value: float
+    step: float = 0.16
+
+
+class PartFit:
+    """`region` is the (H, W) mask of one part's pixels, `old` the part that it replaces, and `planes` the host's
+    planes of symmetry."""
 
     def __init__(
-        self, outline: Outline, plane: BasePlane, option: Option, turns: int, old: _Predecessor | None
+        self,
+        outline: Outline,
+        support: Support,
+        region: np.ndarray,
+        old: Node | None,
+        planes: Sequence[tuple[int, float]],
     ) -> None:
-        self.outline, self.plane, self.option = outline, plane, option
-        turn = np.eye(4)
-        turn[:3, :3] = np.linalg.matrix_power(_QUARTER, turns)
-        box = np.sort(option.node.bounds @ turn[:3, :3].T, 0)
-        sides = np.ptp(box, axis=0).clip(1e-3 * np.ptp(box, axis=0).max() + 1e-30)
-        self.to_unit = np.diag([*(1 / sides), 1]) @ similarity(1, -_base(box)) @ turn
-        self.points = self.to_unit[:3, :3] @ _samples(option.node) + self.to_unit[:3, 3:]
-        self.proportions = np.log(sides)
-        self.old = None if old is None else old.sides
-        self.merit = option.merit - (old.unlikeness(self.points) if old else 0)
-        self.unit = float(np.ptp(outline.box, axis=0).mean() * outline.camera.project(plane.origin)[0, 2])
-        self.unit /= outline.camera.focal  # the region's size in the scene
-        poses = [self._boxed(np.array([0, 0, *(self.proportions + np.log(self.unit / sides.max()))]))]
-        poses += [] if self.old is None else [np.array([0, 0, *self.old])]
-        self.value = -np.inf
-        self._try(np.array(poses))
+        self._outline, self._support, self._camera, self._planes = outline, support, outline.camera, planes
+        self._old = None if old is None else old.bounds
+        pixels = np.argwhere(region)[:, ::-1]
+        self._box = np.array([pixels.min(0), pixels.max(0) + 1], float)
+        self._eye = np.array(self._camera.eye)
+        self._ray = unproject(self._camera, *self._box.mean(0)[:, None], np.ones(1))[0] - self._eye
 
-    def refined(self) -> "_Trial":
-        step = 0.16
-        for _ in range(14):
-            if not self._try(self.pose + step * _MOVES) and (step := step / 2) < 0.02:
-                break
-        return self
+    def best(self, solids: Sequence[Candidate], parts: Sequence[Candidate]) -> tuple[Node, float]:
+        """The best candidate in its best pose, and its worth. The plain `solids` go first, to find likely depths."""
+        box = self._outline.scene.mesh.bounds
+        depths = self._depth(box.mean(0)) + np.linalg.norm(box[1] - box[0]) * np.linspace(-0.6, 0.5, DEPTHS)
+        plain = self._improved([trial for solid in solids for trial in self._started(solid, depths.clip(1e-9))], 4, 5)
+        likely = [plain[0].pose[:3], plain[1].pose[:3] if self._old is None else self._old.mean(0)]
+        depths = np.array([*map(self._depth, likely), *self._depth_at_foot()])
+        trials = self._improved([trial for part in parts for trial in self._started(part, depths)], 7, 4)
+        best = self._improved(plain[:2] + trials, 3, 14)[0]
+        part = best.candidate.node.transformed(_matrices(best.turns, best.pose[None])[0])
+        return self._support.settled(part, self._eye), best.value
 
-    def matrix(self) -> np.ndarray:
-        placed = np.diag([*np.exp(self.pose[2:]), 1])
-        placed[:3, 3] = self._bases(self.pose)
-        matrix: np.ndarray = placed @ self.to_unit
-        return matrix
+    def _depth(self, point: np.ndarray) -> float:
+        return max(float(self._camera.project(point)[0, 2]), 1e-9)
 
-    def _bases(self, poses: np.ndarray) -> np.ndarray:
-        bases: np.ndarray = self.plane.origin + self.unit * poses[..., :2] @ self.plane.axes
-        return bases
+    def _depth_at_foot(self) -> list[float]:
+        """Where a standing part's middle would be, if its lowest pixels cover what it stands on."""
+        (left, _), (right, bottom) = self._box.astype(int)
+        behind = self._outline.scene.buffers.depth[bottom - 1, (left + right) // 2]
+        if not self._support.standing or not np.isfinite(behind):
+            return []
+        return [float(behind * (1 + 0.25 * (right - left) / self._camera.focal))]
 
-    def _try(self, poses: np.ndarray) -> bool:
-        """Keep the best of (B, 5) poses, if it is an improvement."""
-        points = self.points * np.exp(poses[:, 2:, None]) + self._bases(poses)[:, :, None]
-        values = self.outline.overlaps(points)[0] + self.merit
-        values -= DISTORTION * (poses[:, 2:] - self.proportions).std(1)
-        if self.old is not None:
-            values -= 0.1 * np.abs(poses[:, 2:] - self.old).mean(1)
+    def _started(self, candidate: Candidate, depths: np.ndarray) -> list[_Trial]:
+        """For each quarter turn, the best of the poses whose box in the picture is the region's."""
+        camera, trials = self._camera, []
+        wanted = np.ptp(self._box, axis=0) / camera.focal  # at a depth of 1
+        axes = np.array([camera.right, camera.up]).T
+        for turns in range(candidate.turns):
+            sides = np.abs(_TURNS[turns]) @ candidate.sides
+            points = candidate.points @ _TURNS[turns].T * sides
+            ratios = wanted / np.ptp(points @ axes, axis=0).clip(1e-30)
+            stretched = np.array([ratios[0], ratios[1] ** 1.4 / ratios[0] ** 0.4, ratios[0]])
+            poses = []
+            for scales in (np.full(3, np.sqrt(ratios.prod())), stretched):
+                seen = points * scales @ axes
+                middle = self._ray - axes @ (seen.min(0) + seen.max(0)) / 2
+                poses += [np.hstack([self._eye + depths[:, None] * middle, np.log(depths[:, None] * sides * scales)])]
+            if self._old is not None:
+                poses += [np.hstack([self._old.mean(0), np.log(np.ptp(self._old, axis=0).clip(1e-30))])[None]]
+            trials.append(self._tried(_Trial(candidate, turns, poses[0][0], -np.inf), np.concatenate(poses)))
+        return trials
+
+    def _improved(self, trials: list[_Trial], count: int, rounds: int) -> list[_Trial]:
+        """The best few after some rounds of a pattern search, best first."""
+        done = []
+        for trial in sorted(trials, key=lambda trial: -trial.value)[:count]:
+            for _ in range(rounds):
+                if trial.step < 0.015:
+                    break
+                better = self._tried(trial, self._around(trial.pose, trial.step))
+                trial = replace(trial, step=trial.step / 2) if better is trial else better
+            done.append(trial)
+        return sorted(done, key=lambda trial: -trial.value)
+
+    def _around(self, pose: np.ndarray, step: float) -> np.ndarray:
+        """(B, 6) nearby poses. The last few look the same in the picture, at other depths."""
+        away, sides = pose[:3] - self._eye, np.exp(pose[3:])
+        moves = step * _MOVES * np.append(sides, (1, 1, 1))
+        moves[:3, :3] = np.diag(step * sides.clip(0.4 * sides.max()) / 2)  # a thin part must get through its thickness
+        slides = np.exp(_SLIDES[:, None] * step * sides.mean() / np.linalg.norm(away))
+        return np.vstack(
+            [pose + moves, pose - moves, np.hstack([self._eye + slides * away, pose[3:] + np.log(slides)])]
+        )
+
+    def _tried(self, trial: _Trial, poses: np.ndarray) -> _Trial:
+        """The trial at the best of (B, 6) poses, if that is an improvement."""
+        values = self._worth(trial.candidate, trial.turns, poses)
         best = int(values.argmax())
-        if better := bool(values[best] > self.value + 1e-4):
-            self.pose, self.value = poses[best], float(values[best])
-        return better
+        return (
+            replace(trial, pose=poses[best], value=float(values[best])) if values[best] > trial.value + 1e-3 else trial
+        )
 
-    def _boxed(self, pose: np.ndarray) -> np.ndarray:
-        """Scale and shift the part until its box in the image is about the region's."""
-        camera, wanted = self.outline.camera, self.outline.box
-        ends = camera.project(self.plane.origin + self.unit * 0.1 * np.array([(0, 0, 0), *self.plane.axes]))[:, :2]
-        per_pixel = np.linalg.pinv((ends[1:] - ends[0]) / 0.1)
-        for rescale in (True, True, False):
-            pixels = camera.project(self.points.T[::6] * np.exp(pose[2:]) + self._bases(pose))[:, :2]
-            box = np.array([pixels.min(0), pixels.max(0)])
-            pose[:2] += (wanted - box).mean(0) @ per_pixel
-            if rescale:
-                pose[2:] += np.log(np.ptp(wanted, axis=0) / np.ptp(box, axis=0).clip(0.5)).mean()
-        return pose
+    def _worth(self, candidate: Candidate, turns: int, poses: np.ndarray) -> np.ndarray:
+        matrices, sides = _matrices(turns, poses), np.exp(poses[:, 3:])
+        iou, _, hidden = self._outline.fits(candidate.vertices, candidate.faces, matrices).T
+        gap, sunk, deepest, touching, aside = self._support.holds(candidate.points, matrices).T
+        size = np.linalg.norm(sides, axis=1)
+        values: np.ndarray = candidate.merit + iou - HIDDEN * hidden + TOUCHING * np.minimum(touching / 0.1, 1)
+        values -= GAP * np.minimum(gap / size, 1) + SUNK * sunk / size
+        if self._support.standing:
+            values -= UNSTEADY * np.minimum(aside / size, 0.3)
+        stretches = poses[:, 3:] - np.log(np.abs(_TURNS[turns]) @ candidate.sides)
+        values -= DISTORTED * candidate.stiffness * stretches.std(1)
+        if self._old is None:
+            values -= PIERCING * deepest / size
+        else:
+            old, shift = np.ptp(self._old, axis=0), poses[:, :3] - self._old.mean(0)
+            shift[:, 1] = np.minimum(
+                np.abs(shift[:, 1]), np.abs(shift[:, 1] - (sides[:, 1] - old[1]) / 2)
+            )  # or its foot
+            values -= MOVED * np.linalg.norm(shift, axis=1) / size
+            values -= RESIZED * np.abs(np.log((sides + 0.1 * old.max()) / (old + 0.1 * old.max()))).mean(1)
+        for axis, plane in self._planes[:1]:
+            values += CENTRED * np.exp(-np.square((poses[:, axis] - plane) / (2 * self._support.touch)))
+        return values
 
 
-def _samples(node: Node) -> np.ndarray:
-    """(3, POINTS)."""
-    return sample_surface(*node.geometry, POINTS).points.T
-
-
-def _base(box: np.ndarray) -> np.ndarray:
-    return np.array([box[:, 0].mean(), box[0, 1], box[:, 2].mean()])
+def _matrices(turns: int, poses: np.ndarray) -> np.ndarray:
+    """(B, 4, 4) from a candidate's unit box to (B, 6) poses."""
+    matrices = np.zeros((len(poses), 4, 4))
+    matrices[:, :3, :3] = np.exp(poses[:, 3:, None]) * _TURNS[turns]
+    matrices[:, :3, 3], matrices[:, 3, 3] = poses[:, :3], 1
+    return matrices

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from edithero_data.dataset.reader import Dataset
 from edithero_data.dataset.splits import KnownShapes
-from edithero_data.mesh import Node
+from edithero_data.rollout.match.candidates import Candidate
 from edithero_data.rollout.match.words import Phrase, words_of
 
 MAX_TRIANGLES = 100_000
@@ -30,7 +30,7 @@ def test_twins(library: Dataset, tested: Dataset) -> frozenset[str]:
 class PartSearch:
     def __init__(self, library: Dataset, barred: Collection[str]) -> None:
         self._parts = [part for part in train_parts(library) if part["id"] not in barred]
-        self._node = lru_cache(256)(library.parts.node)
+        self._node = lru_cache(512)(lambda id: Candidate.of(library.parts.node(id)))
         self._by_word: dict[str, dict[int, float]] = defaultdict(dict)
         for number, part in enumerate(self._parts):
             # In "wheel of a truck", the truck says little about the shape.
@@ -39,7 +39,7 @@ class PartSearch:
                 for word in words_of(text):
                     self._by_word[word][number] = weight
 
-    def find(self, phrase: Phrase, count: int) -> list[Node]:
+    def find(self, phrase: Phrase, count: int) -> list[Candidate]:
         """The best matches first, one of each shape. Rare words count for more, and the head for most."""
         scores: dict[int, float] = defaultdict(float)
         for word in dict.fromkeys(phrase.words):

@@ -36,6 +36,7 @@ _VERBS = {  # tried in order, at the start of the instruction
     "retexture": r"(re)?(paint|texture|colou?r|finish|cover|coat|style|surface|do)|stain|dye|tint|clad|wrap|upholster",
 }
 _SURFACE = re.compile(r"\b(material|texture|colou?r|finish|pattern|surface|look)s?\b")
+_FASTENED = re.compile(r"^(attach|fit|mount|hang|fix|stick)\b|\bon the (\w+ )?(side|wall|front|back|underside) of\b")
 _OPENING = re.compile(r"\S+\s+((off|away|out|down|back|rid|of|the|an?|some|both|all)\s+)*")
 _END = re.compile(
     r"[.;:(]|\b(on|onto|to|into|in|at|from|by|for|with|near|next|beside|behind|above|below|under|between|that|which|you"
@@ -65,6 +66,7 @@ class Instruction:
     operation: str | None  # None if the wording leaves it open
     old: Phrase  # the part that is there
     new: Phrase  # the part that should be
+    standing: bool = False  # the new part is said to go on top of something
 
 
 def read_instruction(instruction: str) -> Instruction:
@@ -76,10 +78,12 @@ def read_instruction(instruction: str) -> Instruction:
     first, *rest = re.split(_INSTEAD, text, maxsplit=1)
     if rest:
         return Instruction(operation, _phrase(rest[0]), _phrase(first))
-    for link in (r"(?<=and )(put|add|place|set|fit|mount|attach)", "with|for|by", "into|to"):
+    for link in (r"and (?=put|add|place|set|fit|mount|attach)", "with|for|by", "into|to"):
         if operation in (None, "replace") and (found := re.search(rf"\b({link})\b", text)):
-            return Instruction(operation, _phrase(text[: found.start()]), _phrase(text[found.start() :]))
-    return Instruction(operation, _phrase(text), _phrase(text))
+            old, new = text[: found.start()], text[found.start() :].removeprefix("and ")
+            return Instruction(operation, _phrase(old), _phrase(new))
+    standing = bool(re.search(r"\b(on|onto|atop)\b", text)) and not _FASTENED.search(text)
+    return Instruction(operation, _phrase(text), _phrase(text), standing)
 
 
 def words_of(text: str) -> list[str]:
