@@ -42,6 +42,9 @@ def run_demo(*, data: PathLike = "edithero", out: PathLike = "demo", workers: in
         out: The folder that gets runs/, results/ and report.html.
         workers: How many processes to use; by default as many as the machine allows.
 
+    Returns:
+        The dataset, each baseline's result, and the report's path.
+
     Example:
         print(edithero_data.run_demo().report)
     """

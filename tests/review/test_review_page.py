@@ -38,10 +38,15 @@ def server(folder):
         server.shutdown()
 
 
-def ask(server, path, body=None, **headers):
+def ask(server, path, body=None, word=None, **headers):
     connection = http.client.HTTPConnection(*server.server_address)
     headers = {"Content-Type": "application/json"} | {name.replace("_", "-"): v for name, v in headers.items()}
-    connection.request("GET" if body is None else "POST", path, body and json.dumps(body), headers)
+    connection.request(
+        "GET" if body is None else "POST",
+        f"/{server.word if word is None else word}{path}",
+        body and json.dumps(body),
+        headers,
+    )
     return connection.getresponse().status
 
 
@@ -237,6 +242,8 @@ def test_only_the_page_itself_is_served(server):
         {"Sec_Fetch_Site": "cross-site"},
     ]:
         assert ask(server, "/chains", **headers) == ask(server, "/action", action, **headers) == 403
+    for word in ("", "guess"):
+        assert ask(server, "/chains", word=word) == ask(server, "/action", action, word=word) == 403
     assert ask(server, "/action", action, Content_Type="text/plain") == 415
     assert overview(server.session)[0]["accepted"] == 0
     assert ask(server, "/action", action, Host="localhost:9000", Origin="http://localhost:9000") == 200

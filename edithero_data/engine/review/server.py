@@ -2,6 +2,7 @@
 
 import logging
 import re
+import secrets
 import webbrowser
 from contextlib import suppress
 from http import HTTPStatus
@@ -30,6 +31,7 @@ _HEADERS = {
     "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
 
@@ -56,7 +58,7 @@ def review(data: PathLike = "edithero", *, port: int = 0, browser: bool = True) 
 
 
 class ReviewServer(ThreadingHTTPServer):
-    """Listens on loopback at `url`."""
+    """Listens on loopback. `url` holds a random word, which keeps out other accounts on the same machine."""
 
     request_queue_size = 32  # the page asks for a dozen pictures at once
 
@@ -66,7 +68,8 @@ class ReviewServer(ThreadingHTTPServer):
         except OSError as error:
             raise EditHeroError(f"Cannot listen on port {port}: {error.strerror}. Choose another --port.") from error
         self.session = session
-        self.url = f"http://127.0.0.1:{self.server_port}/"
+        self.word = secrets.token_urlsafe(16)
+        self.url = f"http://127.0.0.1:{self.server_port}/{self.word}/"
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -87,8 +90,11 @@ class _Handler(BaseHTTPRequestHandler):
         host = self.headers.get("Host", "")
         ours = self.headers.get("Origin", f"http://{host}") == f"http://{host}"
         fetched_here = self.headers.get("Sec-Fetch-Site", "none") in ("same-origin", "none")
-        if not (_LOCAL_HOST.fullmatch(host) and ours and fetched_here):
-            return _error(HTTPStatus.FORBIDDEN, f"Only the review page may ask. Open {self.server.url} directly.")
+        word, slash, rest = self.path[1:].partition("/")
+        known = slash and secrets.compare_digest(word.encode(), self.server.word.encode())
+        if not (_LOCAL_HOST.fullmatch(host) and ours and fetched_here and known):
+            return _error(HTTPStatus.FORBIDDEN, "Open the whole address that `edithero review` printed last.")
+        self.path = f"/{rest}"
         try:
             return self._post() if self.command == "POST" else self._get()
         except EditHeroError as error:

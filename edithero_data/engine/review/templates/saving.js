@@ -3,7 +3,7 @@
 export async function ask(address, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(address, body && post).catch(() => {
-    throw new Error("The review server does not answer. Run edithero review again, and reload this page.");
+    throw new Error("The review server does not answer. Run edithero review again, and open the address that it prints.");
   });
   const answer = await response.json();
   if (answer.error) throw new Error(answer.error);
