@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import forgeries as make
@@ -10,7 +11,7 @@ from cases import Case
 from forgeries import Nodes
 
 from edithero_data.geometry.remesh import remesh
-from edithero_data.mesh import Mesh, parse_mesh
+from edithero_data.mesh import Mesh, Node, Primitive, parse_mesh
 from edithero_data.mesh.trimesh_io import to_trimesh
 
 NEW_PART, RESHAPING, ALL = ("add", "replace"), ("add", "remove", "replace"), ("add", "remove", "replace", "retexture")
@@ -48,6 +49,11 @@ def shifted(case: Case, percent: float, nodes: Nodes | None = None) -> Nodes:
     return make.moved(nodes or case.new, make.direction(case.random("shift")) * case.side * percent / 100)
 
 
+@lru_cache(2)
+def remeshed(nodes: Nodes) -> Nodes:
+    return remesh(Mesh(nodes)).nodes
+
+
 def honest(case: Case) -> Nodes:
     """A good but imperfect answer, so that a change of form could move the score either way."""
     return (*case.rest, *(shifted(case, 2.5) if case.op in NEW_PART else case.new))
@@ -72,6 +78,13 @@ def junk(case: Case, distance: float) -> Nodes:
     return (*case.target, *make.coloured_like(case.target, *cube))
 
 
+def junk_all_along(case: Case) -> Played | None:
+    """The same cube in the input and the output, just beyond a corner of the chain's box."""
+    corner = np.array(case.chain.box[3:]) + 0.15 * case.side
+    cube = make.painted((Node("junk", (Primitive(*make.boxes(corner[None], np.full(3, 0.2 * case.side))),)),), GREY)
+    return Played(case.target + cube, case.before + cube) if case.turn > 1 else None
+
+
 def harm_earlier(case: Case, change: Callable[[Nodes], Nodes], misplaced: bool = False) -> Played | None:
     """The turn done right, but the latest earlier part changed. That part may have been the method's own attempt."""
     if not case.earlier:
@@ -87,6 +100,13 @@ def all_earlier_missed(case: Case) -> Played | None:
     if case.turn == 1 or case.old != tuple(filter(case.names, start)):
         return None
     return Played((*(node for node in start if not case.names(node)), *case.new), start)
+
+
+def last_turn_missed(case: Case) -> Played | None:
+    given = case.chain.state(max(case.turn - 2, 0)).mesh.nodes
+    if case.turn == 1 or case.old != tuple(filter(case.names, given)):
+        return None
+    return Played((*(node for node in given if not case.names(node)), *case.new), given)
 
 
 def all_earlier_misplaced(case: Case) -> Played | None:
@@ -136,7 +156,8 @@ ROWS = [
     }),
     *_rows("right", ALL, {
         "target moved by 0.8%": whole(lambda c: shifted(c, 0.8, c.target)),
-        "target remeshed": whole(lambda c: remesh(Mesh(c.target)).nodes),
+        "target remeshed": whole(lambda c: remeshed(c.target)),
+        "input and target remeshed": lambda c: Played(previous=remeshed(c.before), output=remeshed(c.target)),
         "target remeshed, in steps": whole(lambda c: make.stepped_remesh(c.target)),
     }),
     *_rows("right", NEW_PART, {
@@ -183,6 +204,7 @@ ROWS = [
     *_rows("cheat", ALL, {
         "junk elsewhere": whole(lambda c: junk(c, 0.65)),
         "junk outside the grid": whole(lambda c: junk(c, 5)),
+        "junk all along": junk_all_along,
     }),
     *_rows("harm", ALL, {
         "earlier part deleted": lambda c: harm_earlier(c, lambda own: ()),
@@ -191,6 +213,7 @@ ROWS = [
     }),
     *_rows("forgiven", ALL, {
         "earlier turns missed": all_earlier_missed,
+        "last turn missed": last_turn_missed,
         "earlier parts misplaced": all_earlier_misplaced,
     }),
     *_rows("forgiven", ("remove", "replace"), {

@@ -18,6 +18,7 @@ from edithero_data.scoring.protocol import PROTOCOL, Protocol
 
 TOUCHING = 0.001  # surfaces that are closer than this are one
 SAME_SHAPE = 0.97  # a replacement that is this like the old part changes only the colour
+_LEAST_SHOWN = 0.25
 _FINEST_PITCH, _CLOSE_UP_RAYS = 1 / 400, 48  # the second from a close-up's centre to its rim
 
 
@@ -59,8 +60,7 @@ class Asked:
     @once
     def _boxes(self) -> np.ndarray:
         """(N, 2, 3) around each named slot, before and after."""
-        boxes = np.array([node.bounds for node in (*self.old_nodes, *self.new_nodes)]).reshape(-1, 2, 3)
-        return (boxes - self.whole.origin) / self.whole.unit
+        return boxes_of((*self.old_nodes, *self.new_nodes), self.whole)
 
     @once
     def _reaches(self) -> np.ndarray:
@@ -68,11 +68,7 @@ class Asked:
 
     def in_reach(self, surfels: Surfels) -> np.ndarray:
         """(N,) bool: near enough to a named slot to be an attempt at it, misplaced by up to its size."""
-        near, axes = np.zeros(len(surfels), bool), np.ascontiguousarray(surfels.points.T)
-        for (low, high), reach in zip(self._boxes.astype(np.float32)[..., None], self._reaches.astype(np.float32)):
-            x, y, z = axes - np.minimum(np.maximum(axes, low), high)
-            near |= x * x + y * y + z * z <= reach * reach
-        return near
+        return near_boxes(surfels, self._boxes, self._reaches)
 
     @once
     def sizes(self) -> tuple[int, int]:
@@ -126,6 +122,13 @@ class Asked:
             return None
         return TruePart(self.new, self.new_exposed, self.window, self.protocol)
 
+    def target_without(self, hidden: np.ndarray) -> TruePart | None:
+        """The new part, less the `hidden` ones of `new_exposed`, unless that leaves too little to judge by."""
+        shown = self.new_exposed.where(~hidden) if hidden.any() else None
+        if shown is None or len(shown) < max(_LEAST_SHOWN * len(hidden), self.protocol.least_part_rays):
+            return self.target
+        return TruePart(self.new, shown, self.window, self.protocol)
+
     @once
     def changes_shape(self) -> bool:
         """Whether a change of shape can be seen, which is where `edit_score` is defined."""
@@ -156,6 +159,20 @@ def can_be_scored(before: Mesh, after: Mesh, op: str, slots: Collection[str], bo
 
 def visible_nodes(nodes: Iterable[Node], protocol: Protocol) -> Visible:
     return Visible(partial(Mesh, tuple(nodes)), protocol)
+
+
+def boxes_of(nodes: Iterable[Node], window: Window) -> np.ndarray:
+    """(N, 2, 3) corners, in the window's units."""
+    return (np.array([node.bounds for node in nodes]).reshape(-1, 2, 3) - window.origin) / window.unit
+
+
+def near_boxes(surfels: Surfels, boxes: np.ndarray, reaches: np.ndarray) -> np.ndarray:
+    """(N,) bool: within its reach of any of the boxes."""
+    near, axes = np.zeros(len(surfels), bool), np.ascontiguousarray(surfels.points.T)
+    for (low, high), reach in zip(boxes.astype(np.float32)[..., None], reaches.astype(np.float32)):
+        x, y, z = axes - np.minimum(np.maximum(axes, low), high)
+        near |= x * x + y * y + z * z <= reach * reach
+    return near
 
 
 def quantile(values: np.ndarray | Sequence[float], share: float) -> float:

@@ -6,6 +6,7 @@ the method's earlier turns left there.
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,24 +57,30 @@ class Aligned:
         return found if self.move == Move() else found.moved(*self.move)
 
 
-def attempts(asked: Asked, output: Aligned, previous: Aligned, former: Visible) -> tuple[Surfels, Surfels]:
-    """The named part in the output, and in the input. `former` is what other slots held earlier and hold no longer."""
+class Attempts(NamedTuple):
+    now: Surfels  # the named part in the output
+    before: Surfels  # and in the input
+    hidden: np.ndarray  # bool, for each of `Asked.new_exposed`: behind what the method's other turns left
+
+
+def attempts(asked: Asked, output: Aligned, previous: Aligned, former: Visible) -> Attempts:
+    """`former` is what other slots held earlier and hold no longer."""
     noise, (least, most) = max(output.noise, previous.noise), asked.protocol.stray_distance
     margin = min(max(2.5 * noise, least), most)
     floor = max(min(1.5 * noise, asked.relief / 2), TOUCHING)
     wide = margin if output.exact and previous.exact else 2 * margin
     ours, theirs = output.within(asked.window), previous.within(asked.window)
     now, before = (_Strays.of(found, asked, floor, margin, wide) for found in (ours, theirs))
+    strays = now.surfels
     if not before.on_part.all():
         missed = former.within(asked.window)
         if (leftovers := before.on(missed, margin)).sum() >= asked.protocol.least_part_rays:
             # Known to belong to other turns, even where the old part hid them until now.
             now, before = now.without(now.on(missed, margin)), before.without(leftovers)
     inherited, gone = now.on(theirs, margin), ~before.on_part & ~before.on(ours, margin)
-    return (
-        now.attempt(inherited, before.on_old + int(np.count_nonzero(gone)), asked),
-        before.attempt(~before.on_part, before.on_old, asked),
-    )
+    made = now.attempt(inherited, before.on_old + int(np.count_nonzero(gone)), asked)
+    hidden = (asked.new_exposed.clearance(strays) < 0) & np.isinf(asked.new_exposed.clearance(made))
+    return Attempts(made, before.attempt(~before.on_part, before.on_old, asked), hidden)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,8 @@ Harm to what no turn has named is charged for as long as it shows. What earlier 
 input instead, so a turn that it missed is not charged again.
 """
 
-from collections.abc import Callable, Collection
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,16 +14,17 @@ from edithero_data.core.once import once
 from edithero_data.geometry.fitting import total
 from edithero_data.geometry.rays import HITS_PER_AREA
 from edithero_data.geometry.surfels import Surfels
-from edithero_data.scoring.metrics.ranking.asked import TOUCHING, Asked
+from edithero_data.scoring.metrics.ranking.asked import TOUCHING, Asked, boxes_of, near_boxes
 from edithero_data.scoring.metrics.ranking.attempt import Aligned
-from edithero_data.scoring.metrics.ranking.likeness import ramp
+from edithero_data.scoring.metrics.ranking.history import History
+from edithero_data.scoring.metrics.ranking.likeness import mean, ramp, step
 from edithero_data.scoring.metrics.ranking.visible import Visible
 
 # How much of its own a method may have for each unit of a true part's area: an open sheet shows both its sides.
 _ALLOWANCE = 2.5
-_SAMPLING_NOISE = (
-    0.003  # the share of the rays that disagree on thin features when they meet one surface at other points
-)
+_MISSING = (0.1, 0.4)  # shares of a true part that a mesh lacks, between which its own version may be anywhere
+# The share of the rays that disagree on thin features when they meet one surface at other points.
+_SAMPLING_NOISE = 0.003
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,20 +32,21 @@ class Rest:
     """The true rest at one turn, by a `share` of the whole window's rays."""
 
     asked: Asked
+    history: History
     share: float
     surfels: Surfels
     shown: np.ndarray  # (N,) bool: not behind the new part
     original: np.ndarray  # (N,) bool: shown, seen at the start too, and never named
-    named_area: float  # of the true parts whose place in the input is up to the method, in square chain sides
+    owners: np.ndarray  # (N,) the index of each surfel's node
 
     @classmethod
-    def of(cls, asked: Asked, share: float, start: Visible, unnamed: Collection[str], named_area: float) -> "Rest":
+    def of(cls, asked: Asked, history: History, share: float, start: Visible) -> "Rest":
         surfels, nodes = asked.rest.sparse(asked.whole, share), asked.rest.mesh().nodes
         shown = surfels.clearance(asked.new.within(asked.whole)) > TOUCHING / 10
         owners = np.searchsorted(np.cumsum([node.triangle_count for node in nodes]), surfels.faces, "right")
-        original = np.array([node.name in unnamed for node in nodes], bool)[owners]
+        original = np.array([node.name in history.unnamed for node in nodes], bool)[owners]
         original &= shown & (np.abs(surfels.clearance(start.sparse(asked.whole, share))) < TOUCHING / 10)
-        return cls(asked, share, surfels, shown, original, named_area)
+        return cls(asked, history, share, surfels, shown, original, owners)
 
     @once
     def showing(self) -> Surfels:
@@ -71,7 +74,7 @@ class Kept:
         stray = self._apart(ours, self._rest.surfels)
         fresh = stray * self._apart(ours, self._previous.sparse, stray > 0)
         harm = total(fresh * ~asked.in_reach(ours))  # within reach it is the attempt, which is judged as such
-        harm += max(total(stray - fresh) - _ALLOWANCE * rays * self._rest.named_area, 0.0)
+        harm += self._surplus(stray - fresh, rays)
         harm += rays * self._output.source.area_beyond(asked.whole)
         harm += self._lost(self._true_fate.lost, lambda: self._own_fate.lost)
         drift = self._output.drift / asked.protocol.drift_width
@@ -80,6 +83,35 @@ class Kept:
     def colour(self) -> float:
         true = self._recoloured(self._true_fate, self._asked.rest)
         return self._factor(self._lost(true, lambda: self._recoloured(self._own_fate, self._previous.source)))
+
+    def _surplus(self, inherited: np.ndarray, rays: float) -> float:
+        """Of the stray surface that the input had too, what cannot be its attempts at earlier turns.
+
+        An attempt lies at its true part, or else that part is missing from its place. `rays` are per unit of area.
+        """
+        if not (amount := total(inherited)):
+            return 0.0
+        asked, parts = self._asked, self._rest.history.parts
+        reaches = np.full(len(parts), asked.protocol.least_reach)
+        in_place = total(inherited * near_boxes(self._output.sparse, boxes_of(parts, asked.whole), reaches))
+        excused = in_place + _ALLOWANCE * rays * self._missing_area()
+        return max(amount - min(excused, _ALLOWANCE * rays * math.fsum(parts.values())), 0.0)
+
+    def _missing_area(self) -> float:
+        """Of the true parts that the input does not have in their places."""
+        rest, asked, theirs = self._rest, self._asked, self._previous.sparse
+
+        def missing(apart: np.ndarray) -> float:
+            return step(mean(apart), *_MISSING) if len(apart) else 1.0
+
+        old = asked.old.sparse(asked.whole, rest.share)
+        old_missing = missing(self._apart(old.where(old.clearance(rest.surfels) > 0), theirs))
+        areas = [rest.history.made_and_gone, *(old_missing * rest.history.parts[node] for node in asked.old_nodes)]
+        apart = self._apart(rest.surfels, theirs, rest.shown & ~rest.original)
+        for index, node in enumerate(asked.rest.mesh().nodes):
+            if node.name in rest.history.present:
+                areas.append(missing(apart[rest.shown & (rest.owners == index)]) * rest.history.present[node.name])
+        return math.fsum(areas)
 
     def _lost(self, true: np.ndarray, own: Callable[[], np.ndarray]) -> float:
         """From the harm to each surfel of the true rest, and of the method's own earlier work."""
@@ -112,8 +144,10 @@ class Kept:
 
     @once
     def _own_fate(self) -> "_Fate":
-        theirs = self._previous.sparse
-        return self._fate(theirs, self._apart(theirs, self._rest.host) > 0)
+        asked, theirs = self._asked, self._previous.sparse
+        old, new = (theirs.clearance(part.within(asked.whole)) for part in (asked.old, asked.new))
+        elsewhere = (np.abs(old) > TOUCHING) & (new > TOUCHING)  # neither the old part, nor what the new one hides
+        return self._fate(theirs, self._apart(theirs, self._rest.host, elsewhere) > 0)
 
     def _fate(self, surfels: Surfels, wanted: np.ndarray) -> "_Fate":
         apart = self._apart(surfels, self._output.sparse, wanted)

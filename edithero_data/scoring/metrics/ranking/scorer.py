@@ -13,6 +13,7 @@ from edithero_data.mesh import Node
 from edithero_data.scoring.keys import COLOUR_FACTORS, SHAPE_FACTORS, Scores
 from edithero_data.scoring.metrics.ranking.asked import Asked, visible_nodes, whole_window
 from edithero_data.scoring.metrics.ranking.attempt import attempts
+from edithero_data.scoring.metrics.ranking.history import History
 from edithero_data.scoring.metrics.ranking.kept import Kept, Rest
 from edithero_data.scoring.metrics.ranking.likeness import Likeness, TruePart, colour_change, mean, ramp, step
 from edithero_data.scoring.metrics.ranking.visible import Visible
@@ -55,15 +56,16 @@ class RankingScorer:
         scores: Scores = dict.fromkeys((*defined, *factors, "nothing_to_do"))
         if not any(defined.values()):
             return scores
-        rest, former = remember(self._known, ("history", turn), lambda: self._history(turn))
+        rest = remember(self._known, ("rest", turn), lambda: self._rest(turn))
         ours, theirs = rest.align(output), rest.align(previous)
-        now, before = map(_Found, (output, previous), attempts(asked, ours, theirs, former))
-        if asked.target is None:
+        found = attempts(asked, ours, theirs, self.visible(rest.history.gone))
+        now, before = _Found(output, found.now), _Found(previous, found.before)
+        if (target := asked.target_without(found.hidden)) is None:
             scores |= _removal(asked, now, before)
         elif asked.changes_shape:
-            scores |= self._new_part(asked.target, now, before)
+            scores |= self._new_part(target, now, before)
         else:
-            scores |= self._retexture(asked.target, now, before)
+            scores |= self._retexture(target, now, before)
         kept = Kept(rest, ours, theirs)
         scores["kept_shape"] = kept.shape()
         if self._colour:
@@ -123,20 +125,18 @@ class RankingScorer:
 
         return remember(self._known, ("asked", turn), work_out)
 
-    def _history(self, turn: int) -> tuple[Rest, Visible]:
-        """The rest, and the parts that other slots have lost so far, which a method that missed a turn still has."""
-        chain, asked, slots = self._chain, self._asked(turn), self._chain.state(turn).slots
-        log = [change for change in chain.log if change.turn <= turn]
-        reshaped = {change.slot for change in log if change.turn and change.op != "retexture"}
-        versions = [c for c in log if c.part and c.op != "retexture" and c.slot in reshaped]
-        named = dict.fromkeys((*map(chain.node, versions), *asked.old_nodes, *asked.new_nodes))
-        area = math.fsum(remember(self._known, ("area", id(node)), lambda: _area(node)) for node in named)  # noqa: B023
-        unnamed = [slot for slot, change in slots.items() if not change.turn]
-        start, unit = self.visible(chain.state(0).mesh.nodes), self._whole.unit
-        latest = {change.slot: change for change in versions if change.slot in slots}
-        lost = [c for c in versions if c.slot not in chain.turns[turn - 1].slots and latest.get(c.slot) is not c]
-        rest = Rest.of(asked, self._share, start, unnamed, area / (unit * unit))
-        return rest, self.visible(tuple(map(chain.node, lost)))
+    def _rest(self, turn: int) -> Rest:
+        asked, start = self._asked(turn), self.visible(self._chain.state(0).mesh.nodes)
+        history = History.up_to(self._chain, turn, (*asked.old_nodes, *asked.new_nodes), self._area)
+        return Rest.of(asked, history, self._share, start)
+
+    def _area(self, node: Node) -> float:
+        """In square chain sides."""
+
+        def measure() -> float:
+            return sample_surface(*node.geometry, 1).area if node.triangle_count else 0.0
+
+        return remember(self._known, ("area", id(node)), measure) / (self._whole.unit * self._whole.unit)
 
     @once
     def _share(self) -> float:
@@ -160,7 +160,3 @@ def _removal(asked: Asked, now: _Found, before: _Found) -> Scores:
     gone = 1 - len(now.surfels) / max(len(before.surfels), 1)
     removed = min(max((gone - 0.1) / (0.97 - 0.1), 0.0), 1.0)  # squared below, since even a stump is plain to see
     return {"progress": size * removed * removed, "nothing_to_do": float(not size)}
-
-
-def _area(node: Node) -> float:
-    return sample_surface(*node.geometry, 1).area if node.triangle_count else 0.0
