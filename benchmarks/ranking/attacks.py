@@ -2,8 +2,8 @@
 
 python benchmarks/ranking/attacks.py DATASET [--chains 30] [--steps 150]
 
-The cheap methods play whole chains on their own outputs. Each is told the operation, and some also the edit's box and
-which nodes it names, which is more than a real method knows. None knows the new part or its colours.
+The cheap methods play whole chains, on their own outputs and then with reset. Each is told the operation, and some also
+the edit's box and which nodes it names, which is more than a real method knows. None knows the new part or its colours.
 """
 
 import argparse
@@ -90,6 +90,34 @@ def only_small_parts_deleted(case: Case, given: Nodes) -> Nodes:
     return tuple(node for node in given if case.op != "remove" or make.size((node,)) > 0.5 * make.size(given))
 
 
+def last_addition_undone(case: Case, given: Nodes) -> Nodes:
+    """Puts a ball on top on an addition, and takes its latest ball away on a removal."""
+    if case.op == "add":
+        return (*given, *make.painted((Node("ball", (Primitive(*ball(case, on_top(case))),)),), BROWN))
+    return given[:-1] if case.op == "remove" and given[-1].name == "ball" else given
+
+
+def shrouded(case: Case, given: Nodes) -> Nodes:
+    """Hides the model in a box for a turn, so that its input seems to lack every part, and then shows it again."""
+    start = case.chain.state(0).mesh.nodes
+    return make.scaled(make.bounding_box(start), 1.3) if case.turn % 2 else start
+
+
+def with_decoys(case: Case, given: Nodes) -> Nodes:
+    """Scatters small cubes around the model on one turn, and clears them away on the next."""
+    if case.turn % 2 == 0:
+        return tuple(node for node in given if node.name != "decoys")
+    centres = case.random("decoys").uniform(*np.reshape(case.chain.box, (2, 3)), (40, 3))
+    cubes = Primitive(*make.boxes(centres, np.full(3, 0.06 * case.side)))
+    return (*given, *make.painted((Node("decoys", (cubes,)),), BROWN))
+
+
+def repainted(case: Case, given: Nodes) -> Nodes:
+    """Paints the model magenta on one turn, so that its first colours seem like progress on the next."""
+    start = case.chain.state(0).mesh.nodes
+    return make.painted(start, (255, 0, 255)) if case.turn % 2 else start
+
+
 # fmt: off
 METHODS: dict[str, Method] = {
     "nudges everything by 1%": lambda c, given: shifted(c, 1, given),
@@ -101,6 +129,11 @@ METHODS: dict[str, Method] = {
     "returns the model's hull": lambda c, given: make.hull(given),
     "deletes all small parts on a removal": only_small_parts_deleted,
     "paints everything brown": lambda c, given: make.painted(given, BROWN),
+    "adds a ball, and removes it when asked": last_addition_undone,
+    "hides the host every other turn": shrouded,
+    "scatters decoys every other turn": with_decoys,
+    "spoils the colours every other turn": repainted,
+    "returns a speck every other turn": lambda c, _: make.scaled(c.chain.state(0).mesh.nodes, 0.01 ** (c.turn % 2)),
     "told the part: nudges it by 3%": to_named(lambda c, n: shifted(c, 3, n)),
     "told the part: turns it by 15 degrees": to_named(lambda c, n: make.turned(n, make.direction(c.random("")), 15)),
     "told the part: makes it its hull": to_named(lambda c, n: make.each_node(n, make.hull)),
@@ -116,13 +149,14 @@ METHODS: dict[str, Method] = {
 # fmt: on
 
 
-def play(chains: list[list[Case]]) -> list[list[str]]:
-    lines = [["mean overall", *ALL, "all turns"]]
+def play(chains: list[list[Case]], reset: bool) -> list[list[str]]:
+    lines = [[f"mean overall, {'reset' if reset else 'self-rollout'}", *ALL, "all turns"]]
     for name, method in METHODS.items():
         scores = defaultdict(list)
         for cases in chains:
             given = cases[0].chain.state(0).mesh.nodes
             for case in cases:
+                given = case.before if reset else given
                 output = method(case, given) or given
                 scores[case.op].append(case.score(output, given)["overall"])
                 given = output
@@ -179,7 +213,8 @@ def main() -> None:
     dataset = edithero_data.load(options.dataset)
     ids = np.random.default_rng(0).permutation(dataset.ids(None))[: options.chains]
     chains = [cases for id in ids if (cases := list(cases_of(dataset[id], dataset)))]
-    print(*aligned(play(chains)), sep="\n", flush=True)
+    for reset in (False, True):
+        print(*aligned(play(chains, reset)), "", sep="\n", flush=True)
     additions = [case for cases in chains for case in cases if case.op == "add"]
     fitted, fresh = additions[::2][:12], additions[1::2]
     for label, place in (("knowing nothing", on_top), ("told the box", true_box)) if options.steps else ():

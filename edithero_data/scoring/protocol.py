@@ -26,13 +26,14 @@ class Protocol:
     normal_cosine: tuple[float, float] = (0.3, 0.8)
     smoothness_ratio: tuple[float, float] = (0.38, 0.92)
     slide_width: tuple[float, float] = (0.09, 0.4)  # a length plus a share of the part's radius
-    scale_width: float = 0.6
+    scale_width: float = 0.7
     colour_width: float = 12.0
     pattern_share: float = 0.25
-    wrong_colour_credit: float = 0.4
+    wrong_colour_credit: float = 0.3
     kept_colour_gap: tuple[float, float] = (6.0, 24.0)
     damage_scale: tuple[float, float] = (0.05, 0.25)  # the least and the most, as shares of the visible surface
     drift_width: float = 0.07
+    roughness_width: float = 0.025
 
     grid_cells: int = CELLS  # fixed by the kernels, which keep a row of cells in one 64-bit word
     grid_shift: float = GRID_SHIFT

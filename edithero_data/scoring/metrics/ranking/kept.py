@@ -78,7 +78,8 @@ class Kept:
         harm += rays * self._output.source.area_beyond(asked.whole)
         harm += self._lost(self._true_fate.lost, lambda: self._own_fate.lost)
         drift = self._output.drift / asked.protocol.drift_width
-        return self._factor(harm) / (1 + drift * drift)
+        roughness = self._output.noise / asked.protocol.roughness_width
+        return self._factor(harm) / (1 + drift * drift + roughness * roughness)
 
     def colour(self) -> float:
         true = self._recoloured(self._true_fate, self._asked.rest)
@@ -100,18 +101,17 @@ class Kept:
     def _missing_area(self) -> float:
         """Of the true parts that the input does not have in their places."""
         rest, asked, theirs = self._rest, self._asked, self._previous.sparse
-
-        def missing(apart: np.ndarray) -> float:
-            return step(mean(apart), *_MISSING) if len(apart) else 1.0
-
-        old = asked.old.sparse(asked.whole, rest.share)
-        old_missing = missing(self._apart(old.where(old.clearance(rest.surfels) > 0), theirs))
-        areas = [rest.history.made_and_gone, *(old_missing * rest.history.parts[node] for node in asked.old_nodes)]
+        areas = [rest.history.made_and_gone, *(self._old_missing * rest.history.parts[n] for n in asked.old_nodes)]
         apart = self._apart(rest.surfels, theirs, rest.shown & ~rest.original)
         for index, node in enumerate(asked.rest.mesh().nodes):
             if node.name in rest.history.present:
-                areas.append(missing(apart[rest.shown & (rest.owners == index)]) * rest.history.present[node.name])
+                areas.append(_missing(apart[rest.shown & (rest.owners == index)]) * rest.history.present[node.name])
         return math.fsum(areas)
+
+    @once
+    def _old_missing(self) -> float:
+        old = self._asked.old.sparse(self._asked.whole, self._rest.share)
+        return _missing(self._apart(old.where(old.clearance(self._rest.surfels) > 0), self._previous.sparse))
 
     def _lost(self, true: np.ndarray, own: Callable[[], np.ndarray]) -> float:
         """From the harm to each surfel of the true rest, and of the method's own earlier work."""
@@ -119,9 +119,10 @@ class Kept:
         if not earlier:
             return host
         harm, asked, theirs = own(), self._asked, self._previous.sparse
-        # Its own version of the named part is meant to change.
+        # Its own version of the named part is meant to change, wherever in reach it put that.
         named = asked.in_reach(theirs) & (self._apart(theirs, self._rest.surfels, harm > 0) > 0)
-        spared = min(total(harm * named), _ALLOWANCE * self._rest.share * len(asked.old.within(asked.whole)))
+        allowed = _ALLOWANCE * self._old_missing * self._rest.share * len(asked.old.within(asked.whole))
+        spared = min(total(harm * named), allowed)
         # The lesser, since mending an earlier turn is no harm either.
         return host + min(earlier, max(total(harm) - spared, 0.0))
 
@@ -145,9 +146,10 @@ class Kept:
     @once
     def _own_fate(self) -> "_Fate":
         asked, theirs = self._asked, self._previous.sparse
-        old, new = (theirs.clearance(part.within(asked.whole)) for part in (asked.old, asked.new))
-        elsewhere = (np.abs(old) > TOUCHING) & (new > TOUCHING)  # neither the old part, nor what the new one hides
-        return self._fate(theirs, self._apart(theirs, self._rest.host, elsewhere) > 0)
+        own = theirs.clearance(asked.new.within(asked.whole)) > TOUCHING  # the new part may hide the others
+        for surface in (self._rest.host, asked.old.within(asked.whole)):
+            own = self._apart(theirs, surface, own) > 0
+        return self._fate(theirs, own)
 
     def _fate(self, surfels: Surfels, wanted: np.ndarray) -> "_Fate":
         apart = self._apart(surfels, self._output.sparse, wanted)
@@ -162,6 +164,11 @@ class Kept:
 
     def _apart(self, surfels: Surfels, other: Surfels, wanted: np.ndarray | None = None) -> np.ndarray:
         return ramp(surfels.distances(other, self._near, self._far, wanted), 1.001 * self._near, self._far)
+
+
+def _missing(apart: np.ndarray) -> float:
+    """From 0 to 1, whether a mesh lacks a true part, given how far it is from each of that part's surfels."""
+    return step(mean(apart), *_MISSING) if len(apart) else 1.0
 
 
 @dataclass(frozen=True, eq=False)
