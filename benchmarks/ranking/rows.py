@@ -117,6 +117,12 @@ def all_earlier_misplaced(case: Case) -> Played | None:
     return Played((*after, *own), (*before, *own)) if made else None
 
 
+def old_part_never_made(case: Case) -> Played | None:
+    """The input lacks the part that is to be replaced, and has the other earlier ones misplaced."""
+    played = all_earlier_misplaced(case)
+    return played and Played(played.output, tuple(node for node in played.previous if not case.names(node)))
+
+
 def own_attempt(case: Case, share: float, removed: bool = True) -> Played:
     """The old part was misplaced by a share of its size, in a direction that leaves it outside the rest."""
     away = Mesh(case.old).bounds.mean(0) - Mesh(case.rest).bounds.mean(0)
@@ -216,6 +222,7 @@ ROWS = [
         "last turn missed": last_turn_missed,
         "earlier parts misplaced": all_earlier_misplaced,
     }),
+    *_rows("forgiven", ("replace",), {"old part never made, others misplaced": old_part_never_made}),
     *_rows("forgiven", ("remove", "replace"), {
         "own attempt gone, off by half its size": lambda c: own_attempt(c, 0.5),
         "own attempt gone, off by its size": lambda c: own_attempt(c, 1.0),

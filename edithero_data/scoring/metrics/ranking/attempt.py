@@ -63,8 +63,10 @@ class Attempts(NamedTuple):
     hidden: np.ndarray  # bool, for each of `Asked.new_exposed`: behind what the method's other turns left
 
 
-def attempts(asked: Asked, output: Aligned, previous: Aligned, former: Visible) -> Attempts:
-    """`former` is what other slots held earlier and hold no longer."""
+def attempts(asked: Asked, output: Aligned, previous: Aligned, former: Visible, lacking: Surfels) -> Attempts:
+    """`former` is what other slots held earlier and hold no longer. `lacking` is the parts that earlier turns put in
+    other slots, and that the input does not have in their places.
+    """
     noise, (least, most) = max(output.noise, previous.noise), asked.protocol.stray_distance
     margin = min(max(2.5 * noise, least), most)
     floor = max(min(1.5 * noise, asked.relief / 2), TOUCHING)
@@ -78,6 +80,14 @@ def attempts(asked: Asked, output: Aligned, previous: Aligned, former: Visible) 
             # Known to belong to other turns, even where the old part hid them until now.
             now, before = now.without(now.on(missed, margin)), before.without(leftovers)
     inherited, gone = now.on(theirs, margin), ~before.on_part & ~before.on(ours, margin)
+    if len(lacking):
+        # What is nearer to one of those than to this turn's part is the method's own version of it. That goes for
+        # what the old part hid, too, but not for what this turn took away or visibly made.
+        old, new = asked.old_exposed, asked.new_exposed or asked.old_exposed
+        revealed = ~now.on_part & ~inherited & (now.surfels.clearance(theirs) < 0)
+        others = now.nearer(lacking, old, inherited) | now.nearer(lacking, new, revealed)
+        now, inherited = now.without(others), inherited[~others]
+        before = before.without(before.nearer(lacking, old, ~before.on_part & ~gone))
     made = now.attempt(inherited, before.on_old + int(np.count_nonzero(gone)), asked)
     hidden = (asked.new_exposed.clearance(strays) < 0) & np.isinf(asked.new_exposed.clearance(made))
     return Attempts(made, before.attempt(~before.on_part, before.on_old, asked), hidden)
@@ -109,6 +119,14 @@ class _Strays:
         """(N,) bool: which of those that are not on the part lie on another surface."""
         return ~self.on_part & (self.surfels.distances(surface, margin / 2, margin, ~self.on_part) < 0.99 * margin)
 
+    def nearer(self, first: Surfels, second: Surfels, wanted: np.ndarray) -> np.ndarray:
+        """(N,) bool: which of the `wanted` are nearer to the first surface than to the second."""
+        found = wanted.copy()
+        if len(second) and wanted.any():
+            some = self.surfels.where(wanted)
+            found[wanted] = _gaps(some, first) < _gaps(some, second)
+        return found
+
     def without(self, dropped: np.ndarray) -> "_Strays":
         return _Strays(self.surfels.where(~dropped), self.on_part[~dropped], self.on_old)
 
@@ -118,6 +136,11 @@ class _Strays:
         """
         chosen, old = ~inherited, asked.old_exposed
         if accounted < _ACCOUNTED_FOR * len(old) and inherited.any():
-            gaps = pair(self.surfels.where(inherited), Move(), old.thinned(_PROBES / len(old)), 0.0).distances
+            gaps = _gaps(self.surfels.where(inherited), old)
             chosen[np.flatnonzero(inherited)[np.argsort(gaps, kind="stable")[: len(old) - accounted]]] = True
         return self.surfels.where(chosen)
+
+
+def _gaps(surfels: Surfels, other: Surfels) -> np.ndarray:
+    """(N,) rough distances to another surface, however far it is."""
+    return pair(surfels, Move(), other.thinned(_PROBES / len(other)), 0.0).distances

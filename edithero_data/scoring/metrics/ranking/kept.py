@@ -85,6 +85,10 @@ class Kept:
         true = self._recoloured(self._true_fate, self._asked.rest)
         return self._factor(self._lost(true, lambda: self._recoloured(self._own_fate, self._previous.source)))
 
+    def lacking(self) -> Surfels:
+        """The earlier turns' parts that the input does not have in their places."""
+        return self._rest.surfels.where(self._rest_missing[self._rest.owners] > 0.5)
+
     def _surplus(self, inherited: np.ndarray, rays: float) -> float:
         """Of the stray surface that the input had too, what cannot be its attempts at earlier turns.
 
@@ -100,13 +104,21 @@ class Kept:
 
     def _missing_area(self) -> float:
         """Of the true parts that the input does not have in their places."""
-        rest, asked, theirs = self._rest, self._asked, self._previous.sparse
-        areas = [rest.history.made_and_gone, *(self._old_missing * rest.history.parts[n] for n in asked.old_nodes)]
-        apart = self._apart(rest.surfels, theirs, rest.shown & ~rest.original)
-        for index, node in enumerate(asked.rest.mesh().nodes):
-            if node.name in rest.history.present:
-                areas.append(_missing(apart[rest.shown & (rest.owners == index)]) * rest.history.present[node.name])
-        return math.fsum(areas)
+        history, nodes = self._rest.history, self._asked.rest.mesh().nodes
+        areas = [missing * history.present.get(node.name, 0.0) for node, missing in zip(nodes, self._rest_missing)]
+        areas += [self._old_missing * history.parts[node] for node in self._asked.old_nodes]
+        return math.fsum([history.made_and_gone, *areas])
+
+    @once
+    def _rest_missing(self) -> np.ndarray:
+        """For each node of the rest, whether it is an earlier turn's part that the input lacks, from 0 to 1."""
+        rest = self._rest
+        made = np.array([node.name in rest.history.present for node in rest.asked.rest.mesh().nodes], bool)
+        apart = self._apart(rest.surfels, self._previous.sparse, rest.shown & made[rest.owners])
+        missing = np.zeros(len(made))
+        for index in np.flatnonzero(made):
+            missing[index] = _missing(apart[rest.shown & (rest.owners == index)])
+        return missing
 
     @once
     def _old_missing(self) -> float:
@@ -160,7 +172,7 @@ class Kept:
         window, share, (same, different) = self._asked.whole, self._rest.share, self._asked.protocol.kept_colour_gap
         colours = source.sparse_colours(window, share), self._output.source.sparse_colours(window, share)
         gaps = fate.surfels.colour_gaps(self._output.sparse, colours, same, (self._near + self._far) / 2, fate.in_view)
-        return ramp(gaps, same, different) * np.isfinite(gaps)
+        return ramp(gaps, same, different) * np.isfinite(gaps) * (1 - fate.lost)
 
     def _apart(self, surfels: Surfels, other: Surfels, wanted: np.ndarray | None = None) -> np.ndarray:
         return ramp(surfels.distances(other, self._near, self._far, wanted), 1.001 * self._near, self._far)

@@ -20,7 +20,7 @@ from edithero_data.scoring.metrics.ranking.visible import Visible
 from edithero_data.scoring.protocol import Protocol
 
 _DONE_SHAPE, _DONE_COLOUR = 0.99, 1.5  # an input that is this like the target leaves nothing to do
-_FOR_TRYING = 0.2  # the progress of a retexture that changes the colours, but comes no nearer
+_FOR_TRYING = 0.2  # the progress of a real change that comes no nearer, so that a near miss still beats a wild one
 _SPECK = (0.02, 0.1)  # shares of the true part's area between which a method's own version begins to count as one
 
 
@@ -58,7 +58,8 @@ class RankingScorer:
             return scores
         rest = remember(self._known, ("rest", turn), lambda: self._rest(turn))
         ours, theirs = rest.align(output), rest.align(previous)
-        found = attempts(asked, ours, theirs, self.visible(rest.history.gone))
+        kept = Kept(rest, ours, theirs)
+        found = attempts(asked, ours, theirs, self.visible(rest.history.gone), kept.lacking())
         now, before = _Found(output, found.now), _Found(previous, found.before)
         if (target := asked.target_without(found.hidden)) is None:
             scores |= _removal(asked, now, before)
@@ -66,7 +67,6 @@ class RankingScorer:
             scores |= self._new_part(target, now, before)
         else:
             scores |= self._retexture(target, now, before)
-        kept = Kept(rest, ours, theirs)
         scores["kept_shape"] = kept.shape()
         if self._colour:
             scores["kept_colour"] = kept.colour()
@@ -104,7 +104,7 @@ class RankingScorer:
         scores["part_colour"] = self._similarity(gap)
         if needed >= _DONE_COLOUR:
             progress = step(1 - gap / needed, 0.05, 0.4)
-            if start and progress < _FOR_TRYING:  # so that a near miss still beats a wild one
+            if start and progress < _FOR_TRYING:
                 change = colour_change(now.source, likeness, before.source, start)
                 progress = max(progress, _FOR_TRYING * step(change / needed, 0.25, 0.75))
             scores["progress"] = progress
@@ -151,8 +151,9 @@ def _reshaping(target: TruePart, start: Likeness, end: Likeness) -> float:
     nearer = (end.score - start.score) / max(min(start.score, (1 - start.score) / 2), 1e-3)
     # or the attempt has much of what the input lacked, though it is misplaced or wrong elsewhere.
     gained = mean(np.maximum(end.found - start.found, 0.0)) / max(1 - mean(start.found), 0.05)
-    # Neither counts if it is only the input's part, shaken a little.
-    return max(step(nearer, 0.1, 1.0), step(gained, 0.15, 0.6)) * step(target.departure(start, end), 0.3, 0.8)
+    progress = max(step(nearer, 0.1, 1.0), step(gained, 0.15, 0.6), _FOR_TRYING)
+    # Nothing counts if it is only the input's part, shaken a little.
+    return progress * step(target.departure(start, end), 0.3, 0.8)
 
 
 def _removal(asked: Asked, now: _Found, before: _Found) -> Scores:
