@@ -1,8 +1,9 @@
 """Whether `overall` and `edit_score` do what docs/protocol.md requires of them, beside three rival scores.
 
-python benchmarks/ranking/evidence.py DATASET [--chains 30] [--lpips 4]
+python benchmarks/ranking/evidence.py DATASET [--chains 30] [--lpips 2]
 python benchmarks/ranking/evidence.py --meshes FOLDER
 
+LPIPS is slow, so `--lpips N` adds it and takes only N turns of each operation, none with a box-like part.
 It ends with a non-zero status if a requirement fails.
 """
 
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 from cases import Case, cases_of, chains_on_meshes
 from rows import NEW_PART, ROWS, Row
+from tqdm import tqdm
 
 import edithero_data
 from edithero_data.core.tables import aligned
@@ -31,11 +33,11 @@ class Table:
         self.scores: dict[str, dict[str, Scores]] = {row.label: {} for row in rows}
         self.ops: dict[str, str] = {}
 
-    def add(self, case: Case, keys: Callable[[Row], Sequence[str]]) -> None:
+    def add(self, case: Case, keys: Sequence[str]) -> None:
         self.ops[case.name] = case.op
         for row in self.rows:
             if case.op in row.ops and (played := row.play(case)):
-                self.scores[row.label][case.name] = case.score(*played, keys(row))
+                self.scores[row.label][case.name] = case.score(*played, keys)
 
     def labels(self, group: str) -> list[str]:
         return [row.label for row in self.rows if row.group == group and self.scores[row.label]]
@@ -137,7 +139,7 @@ def main() -> None:
     parser.add_argument("dataset", nargs="?")
     parser.add_argument("--meshes", type=Path, help="make a chain on each mesh in this folder instead")
     parser.add_argument("--chains", type=int, default=30)
-    parser.add_argument("--lpips", type=int, default=0, help="how many of the chains also get LPIPS, which is slow")
+    parser.add_argument("--lpips", type=int, default=0, metavar="N")
     parser.add_argument("--out", type=Path, help="a JSON file for every score")
     options = parser.parse_args()
     dataset = None if options.meshes else edithero_data.load(options.dataset)
@@ -146,14 +148,16 @@ def main() -> None:
     else:
         chains = (dataset[id] for id in np.random.default_rng(0).permutation(dataset.ids(None))[: options.chains])
     table, turns = Table(ROWS), 0
-    for number, chain in enumerate(chains):
-        slow = number < options.lpips
+    for chain in tqdm(chains, "Chains"):
         turns += len(chain)
-        for case in cases_of(chain, dataset, "lpips" if slow else "image"):
-            table.add(case, lambda _, slow=slow: ("overall", "IF", *["lpips_edit"] * slow))
+        for case in cases_of(chain, dataset, "lpips" if options.lpips else "image"):
+            if not options.lpips:
+                table.add(case, ("overall", "IF"))
+            elif list(table.ops.values()).count(case.op) < options.lpips and not (case.new and case.box_like):
+                table.add(case, ("overall", "IF", "lpips_edit"))
     if options.out:
         options.out.write_text(json.dumps({"ops": table.ops, "scores": table.scores}))
-    print(f"overall is defined on {len(table.ops)} of {turns} turns.", *text(table), sep="\n")
+    print(f"{len(table.ops)} of {turns} turns were scored.", *text(table), sep="\n")
     raise SystemExit(not all(holds for *_, holds in requirements(table)))
 
 
