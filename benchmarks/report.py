@@ -1,6 +1,6 @@
-"""Times a report on five methods and 3,000 turns, and simulates the intervals and verdicts.
+"""Times a report on five methods and 3,000 turns.
 
-    python benchmarks/report.py DATASET [--trials N] [--keep FOLDER]
+    python benchmarks/report.py DATASET [--keep FOLDER]
 
 Up to 24 of DATASET's chains are scored with five scripted methods. They are then repeated, under other ids and cameras,
 until there are 3,000 turns. So scoring stays short, while the report reads every file and draws every picture afresh.
@@ -21,17 +21,14 @@ import numpy as np
 import pyarrow as pa
 
 from edithero_data import Result, load, score
-from edithero_data.core.statistics import cluster_interval, difference_interval
 from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.mesh import Mesh
 from edithero_data.mesh.model import similarity
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from simulation import METHODS, coverage, false_alarms  # noqa: E402
 from toys import submit  # noqa: E402
 
 TURNS = 3000
-DESIGNS = [(8, 1, 0), (12, 1, 0), (55, 1, 0), (252, 1, 0), (12, 3, 0), (12, 3, 0.2), (55, 2, 0.2), (55, 5, 0.2)]
 
 
 def scripted(number):
@@ -104,31 +101,15 @@ def time_opening(page):
         print(f"Opening, until the explorer is drawn in 3D: {time.perf_counter() - start:.2f} s")
 
 
-def simulate(trials):
-    print("hosts  seeds  luck  coverage, and in brackets false differences, for", ", ".join(METHODS))
-    for hosts, seeds, luck in DESIGNS:
-        rates = [
-            (
-                coverage(cluster_interval, method, hosts, trials, seeds, luck),
-                false_alarms(difference_interval, method, hosts, trials // 2, seeds, luck),
-            )
-            for method in METHODS.values()
-        ]
-        print(f"{hosts:5}  {seeds:5}  {luck:4}", *(f"{held:6.1%} ({alarms:.1%})" for held, alarms in rates), flush=True)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("dataset")
-    parser.add_argument("--trials", type=int, default=2000, help="for each simulation")
     parser.add_argument("--keep", type=Path, help="a new folder to leave the results and the report in")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         root = (options.keep or Path(scratch)).resolve()
         time_report(list(large_results(load(options.dataset), root)), root)
         time_opening(root / "report.html")
-    if options.trials:
-        simulate(options.trials)
 
 
 if __name__ == "__main__":
