@@ -20,14 +20,14 @@ from .mesh.trimesh_io import to_trimesh as to_trimesh
 from .render.cameras import Camera as Camera
 from .render.renderers import get_renderer as get_renderer
 from .report.comparison import Comparison as Comparison, compare as compare
-from .report.figure import write_figure as write_figure
-from .report.grid import write_grid as write_grid
+from .report.figures.grid import write_grid as write_grid
+from .report.figures.qualitative import write_figure as write_figure
+from .report.figures.sheets import show as show
 from .report.overview import info as info
 from .report.packs.verifying import PackCheck as PackCheck, verify_pack as verify_pack
 from .report.packs.writing import pack as pack
 from .report.page import write_report as write_report
 from .report.paper import results_table as results_table, write_paper as write_paper
-from .report.sheets import show as show
 from .report.space import push_report as push_report
 from .rollout.agent.loop import Agent as Agent
 from .rollout.api import run as run

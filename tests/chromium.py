@@ -13,6 +13,7 @@ def open_page(url, **options):
     program = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("needs chromium on PATH")
     with api.sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=program).new_page(**options)
+        page.set_default_timeout(120_000)  # a busy machine can take long to start a browser
         page.errors = errors = []
         page.requests = []
         page.on("console", lambda message: message.type in ("error", "warning") and errors.append(message.text))

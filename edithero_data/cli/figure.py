@@ -21,6 +21,6 @@ import click
 @click.option("--submission", "submissions", multiple=True, metavar="DIR", help="One that has moved. Repeatable.")
 def command(results: tuple[str, ...], **options: Any) -> None:
     """Draw a paper's figure of RESULTS, with a zoom on each edit."""
-    from edithero_data.report.figure import write_figure
+    from edithero_data.report.figures.qualitative import write_figure
 
     click.echo(f"Wrote {write_figure(results, **options)}.")

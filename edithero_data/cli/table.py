@@ -9,6 +9,7 @@ import click
 @click.option(
     "--columns",
     default="",
+    show_default=False,
     metavar="A,B,...",
     help="Scores in this order, or turns, chains, seeds, seconds, calls, tokens.  "
     "[default: overall,edit_score,IF,CC_prev,CC_0]",

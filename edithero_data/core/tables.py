@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +10,12 @@ from pathlib import Path
 from markupsafe import Markup
 
 from edithero_data.core.errors import EditHeroError, check_choice
+from edithero_data.core.escaping import latex, latex_heading, markdown, one_line, spreadsheet
 from edithero_data.core.files import PathLike, write_bytes
 from edithero_data.core.pages import render_page
 
 FORMATS = ("md", "tex", "csv")
+_COLUMN_CHARACTERS = 75  # a longer line would be shrunk too far in one column of a two-column paper
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Estimate:
     count: int | None = None  # of the values behind it
     spread: float | None = None  # the standard deviation over seeds
     best: bool = False  # of its column, which sets it in bold
+    digits: int | None = None  # decimals of the value, if not the table's
 
 
 @dataclass(frozen=True)
@@ -74,37 +76,36 @@ class Table:
         return f"<p><b>{Markup.escape(self.title)}</b></p>{self.to_html()}"
 
     def to_markdown(self) -> str:
-        head, *body = self._lines(_markdown, bold="**{}**")
+        head, *body = self._lines(markdown, bold="**{}**")
         rule = ["-" * max(len(name) - 1, 2) + (":" if right else "-") for name, right in zip(head, self.numeric)]
         grid = "\n".join(f"| {' | '.join(line)} |" for line in (head, rule, *body))
-        return f"### {_markdown(self.title)}\n\n{grid}\n" + (f"\n{_markdown(self.note)}\n" if self.note else "")
+        return f"### {markdown(self.title)}\n\n{grid}\n" + (f"\n{markdown(self.note)}\n" if self.note else "")
 
     def to_latex(self) -> str:
-        """A `table` float, shrunk if it is wider than the line. It needs the booktabs and graphicx packages."""
+        """A float that spans both columns of a paper if one is too narrow. It needs booktabs and graphicx."""
         body = []
         for number, row in enumerate(self.rows):
             if number in self.rules:
                 body.append(r"\midrule")
-            body.append(
-                " & ".join(self._written(cell, _latex, r"\textbf{{{}}}", r"{{\scriptsize {}}}") for cell in row)
-                + r" \\"
-            )
-        head = " & ".join(map(_latex, self.columns)) + r" \\"
+            cells = [self._written(cell, latex, r"\textbf{{{}}}", r"{{\scriptsize {}}}") for cell in row]
+            body.append(" & ".join(cells) + r" \\")
+        head = " & ".join(map(latex_heading, self.columns)) + r" \\"
         # Details trail some values and not others, so such a column lines up at the left.
         detailed = [any(self.shown(row[i])[1] for row in self.rows) for i in range(len(self.columns))]
         sides = "".join("r" if number and not details else "l" for number, details in zip(self.numeric, detailed))
         title = self.title if self.title.endswith((".", "?")) else f"{self.title}."
+        kind = "table*" if len("  ".join(self._lines(one_line)[0])) > _COLUMN_CHARACTERS else "table"
         lines = [
             r"% Needs \usepackage{booktabs,graphicx}",
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{_latex(f'{title} {self.note}')}}}" + (rf"\label{{{self.label}}}" if self.label else ""),
+            rf"\begin{{{kind}}}",
+            r"\centering\small\setlength{\tabcolsep}{4pt}",
+            rf"\caption{{{latex(f'{title} {self.note}')}}}" + (rf"\label{{{self.label}}}" if self.label else ""),
             r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{sides}}}",
             *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
             r"\end{tabular}}",
-            r"\end{table}",
+            rf"\end{{{kind}}}",
         ]
         return "\n".join(lines) + "\n"
 
@@ -126,7 +127,8 @@ class Table:
             if any(estimate.count is not None for estimate in estimates):
                 columns.append([f"{name} n", *(estimate.count for estimate in estimates)])
         text = io.StringIO()
-        csv.writer(text).writerows([_spreadsheet(cell) for cell in row] for row in zip(*columns))
+        for row in zip(*columns):
+            csv.writer(text).writerow(spreadsheet(cell) if isinstance(cell, str) else cell for cell in row)
         return text.getvalue()
 
     def to_html(self) -> Markup:
@@ -154,7 +156,8 @@ class Table:
             interval = "[{}, {}]".format(*(self.shown(end)[0] for end in cell.interval)) if cell.interval else ""
             count = f"n={cell.count:,}" if cell.count is not None and cell.value is not None else ""
             spread = "" if cell.spread is None else f"±{self.shown(cell.spread)[0]}"
-            return self.shown(cell.value)[0], [detail for detail in (spread, interval, count) if detail]
+            value = self.shown(cell.value)[0] if cell.digits is None else f"{cell.value:,.{cell.digits}f}"
+            return value, [detail for detail in (spread, interval, count) if detail]
         if cell is None or isinstance(cell, str):
             return "–" if cell is None else cell, []
         if isinstance(cell, float):
@@ -185,11 +188,6 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(row).rstrip() for row in padded(rows, [column > 0 for column in range(len(rows[0]))])]
 
 
-def one_line(text: str) -> str:
-    """Text without line breaks or control characters, which would end a row, steer a terminal or break an SVG."""
-    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", " ", text).split())
-
-
 def counted(count: int, noun: str) -> str:
     """Such as "1 host" or "1,024 hosts"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
@@ -199,46 +197,3 @@ def _plain(cell: Cell) -> Cell:
     if isinstance(cell, Estimate):
         return cell.value
     return cell.text if isinstance(cell, Tagged) else cell
-
-
-def _spreadsheet(cell: Cell) -> Cell:
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-
-def _markdown(text: str) -> str:
-    # Brackets link only before "(", and underscores emphasise only at the edge of a word.
-    special = r"[\\`*<>|&~$#@]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
-    return re.sub(special, r"\\\g<0>", one_line(text))
-
-
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
-_LATEX = {
-    **{c: rf"\{c}" for c in "&%$#_{}"},
-    **{c: f"{{{c}}}" for c in "[]*"},  # at the start of a row, these would be options of the line break before it
-    **{c: rf"\text{name}{{}}" for c, name in zip("\\~^`", ("backslash", "asciitilde", "asciicircum", "asciigrave"))},
-    **{c: rf"\text{name}{{}}" for c, name in zip("<>|", ("less", "greater", "bar"))},
-    **{c: f"$\\{name}$" for c, name in zip("αβγδεζηθικλμνξπρστφχψω", _GREEK.split(), strict=True)},
-    **{c: f"$\\{name}$" for c, name in zip("Δ±×↑↓≤≥", ["Delta", "pm", "times", "uparrow", "downarrow", "leq", "geq"])},
-    **{c: c for c in "ßæÆœŒøØłŁ°·—‘’“”…"},
-    '"': r"\texttt{\char34}",
-    "–": "--",
-    "−": "$-$",
-    "†": r"$^\dagger$",
-}
-
-
-def _latex(text: str) -> str:
-    pieces = re.split(r"(?<=-)(?=-)", unicodedata.normalize("NFC", one_line(text)))  # two hyphens would be a dash
-    escaped = "{}".join("".join(map(_latex_character, piece)) for piece in pieces)
-    return re.sub(r"(^|\s|\{\[\})-(?=\d)", r"\1$-$", escaped)
-
-
-def _latex_character(character: str) -> str:
-    if character in _LATEX or character.isascii():
-        return _LATEX.get(character, character)
-    letter, *marks = list(unicodedata.normalize("NFD", character))
-    accents = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc"))
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in accents:
-        return f"\\{accents[marks[0]]}{{{letter}}}"
-    # XeLaTeX and LuaLaTeX take any character. pdfLaTeX would stop, so it gets the code point.
-    return rf"\ifdefined\Umathcode {character}\else(U+{ord(character):04X})\fi{{}}"

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from edithero_data.core import tables
+from edithero_data.core.escaping import one_line
 from edithero_data.core.files import PathLike, atomic_path, claim_folder, write_bytes, write_json
 from edithero_data.core.tables import Estimate, Table
 from edithero_data.core.version import __version__
@@ -149,7 +150,7 @@ class Outcome:
         note = (
             "How much worse the third of pairs that change an attribute most score than the third that change it least."
         )
-        title = f"Difficulty for {tables.one_line(next(iter(self.results)))}"
+        title = f"Difficulty for {one_line(next(iter(self.results)))}"
         figure = plots.bars(title, dict(list(hardest.items())[:40]), "Score lost on large changes")
         yield "difficulty", Table("Difficulty by attribute", ["Attribute", *self.results], rows, note), figure
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from edithero_data.core.tables import Estimate, one_line
+from edithero_data.core.escaping import one_line
+from edithero_data.core.tables import Estimate
 from edithero_data.rasa.assumption import Assumption
 
 

@@ -1,5 +1,6 @@
 """Leaderboards: which methods rank against each other, and their tables for a page and for a paper."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
@@ -226,8 +227,8 @@ def _count(entry: BoardEntry, name: str) -> int:
     return sum(each["turns_delivered"] if name == "turns" else each["chains_completed"] for each in coverage) // seeds
 
 
-def _cost(entry: BoardEntry, name: str) -> int | float | None:
-    """Per edit; None unless run.json gives a positive total and the number of edits."""
+def _cost(entry: BoardEntry, name: str) -> Estimate | None:
+    """Per edit, to three significant digits; None unless run.json gives a positive total and the number of edits."""
     total = edits = 0.0
     for result in entry.results:
         given = (result.summary["run"] or {}).get("cost") or {}
@@ -236,7 +237,8 @@ def _cost(entry: BoardEntry, name: str) -> int | float | None:
             total, edits = total + spent, edits + cost["edits"]
     if not total:
         return None
-    return round(total / edits) if total / edits >= 100 else total / edits
+    each = total / edits
+    return Estimate(each, digits=min(max(2 - math.floor(math.log10(each)), 0), 3))
 
 
 def _note(sentences: list[str], sections: Sequence[Board]) -> str:

@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from edithero_data.core.errors import EditHeroError
+from edithero_data.core.escaping import one_line
 from edithero_data.core.files import PathLike
 from edithero_data.core.statistics import cluster_interval, seed_means
-from edithero_data.core.tables import Estimate, counted, one_line
+from edithero_data.core.tables import Estimate, counted
 from edithero_data.report.packs.archive import Pack, open_pack
 from edithero_data.scoring.keys import RANKING_KEYS
 from edithero_data.scoring.results.aggregate import column, score_bounds

@@ -17,12 +17,12 @@ from edithero_data.dataset.chain import OPERATIONS
 from edithero_data.dataset.reader import Dataset
 from edithero_data.report import style
 from edithero_data.report.boards import boards
-from edithero_data.report.changes import KINDS
 from edithero_data.report.contents import Contents, load_contents
+from edithero_data.report.drawing.changes import KINDS
 from edithero_data.report.entries import BoardEntry, Results
-from edithero_data.report.explorer import build_explorer
+from edithero_data.report.explorer.data import build_explorer
+from edithero_data.report.figures.plots import all_plots, figure_of, look
 from edithero_data.report.paper import save_paper
-from edithero_data.report.plots import all_plots, figure_of, look
 from edithero_data.report.summaries import all_tables, leads_name
 
 log = logging.getLogger(__name__)

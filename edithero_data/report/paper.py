@@ -12,7 +12,7 @@ from edithero_data.report import style
 from edithero_data.report.boards import boards, paper_table
 from edithero_data.report.contents import Contents, load_contents
 from edithero_data.report.entries import Results
-from edithero_data.report.plots import all_plots, figure_of
+from edithero_data.report.figures.plots import all_plots, figure_of
 from edithero_data.report.summaries import all_tables
 
 

@@ -10,8 +10,10 @@ from typing import Any
 from xml.etree import ElementTree
 
 import matplotlib
+import numpy as np
 import PIL.Image
 from markupsafe import Markup
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from edithero_data.core.errors import check_choice
@@ -66,6 +68,21 @@ def figure(width: float = 4.2, height: float = 3.0) -> Iterator[Any]:
     """A matplotlib Figure of this size in inches. Draw inside the block; save it afterwards."""
     with _styled():
         yield Figure(figsize=(width, height), layout="constrained")
+
+
+@contextmanager
+def canvas(width: float, height: float, dpi: float) -> Iterator[tuple[Figure, Axes]]:
+    """A figure to lay out by hand, and axes that fill it and count inches from its top left corner."""
+    with _styled():
+        drawn = Figure(figsize=(width, height), dpi=dpi)
+        axes = drawn.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0), autoscale_on=False)
+        axes.set_axis_off()
+        yield drawn, axes
+
+
+def place(axes: Axes, picture: np.ndarray, left: float, top: float, width: float, height: float) -> None:
+    """Put a picture on a `canvas`."""
+    axes.imshow(picture, extent=(left, left + width, top + height, top), aspect="auto", interpolation="none")
 
 
 def series(index: int) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from toys import noop, oracle, sloppy, submit, toy_chain
 
 from edithero_data import Result, report, score
 from edithero_data.dataset.writing.writer import DatasetWriter
-from edithero_data.report import explorer
+from edithero_data.report.explorer import data as explorer
 
 NAME = '=1+1 <img src=x onerror="alert(1)"> $_{a}^ 50% & #\\|é中'
 INSTRUCTION = "</script><script>alert(1)</script> <!-- $\\frac{ & \x07 100% $"

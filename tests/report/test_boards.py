@@ -1,4 +1,5 @@
 import re
+import shlex
 import zipfile
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from toys import cli
 from edithero_data import EditHeroError, Result, load_result, report, score
 from edithero_data.report.contents import load_contents
 from edithero_data.report.entries import load_entries
-from edithero_data.report.plots import short_names
+from edithero_data.report.figures.plots import pooled_runs, short_names
 from edithero_data.report.summaries import all_tables
 from edithero_data.scoring.keys import FACTOR_KEYS
 
@@ -34,7 +35,8 @@ def test_the_board_ranks_by_strict_overall_with_reset_apart(scene):
     assert [row["Strict overall"].value for row in rows[2:]] == pytest.approx([1 / 2, 0, 1], abs=0.001)
     assert (rows[2]["Turns of 32"], rows[2]["Chains of 8"], rows[2]["IF"].count) == (16, 0, 8)
     assert rows[2]["Method"].warnings == ["incomplete: 50% of turns lost"]
-    assert (rows[0]["Seconds per edit"], rows[0]["Tokens per edit"], rows[1]["Seconds per edit"]) == (2.5, 200, None)
+    costs = rows[0]["Seconds per edit"], rows[0]["Tokens per edit"], rows[1]["Seconds per edit"]
+    assert [tables["leaderboard"].shown(cost)[0] for cost in costs] == ["2.50", "200", "–"]
     assert names(tables["leaderboard-reset"]) == ["sloppy (reset)", "no-op", "oracle"]
     assert {row[0] for row in tables["reset"].rows} == {"sloppy"}
     for name, table in tables.items():
@@ -141,17 +143,8 @@ def test_a_single_method_is_judged_against_the_no_op(scene):
 
 def test_a_papers_table(scene, tmp_path):
     results = [scene.root / "results" / name for name in ("quitter", "sloppy", "reset")]
-    options = (
-        "--columns",
-        "hd95, overall,turns",
-        "--order",
-        "given",
-        "--digits",
-        6,
-        "--caption",
-        "50% of it",
-        "--label",
-        "tab:main",
+    options = shlex.split(
+        "--columns 'hd95, overall,turns' --order given --digits 6 --caption '50% of it' --label tab:main"
     )
     assert cli("table", *results, *options, "--out", tmp_path / "t.tex").exit_code == 0
     text = (tmp_path / "t.tex").read_text("utf-8")
@@ -175,3 +168,8 @@ def test_long_names_stay_short_and_distinct():
     stem = "a-very-long-organisation/a-very-long-model-{}-with-a-long-and-shared-ending"
     short = short_names([stem.format("lr1e-4"), stem.format("lr3e-4"), "x" * 90 + "a" + "x" * 90, "match"], 40)
     assert max(map(len, short)) <= 40 and "lr1e-4" in short[0] and "lr3e-4" in short[1] and short[3] == "match"
+
+
+def test_a_curve_pools_the_turns_that_few_chains_reach():
+    assert pooled_runs([24, 12, 6, 0, 3, 1, 1, 8, 1, 1], 10) == [[0], [1], [2, 4, 5], [6, 7, 8, 9]]
+    assert (pooled_runs([2, 1], 10), pooled_runs([0, 0], 0)) == ([[0, 1]], [])

@@ -1,11 +1,15 @@
+import re
+
 import numpy as np
 import pytest
 from chromium import open_page
 from firefox import open_firefox
-from toys import cli
+from toys import cli, oracle, submit
 
-from edithero_data import report
-from edithero_data.report import explorer
+from edithero_data import report, score
+from edithero_data.mesh import Mesh
+from edithero_data.mesh.model import similarity
+from edithero_data.report.explorer import data as explorer
 from edithero_data.scoring.keys import LPIPS_KEYS
 
 LOADED = "[...document.querySelectorAll('#cards img')].every(image => image.naturalWidth > 0)"
@@ -123,6 +127,10 @@ def test_long_names_and_lpips_on_a_phone(scene, tmp_path, monkeypatch):
         assert "LPIPS" in browser.text_content("#plot-views") and "0.250" in browser.text_content("#views-table")
         assert "lpips_edit" in browser.text_content("#scores")
         assert browser.evaluate("document.documentElement.scrollWidth") == 360
+        score_box, table_box = (
+            browser.locator(f"#leaderboard-table {part}").first.bounding_box() for part in ("td.name + td", ".scroll")
+        )
+        assert score_box["x"] + score_box["width"] <= table_box["x"] + table_box["width"]  # seen without scrolling
         texts = browser.evaluate("""[...document.querySelectorAll('.plots text')].map(text => {
           const plot = text.ownerSVGElement.getBoundingClientRect(), box = text.getBoundingClientRect();
           const scale = plot.width / text.ownerSVGElement.viewBox.baseVal.width;
@@ -139,19 +147,56 @@ def test_long_names_and_lpips_on_a_phone(scene, tmp_path, monkeypatch):
         assert broken == []
 
 
+@pytest.mark.slow
+def test_the_panes_show_a_misplaced_part_and_the_methods_own_input(scene, tmp_path):
+    chain = scene.data["X/toy0_s0"]
+    nearer = similarity(1, 0.9 * np.array(chain.camera.cameras()[0].back))
+
+    def method(chain, turn):
+        """Its new tower is at the wrong depth, which view 0 hardly shows, and it then does nothing."""
+        return Mesh(tuple(n.transformed(nearer) if n.name == "tower2" else n for n in oracle(chain, 1).nodes))
+
+    result = score(submit([chain], tmp_path / "deep", method), data=scene.data, chains=chain.id, workers=1)
+    page = report.write_report(result, tmp_path / "r.html", baselines=False, workers=1)
+    with open_page(f"{page.as_uri()}#turn=X/toy0_s0/1") as browser:
+        browser.wait_for_function(f"() => {IN_3D}")
+        assert "right part, misplaced" in browser.text_content("#outcome")
+        red, green, blue, _ = pixels(browser, 3).T
+        purple, done = (red - green > 50) & (blue - green > 40), blue - red > 80
+        assert purple.sum() > 10 + 5 * done.sum()
+        assert len(set(browser.locator("#cards figcaption:has-text('Changes')").all_text_contents())) == 2
+
+        first_output, first_target = pixels(browser, 1), pixels(browser, 2)
+        browser.keyboard.press("ArrowRight")
+        browser.wait_for_function(f"() => {IN_3D} && document.getElementById('where').textContent.includes('turn 2')")
+        assert (pixels(browser, 0) == first_output).all() and (first_output != first_target).any()
+
+
+@pytest.mark.slow
+def test_one_full_result_leads_two_small_ones_and_is_judged_against_the_no_op(scene, tmp_path, monkeypatch):
+    monkeypatch.setattr(explorer, "PICTURES", 0)
+    small = [score(scene.root / name, data=scene.data, family="X", workers=1) for name in ("sloppy", "quitter")]
+    two_slips = np.where(np.isin(np.arange(32), (3, 7)), 0.0, 1.0)
+    full = scene.altered(scene.results["good"], {"strict_overall": two_slips}, method="full")
+    page = report.write_report([*small, full], tmp_path / "r.html", baselines=False, workers=1)
+    with open_page(page.as_uri()) as browser:
+        assert browser.locator("#tabs a").all_text_contents() == ["full"]
+        assert "full is better than no-op" in browser.text_content("#leaderboard-verdict")
+        assert "sloppy was scored on 4 chains and full on 8 chains" in browser.text_content("header")
+        assert browser.locator("#leaderboard-subset-table td.name > :first-child").all_text_contents()[:2] == [
+            "sloppy",
+            "quitter",
+        ]
+        low, high = re.search(
+            r"\[(.*), (.*)\]", browser.locator("#leaderboard-table td.name + td").first.text_content()
+        ).groups()
+        assert 0.6 < float(low) < 30 / 32 < float(high) < 1
+
+
 @pytest.fixture
 def folder(movable, tmp_path):
-    assert (
-        cli(
-            "report",
-            movable.result.save(tmp_path / "result"),
-            "--all",
-            "--no-baselines",
-            "--out",
-            tmp_path / "report.html",
-        ).exit_code
-        == 0
-    )
+    result = movable.result.save(tmp_path / "result")
+    assert cli("report", result, "--all", "--no-baselines", "--out", tmp_path / "report.html").exit_code == 0
     return (tmp_path / "report").rename(tmp_path / "a b#c")
 
 

@@ -9,9 +9,9 @@ from toys import cli, oracle, submit, toy_dataset
 
 from edithero_data import EditHeroError, report, score
 from edithero_data.mesh.model import similarity
-from edithero_data.report import explorer
-from edithero_data.report.choice import Ranking, choose_rows
 from edithero_data.report.contents import load_contents
+from edithero_data.report.explorer import data as explorer
+from edithero_data.report.explorer.choice import Ranking, choose_rows
 
 
 def explored(result, data=None, submissions=(), chains=()):
@@ -65,9 +65,8 @@ def test_outputs_are_drawn_in_the_frame_that_they_were_scored_in(scene, tmp_path
     result = score(files, data=scene.data, chains="X/toy0_s0", metrics="geometry", frame="fit-box", workers=1)
     found = explored(result).data
     assert found["turns"][1]["model"] and found["methods"][0]["turns"][1]["verdict"] == ""  # a retexture
-    assert (
-        found["methods"][0]["turns"][0]["models"][2] and not found["methods"][0]["turns"][0]["models"][3]
-    )  # none missed
+    made, missed = found["methods"][0]["turns"][0]["models"][2:4]
+    assert made and not missed
     (files / "X/toy0_s0/turn03.glb").write_bytes((files / "X/toy0_s0/turn01.glb").read_bytes())
     assert [pair[0] is not None for pair in explore(result)[0]] == [True, True, False, False]
 

@@ -4,6 +4,8 @@ from xml.etree import ElementTree
 import PIL.Image
 from toys import cli
 
+from edithero_data import write_figure
+
 
 def words(path):
     return " ".join(ElementTree.parse(path).getroot().itertext())
@@ -38,7 +40,13 @@ def test_a_figure_of_several_chains_and_methods(scene, tmp_path):
     text = words(tmp_path / "f.svg")
     assert all(piece in text for piece in ("Turn 1: </script>", "Turn 4: remove", "quitter", "not delivered", "1.00"))
     assert (tmp_path / "f.svg").read_text("utf-8").count("<image") == 2 * (4 + 3)  # a whole view and a zoom of each
+    assert "Above each zoom: Overall." in text
     assert "turns 1 to 4, not 7" in cli("figure", *results, "--turn", "G/toy1_s0/7", "--out", tmp_path / "f.svg").output
+
+
+def test_a_figure_names_each_score_where_they_differ_in_kind(scene, movable, tmp_path):
+    write_figure([scene.results["good"], movable.result], tmp_path / "f.svg", turns="X/toy0_s0/1", size=32)
+    assert "Overall 1.00" in words(tmp_path / "f.svg") and "Edit score 0." in words(tmp_path / "f.svg")
 
 
 def test_mistakes_are_named(scene, tmp_path):

@@ -11,7 +11,8 @@ from hypothesis import example, given, strategies as st
 from markdown_it import MarkdownIt
 
 from edithero_data import EditHeroError
-from edithero_data.core.tables import Estimate, Table, one_line
+from edithero_data.core.escaping import one_line
+from edithero_data.core.tables import Estimate, Table
 
 AWKWARD = ["=SUM(A1)", " @x", "-2+3", "<b>x</b> &amp;", "a|b\\|c", "[x](http://a.b) ![y][z]", "*a* _b_ __c__ `d` ~~e~~"]
 AWKWARD += ["[1] 50% #2 $x^2$ {\\input{x}} ~", "a\nb\r\n\nc", 'é ß β-VAE 中 🙂 "q" a--b þ ą', "*first", "\\", "a_b_c"]
@@ -61,6 +62,11 @@ def test_latex_compiles_and_prints_the_text(scene, page, tmp_path):
     text = subprocess.run(["pdftotext", "-layout", "main.pdf", "-"], cwd=tmp_path, capture_output=True).stdout.decode()
     for piece in ("[1] 50% #2", "{\\input{x}}", "<b>x</b> &amp;", "=1+1 <img src=x", "a--b", "(U+4E2D)"):
         assert piece in text
+
+
+def test_a_wide_table_spans_both_columns_of_a_paper():
+    narrow, wide = (Table("t", ["Method", *["CC_0"] * count], [["m", *[0.5] * count]]).to_latex() for count in (3, 12))
+    assert r"\begin{table}" in narrow and r"\begin{table*}" in wide and r"CC\textsubscript{0}" in narrow
 
 
 def test_paper_files_keep_a_name_as_text(scene, page):

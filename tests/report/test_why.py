@@ -10,9 +10,9 @@ from edithero_data import score
 from edithero_data.dataset.writing.writer import DatasetWriter
 from edithero_data.mesh import Material, Mesh
 from edithero_data.mesh.model import similarity
-from edithero_data.report import changes
+from edithero_data.report.drawing import changes
+from edithero_data.report.drawing.pictures import Attempt, Drawing, DrawnTurn
 from edithero_data.report.entries import load_entries
-from edithero_data.report.pictures import Attempt, Drawing, DrawnTurn
 from edithero_data.report.verdicts import lost_points, turn_verdicts
 
 RED = Material(metallic=0, base_color=(1, 0, 0, 1))
@@ -60,6 +60,29 @@ def test_the_points_add_up_and_a_turn_with_nothing_to_do_is_named(scene):
         assert sum(lost_points(entry).values()) == pytest.approx(1 - entry.standing)
     verdicts = turn_verdicts(*load_entries(scene.results["noop"]))  # it never added the tower that turn 4 removes
     assert (verdicts[0], verdicts[3]) == ("no part made", "nothing was left to do")
+
+
+def verdicts_of(scene, folder, method):
+    files = submit([scene.data["X/toy0_s0"]], folder, method)
+    return turn_verdicts(*load_entries(score(files, data=scene.data, chains="X/toy0_s0", workers=1)))
+
+
+def test_harm_is_blamed_on_the_turn_that_did_it(scene, tmp_path):
+    def method(chain, turn):
+        mesh = Mesh(tuple(node for node in oracle(chain, turn).nodes if node.name != "tower0"))
+        return mesh if turn < 3 else changed(mesh, "slab", painted(RED))
+
+    assert [words.removeprefix("edit made; ") for words in verdicts_of(scene, tmp_path, method)] == [
+        "changed the rest",
+        "earlier damage remains",
+        "recoloured the rest",
+        "earlier damage remains",
+    ]
+
+
+def test_an_edit_that_was_not_tried_is_named_as_such(scene, tmp_path):
+    verdicts = verdicts_of(scene, tmp_path, lambda chain, turn: oracle(chain, 1))
+    assert verdicts == ["right", "not given the new colours", "not replaced", "not removed"]
 
 
 def marks_of(chain, turn, output, view=0):

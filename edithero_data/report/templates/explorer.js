@@ -60,6 +60,13 @@ function drawList(rows) {
   $("count").textContent = `${rows.length.toLocaleString("en")} of ${data.turns.length.toLocaleString("en")} turns`;
 }
 
+// Only the list scrolls. scrollIntoView would move the page too.
+function revealInList() {
+  const list = $("turns");
+  const item = list.querySelector("[aria-current]");
+  if (item) list.scrollTop = Math.min(Math.max(list.scrollTop, item.offsetTop + item.offsetHeight - list.clientHeight), item.offsetTop);
+}
+
 function scoreList(attempt, from, to) {
   const items = data.labels.map((label, i) => i >= from && i < to && attempt.scores[i] != null && make(
     "div", {}, make("dt", {}, label), make("dd", {}, shown(attempt.scores[i])),
@@ -155,6 +162,7 @@ function draw(next) {
   if (relisted) limit = PAGE;
   drawList(rows);
   if (relisted) $("turns").scrollTop = 0;
+  revealInList();
   drawTurn(rowByName.get(state.turn));
 }
 

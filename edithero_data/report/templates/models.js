@@ -1,4 +1,4 @@
-// Decodes the meshes and marks that report/models.py encodes.
+// Decodes the meshes and marks that report/explorer/models.py encodes.
 const assets = {};
 const decoded = new Map();
 const scripts = new Map();

@@ -1,16 +1,16 @@
 """Grids of pictures: a chain as a contact sheet or an animation, and the layout that method grids share."""
 
+import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import PIL.Image
+from matplotlib.figure import Figure
 
 from edithero_data.core.errors import EditHeroError, check_choice
+from edithero_data.core.escaping import one_line
 from edithero_data.core.files import PathLike, atomic_path
-from edithero_data.core.tables import one_line
 from edithero_data.dataset.chain import Chain, caption
 from edithero_data.dataset.display import chain_pictures
 from edithero_data.dataset.reader import Dataset, load
@@ -20,6 +20,7 @@ from edithero_data.report import style
 ANIMATIONS = ("gif", "webp")
 MAX_PIXELS = 200_000_000  # of all the pictures in one file
 _SIDE, _LINE, _GAP = 1.6, 0.15, 0.08  # inches: a picture, a line of text, and the space between cells
+_KEY = 2.05  # inches across an item of a legend
 _WIDTH = 27  # characters in a line under a picture
 
 Tile = tuple[np.ndarray | str, str]  # an RGBA picture, or words in its place, and the caption below
@@ -75,31 +76,29 @@ def sheet(
     title: str = "",
     notice: str = "",
     labels: Sequence[str] = (),
-    legend: dict[str, str] | None = None,
-) -> Any:
+    legend: Mapping[str, str] | None = None,
+    caption_lines: int = 0,
+) -> Figure:
     """A figure of captioned pictures, all `size` pixels wide and of one height.
 
-    `labels` stand beside the rows, and `legend` names colours.
+    `labels` stand beside the rows, `legend` names colours, and each row has room for at least `caption_lines`.
     """
-    title = textwrap.shorten(one_line(title), 21 * max(map(len, rows)), placeholder="…")
+    columns, keys = max(map(len, rows)), list((legend or {}).items())
+    title = textwrap.shorten(one_line(title), 21 * columns, placeholder="…")
     captions = [[_wrapped(words) for _, words in row] for row in rows]
     tall = next(_SIDE * len(p) / p.shape[1] for row in rows for p, _ in row if not isinstance(p, str))
-    heights = [tall + _GAP + _LINE * max(map(len, row)) for row in captions]
+    heights = [tall + _GAP + _LINE * max(caption_lines, *map(len, row)) for row in captions]
     left, top = _GAP + (2.5 * _LINE if labels else 0), _GAP + (2 * _LINE if title else 0)
-    width, height = (
-        left + max(map(len, rows)) * (_SIDE + _GAP),
-        top + sum(heights) + _LINE * (len(legend or ()) + 1 if legend or notice else 0),
-    )
-    with style.figure(width, height) as figure:
-        figure.set_layout_engine("none")
-        figure.set_dpi(size / _SIDE)
-        axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0), autoscale_on=False)
-        axes.set_axis_off()
+    width = left + columns * (_SIDE + _GAP)
+    keys_across = max(int((width - left) / _KEY), 1)
+    footer_lines = math.ceil(len(keys) / keys_across) + (1 if keys or notice else 0)
+    height = top + sum(heights) + _LINE * footer_lines
+    with style.canvas(width, height, dpi=size / _SIDE) as (figure, axes):
         axes.text(left, _GAP, title, va="top", weight="bold")
         axes.text(width - _GAP, height - _GAP / 2, notice, ha="right", va="bottom", color=style.MUTED, size=7)
         for index, row in enumerate(rows):
             if labels:
-                label = "\n".join(textwrap.wrap(labels[index], int(12 * tall)))
+                label = textwrap.fill(labels[index], int(12 * tall))
                 axes.text(left / 2, top + tall / 2, label, rotation=90, ha="center", va="center", weight="bold")
             for column, (picture, _) in enumerate(row):
                 x = left + column * (_SIDE + _GAP)
@@ -107,12 +106,14 @@ def sheet(
                     words = "\n".join(_wrapped(picture))
                     axes.text(x + _SIDE / 2, top + tall / 2, words, ha="center", va="center", color=style.MUTED, size=8)
                 else:
-                    axes.imshow(picture, extent=(x, x + _SIDE, top + tall, top), aspect="auto", interpolation="none")
+                    style.place(axes, picture, x, top, _SIDE, tall)
                 axes.text(x + _SIDE / 2, top + tall, "\n".join(captions[index][column]), ha="center", va="top", size=8)
             top += heights[index]
-        for line, (name, color) in enumerate((legend or {}).items(), 1):
-            axes.plot(left + _GAP, top + line * _LINE, "s", color=color, markersize=7)
-            axes.text(left + 3 * _GAP, top + line * _LINE, name.capitalize(), va="center", size=8)
+        for index, (name, color) in enumerate(keys):
+            line, column = divmod(index, keys_across)
+            x, y = left + _GAP + column * _KEY, top + (line + 0.3) * _LINE
+            axes.plot(x, y, "s", color=color, markersize=7)
+            axes.text(x + 1.5 * _GAP, y, name.capitalize(), va="center", size=8)
     return figure
 
 
@@ -134,15 +135,20 @@ def cropped(rows: Sequence[Sequence[Tile]]) -> list[list[Tile]]:
 
 
 def animate(
-    frames: Sequence[Sequence[Tile]], out: PathLike, size: int, titles: Sequence[str] = (), **options: Any
+    frames: Sequence[Sequence[Tile]],
+    out: PathLike,
+    size: int,
+    titles: Sequence[str] = (),
+    notice: str = "",
+    legend: Mapping[str, str] | None = None,
 ) -> None:
-    """Write a .gif or .webp with a row of tiles in each frame. `options` go to `sheet`."""
-    drawn = [
-        style.as_image(sheet([row], size=size, title=title, **options))
+    """Write a .gif or .webp with a row of tiles in each frame. All frames have one layout, so that nothing jumps."""
+    lines = max(len(_wrapped(words)) for row in frames for _, words in row)
+    first, *rest = (
+        style.as_image(sheet([row], size=size, title=title, notice=notice, legend=legend, caption_lines=lines)).convert(
+            "RGB"
+        )
         for row, title in zip(frames, titles or [""] * len(frames))
-    ]
-    pages = [PIL.Image.new("RGB", max(image.size for image in drawn), "white") for _ in drawn]
-    for page, image in zip(pages, drawn):
-        page.paste(image)
+    )
     with atomic_path(out) as scratch:
-        pages[0].save(scratch, Path(out).suffix[1:], save_all=True, append_images=pages[1:], duration=1400, loop=0)
+        first.save(scratch, Path(out).suffix[1:], save_all=True, append_images=rest, duration=1400, loop=0)

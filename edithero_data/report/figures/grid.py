@@ -8,19 +8,18 @@ import numpy as np
 
 from edithero_data.core.errors import EditHeroError, check_choice
 from edithero_data.core.files import PathLike
-from edithero_data.dataset.chain import caption
+from edithero_data.dataset.chain import Listing, caption
 from edithero_data.dataset.display import view_camera
 from edithero_data.dataset.reader import Dataset
 from edithero_data.report import style
-from edithero_data.report.changes import KINDS
-from edithero_data.report.choice import turn_scores
 from edithero_data.report.contents import find_dataset, holds
+from edithero_data.report.drawing.changes import KINDS
+from edithero_data.report.drawing.outputs import FileLocator, chain_rows
+from edithero_data.report.drawing.pictures import ChainPictures, Drawing, framing, state_points
 from edithero_data.report.entries import BoardEntry, Results, label, load_entries
-from edithero_data.report.outputs import FileLocator, chain_rows
-from edithero_data.report.pictures import ChainPictures, Drawing, framing, state_points
-from edithero_data.report.plots import short_names
-from edithero_data.report.sheets import ANIMATIONS, Tile, animate, check_size, cropped, sheet
-from edithero_data.report.verdicts import turn_verdicts
+from edithero_data.report.figures.plots import short_names
+from edithero_data.report.figures.sheets import ANIMATIONS, Tile, animate, check_size, cropped, sheet
+from edithero_data.report.verdicts import turn_scores, turn_verdicts
 
 log = logging.getLogger(__name__)
 
@@ -62,16 +61,13 @@ def write_grid(
     dataset = scored_dataset(entries, data, [chain])
     truth = dataset[chain]
     turns = sorted(set(turns)) or range(1, len(truth) + 1)
-    if wrong := [turn for turn in turns if not 1 <= turn <= len(truth)]:
-        raise EditHeroError(f"Chain {chain} has turns 1 to {len(truth)}, not {wrong[0]}.")
+    check_turns(truth, turns)
     check_size((len(turns) + 1) * (len(entries) + 1), size)
 
     source = ChainPictures(truth, FileLocator(entries, dataset, submissions).deliveries(chain))
     camera = framing(view_camera(truth, view, size), state_points([state.mesh for state in truth.states()]), 0.08)
-    start, first_rows = (
-        Drawing(truth.state(0).mesh, truth).picture(camera),
-        [chain_rows(e.result.turns)[chain].start for e in entries],
-    )
+    start = Drawing(truth.state(0).mesh, truth).picture(camera)
+    first_rows = [chain_rows(entry.result.turns)[chain].start for entry in entries]
     captions = [turn_captions(entry) for entry in entries]
     columns: list[list[Tile]] = [[(start, ""), *((start if kind in ANIMATIONS else "", "") for _ in entries)]]
     for turn in turns:
@@ -86,15 +82,15 @@ def write_grid(
                 if attempt.note:
                     log.warning("%s, turn %d. %s", entry.name, turn, attempt.note)
     columns = cropped(columns)
-    names, titles = ["Target", *drawn_names(entries)], [caption(truth, turn) for turn in (0, *turns)]
-    options: dict = {"notice": entries[0].summary["dataset"]["notice"] or "", "legend": KINDS if overlay else {}}
+    names, titles = ["Target", *drawn_names(entries, 24)], [caption(truth, turn) for turn in (0, *turns)]
+    notice, legend = entries[0].summary["dataset"]["notice"] or "", KINDS if overlay else {}
     if kind in ANIMATIONS:
         frames = [[(tile, f"{name}\n{words}") for (tile, words), name in zip(column, names)] for column in columns]
-        animate(frames, out, size, titles, **options)
+        animate(frames, out, size, titles, notice, legend)
     else:
         rows = [list(row) for row in zip(*columns)]
         rows[0] = [(picture, title) for (picture, _), title in zip(rows[0], titles)]
-        style.save_figure(sheet(rows, size=size, labels=names, **options), out)
+        style.save_figure(sheet(rows, size=size, labels=names, notice=notice, legend=legend), out)
     return Path(out)
 
 
@@ -111,9 +107,15 @@ def scored_dataset(entries: list[BoardEntry], data: PathLike | Dataset | None, c
     return dataset
 
 
-def drawn_names(entries: list[BoardEntry]) -> list[str]:
-    """Short names, with the seed whose outputs are drawn where there are several."""
-    names = short_names([entry.name for entry in entries], 24)
+def check_turns(chain: Listing, turns: Iterable[int]) -> None:
+    for turn in turns:
+        if not 1 <= turn <= len(chain):
+            raise EditHeroError(f"Chain {chain.id} has turns 1 to {len(chain)}, not {turn}.")
+
+
+def drawn_names(entries: list[BoardEntry], width: int) -> list[str]:
+    """Names of at most `width` characters, with the seed whose outputs are drawn where there are several."""
+    names = short_names([entry.name for entry in entries], width)
     return [name if len(e.seeds) == 1 else f"{name} (seed {e.seeds[0]})" for name, e in zip(names, entries)]
 
 

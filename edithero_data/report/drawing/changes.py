@@ -139,8 +139,9 @@ def find_changes(
     same &= ~on_target | output.near(input.surfels, _TOUCHING, on_target)  # it is new, however near the old surface
     on_old, on_new = belongs(output, old, ~right), belongs(output, new, ~right)
     if op in ("add", "replace"):  # a new piece is an attempt at the part, however far off it is
-        far = ~(right | same | on_new)
-        on_new |= far & ~output.near(input.surfels, 2 * _NEAR, far)
+        changed = ~(right | same | on_new)
+        piece = changed & ~output.near(input.surfels, 2 * _NEAR, changed)
+        on_new |= output.near(output.surfels.where(piece), 3 * _NEAR, changed)  # with its foot, near the old surface
     left = output.near(old, _NEAR, same & on_old)
     conditions = [right & same, right, left, same, on_old | on_new]
     made = np.select(conditions, [0, DONE, MISSED, EARLIER, WRONG], UNASKED)

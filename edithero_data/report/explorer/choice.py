@@ -7,7 +7,8 @@ from itertools import zip_longest
 
 import numpy as np
 
-from edithero_data.report.entries import DECIDING_KEYS, BoardEntry
+from edithero_data.report.entries import BoardEntry
+from edithero_data.report.verdicts import turn_scores
 
 
 @dataclass(frozen=True)
@@ -16,13 +17,6 @@ class Ranking:
     worst: list[int]  # rows
     best: list[int]
     delivered: np.ndarray  # by row
-
-
-def turn_scores(entry: BoardEntry) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of its first seed, the first strict deciding score that is defined, and that score's key."""
-    values = np.array([entry.values(f"strict_{key}")[0] for key in DECIDING_KEYS])
-    first = np.isnan(values).argmin(0)
-    return values[first, np.arange(len(first))], np.array(DECIDING_KEYS)[first]
 
 
 def rank_turns(entries: Sequence[BoardEntry]) -> Ranking:

@@ -11,9 +11,9 @@ from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.chain import Chain
 from edithero_data.dataset.reader import Dataset
 from edithero_data.mesh import Image
-from edithero_data.report.models import Assets
-from edithero_data.report.outputs import ScoredFiles
-from edithero_data.report.pictures import Attempt, ChainPictures, DrawnTurn, framing, state_points
+from edithero_data.report.drawing.outputs import ScoredFiles
+from edithero_data.report.drawing.pictures import Attempt, ChainPictures, DrawnTurn, framing, state_points
+from edithero_data.report.explorer.models import Assets
 
 log = logging.getLogger(__name__)
 

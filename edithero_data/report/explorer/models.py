@@ -15,7 +15,7 @@ import xxhash
 from edithero_data.mesh import Image, Mesh, Primitive
 from edithero_data.mesh.colour import surface_colours
 from edithero_data.mesh.srgb import ENCODE, STEPS
-from edithero_data.report.changes import Marks
+from edithero_data.report.drawing.changes import Marks
 
 TRIANGLES = 16_384  # in a model; also keeps every vertex's index within 16 bits
 _PRIMITIVES = 200  # a model with more is merged into one

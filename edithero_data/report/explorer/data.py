@@ -15,14 +15,14 @@ import xxhash
 from edithero_data.core.errors import EditHeroError
 from edithero_data.core.files import PathLike, write_bytes
 from edithero_data.core.parallel import map_jobs
-from edithero_data.report.changes import KINDS
-from edithero_data.report.choice import choose_rows, rank_turns
 from edithero_data.report.contents import Contents
+from edithero_data.report.drawing.changes import KINDS
+from edithero_data.report.drawing.outputs import CHANGED, GONE, FileLocator, chain_rows
+from edithero_data.report.drawing.pictures import PLAIN
 from edithero_data.report.entries import DECIDING_KEYS, PAPER_KEYS, BoardEntry, label
-from edithero_data.report.outputs import CHANGED, GONE, FileLocator, chain_rows
+from edithero_data.report.explorer.choice import choose_rows, rank_turns
+from edithero_data.report.explorer.turn_data import NO_DATA, AttemptData, DrawnChain, TurnData, draw_chain
 from edithero_data.report.packs.anonymous import without_folders
-from edithero_data.report.pictures import PLAIN
-from edithero_data.report.turn_data import NO_DATA, AttemptData, DrawnChain, TurnData, draw_chain
 from edithero_data.report.verdicts import CAUSES, turn_verdicts
 
 PICTURES = 1260  # the most that one page embeds by default; each takes about 6 kB

@@ -23,6 +23,7 @@ from edithero_data.report.verdicts import CAUSES, NOTHING_TO_DO, UNDELIVERED, lo
 _WIDTH, _HEIGHT, _ROW, _LINE = 3.3, 2.7, 0.36, 0.19  # inches: a plot, a named row, and a line of a legend
 _NAME = 40  # characters of a name that fit across a plot
 _UNIT = -0.04, 1.04  # limits for a 0-to-1 score, with room for markers at the ends
+_FEWEST = 10  # turns behind a point of a curve
 _BY_TURN = {
     "overall": ("Overall", "On every turn."),
     "edit_score": ("Edit score", "On additions, removals and replacements."),
@@ -77,7 +78,7 @@ def all_plots(contents: Contents) -> Iterator[Plot]:
             f"by-{name}", "breakdowns", f"By {BREAKDOWNS[name]}", caption, partial(_dots, contents, name, keys), height
         )
     draw = partial(_curves, contents, shown, "length", key)
-    yield Plot("by-length", "breakdowns", "By chain length", "Bars count the turns behind each point.", draw)
+    yield Plot("by-length", "breakdowns", "By chain length", "Bars count the turns at each length.", draw)
     if contents.defines("psnr_edit_cond"):
         caption = "In the edit region. Filled: the view given. Open: the other three."
         draw = partial(_views, contents, ["psnr_edit", "lpips_edit" if contents.defines("lpips_edit") else "ssim_edit"])
@@ -141,7 +142,9 @@ def _scatter(contents: Contents, figure: Any) -> list[BoardEntry]:
         x, y = entry.estimate("CC_0"), entry.estimate("IF")
         if x.value is not None and y.value is not None:
             axes.errorbar(x.value, y.value, _error(y), _error(x), elinewidth=0.8, ms=6, **_point(contents, entry))
-    axes.set(xlabel="Content consistency (CC_0)", ylabel="Instruction following (IF)", xlim=_UNIT, ylim=_UNIT)
+    axes.set(xlabel="Content consistency (CC_0)", ylabel="Instruction following (IF)", ylim=_UNIT)
+    span = max(1 - axes.dataLim.x0, 0.1)  # methods that edit in place all lie near 1
+    axes.set_xlim(1 - 1.08 * span, 1 + 0.05 * span)
     return contents.shown
 
 
@@ -186,18 +189,35 @@ def _points(lost: dict[str, tuple[float, dict[str, float]]], figure: Any) -> lis
     return []
 
 
+def pooled_runs(counts: Sequence[int], fewest: int) -> list[list[int]]:
+    """The indices of `counts` that are not 0, in runs of neighbours that each add up to at least `fewest`."""
+    runs: list[list[int]] = [[]]
+    for index in np.flatnonzero(counts).tolist():
+        if sum(counts[i] for i in runs[-1]) >= fewest:
+            runs.append([])
+        runs[-1].append(index)
+    if len(runs) > 1 and sum(counts[i] for i in runs[-1]) < fewest:
+        runs[-2:] = [runs[-2] + runs[-1]]
+    return [run for run in runs if run]
+
+
 def _curves(contents: Contents, entries: list[BoardEntry], breakdown: str, key: str, figure: Any) -> list[BoardEntry]:
+    """Few chains are long, so late turns are pooled. One by one, their noise would hide the trend."""
     axes, cohort = figure.subplots(2, sharex=True, height_ratios=(4, 1))
-    masks = groups(contents, breakdown)
-    x, counts = np.array(list(masks)), np.zeros(len(masks))
+    name, by_place = f"strict_{key}", groups(contents, breakdown)
+    x, masks = np.array(list(by_place)), np.array(list(by_place.values()))
+    defined = np.any([~np.isnan(entry.values(name)).all(0) for entry in entries], 0)
+    counts = (masks & defined).sum(1)
+    runs = pooled_runs(counts.tolist(), min(_FEWEST, counts.max()))
+    middles = np.array([np.average(x[run], weights=counts[run]) for run in runs])
     for entry in reversed(entries):  # the best on top
-        points = [entry.mean(f"strict_{key}", mask) for mask in masks.values()]
-        y, spread, count = np.array([[point.value, point.spread, point.count] for point in points], float).T
-        defined, drawn, counts = ~np.isnan(y), look(contents, entry), np.maximum(counts, count)
-        axes.plot(x[defined], y[defined], **{"markersize": 3.5, "linewidth": 1.2} | drawn)
+        points = [entry.mean(name, masks[run].any(0)) for run in runs]
+        y, spread = (np.array([getattr(point, part) for point in points], float) for part in ("value", "spread"))
+        known, drawn = ~np.isnan(y), look(contents, entry)
+        axes.plot(middles[known], y[known], **{"markersize": 3.5, "linewidth": 1.2} | drawn)
         if len(entry.results) > 1:
-            band = (y - spread)[defined], (y + spread)[defined]
-            axes.fill_between(x[defined], *band, color=drawn["color"], alpha=0.2, linewidth=0)
+            low, high = np.clip([y - spread, y + spread], 0, 1)[:, known]
+            axes.fill_between(middles[known], low, high, color=drawn["color"], alpha=0.15, linewidth=0)
     axes.set(ylabel=label(f"strict_{key}"), ylim=_UNIT)
     cohort.bar(x, counts, color=style.LINE)
     cohort.set(xlabel=BREAKDOWNS[breakdown].capitalize(), ylabel="Turns", yticks=[int(counts.max())])

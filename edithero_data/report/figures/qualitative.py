@@ -6,24 +6,25 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from edithero_data.core.errors import EditHeroError, check_choice
+from edithero_data.core.escaping import one_line
 from edithero_data.core.files import PathLike
-from edithero_data.core.tables import one_line
 from edithero_data.dataset.chain import OPERATIONS, Chain
 from edithero_data.dataset.display import view_camera
 from edithero_data.dataset.reader import Dataset
 from edithero_data.report import style
-from edithero_data.report.choice import turn_scores
-from edithero_data.report.entries import BoardEntry, Results, load_entries
-from edithero_data.report.grid import drawn_names, scored_dataset
-from edithero_data.report.outputs import FileLocator, ScoredFiles, chain_rows
-from edithero_data.report.pictures import ChainPictures, framing, pixel_rays, state_points
-from edithero_data.report.sheets import check_size
+from edithero_data.report.drawing.outputs import FileLocator, ScoredFiles, chain_rows
+from edithero_data.report.drawing.pictures import ChainPictures, framing, pixel_rays, state_points
+from edithero_data.report.entries import BoardEntry, Results, label, load_entries
+from edithero_data.report.figures.grid import check_turns, drawn_names, scored_dataset
+from edithero_data.report.figures.sheets import check_size
+from edithero_data.report.verdicts import turn_scores
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +37,13 @@ _FRAME = "#d55e00"
 class _Row:
     title: str
     pictures: list[tuple[np.ndarray, np.ndarray] | str]  # each column's whole view and its zoom, or why it has none
-    scores: list[float]  # by column; NaN for the truth
+    scores: list[str]  # by column
     window: tuple[float, float, float]  # the left, the top and the side of the zoom, in the whole view's pixels
     shape: tuple[int, int]  # the height and width of each whole view
+
+    def scale(self, room: float) -> float:
+        """Inches to a pixel, if a whole view may be `room` inches wide."""
+        return room / max(self.shape[1], self.shape[0] / _TALLEST)
 
 
 def write_figure(
@@ -79,17 +84,21 @@ def write_figure(
         raise EditHeroError(
             f"{len(entries) + 2} columns can be {len(entries) / 2 + 1} to 100 inches wide, not {width}."
         )
-    picks = [_parsed(name, entries[0]) for name in ([turns] if isinstance(turns, str) else turns)] or _sample(entries)
-    dataset = scored_dataset(entries, data, [id for id, _ in picks])
-    check_size(2 * len(picks) * (len(entries) + 2), size)
-    locator, rows = FileLocator(entries, dataset, submissions), []
+    named = [_parsed(name, entries[0]) for name in ([turns] if isinstance(turns, str) else turns)] or _sample(entries)
+    dataset = scored_dataset(entries, data, [id for id, _ in named])
+    picks = [(id, len(dataset.listing(id)) if turn is None else turn) for id, turn in named]
     for id, turn in picks:
-        chain = dataset[id]
-        if turn is not None and not 1 <= turn <= len(chain):
-            raise EditHeroError(f"Chain {id} has turns 1 to {len(chain)}, not {turn}.")
-        rows.append(_row(chain, turn or len(chain), entries, locator.deliveries(id), view, size))
-    names = ["Before (true)", *drawn_names(entries), "Target"]
-    style.save_figure(_figure(rows, names, size, width, scores, entries[0].summary["dataset"]["notice"] or ""), out)
+        check_turns(dataset.listing(id), [turn])
+    check_size(2 * len(picks) * (len(entries) + 2), size)
+    labels, footnote = _score_labels(entries, picks) if scores else ([[""] * len(entries)] * len(picks), "")
+    locator = FileLocator(entries, dataset, submissions)
+    rows = [
+        _row(dataset[id], turn, entries, locator.deliveries(id), words, view, size)
+        for (id, turn), words in zip(picks, labels)
+    ]
+    names = ["Before (true)", *drawn_names(entries, 4 * _letters(width / (len(entries) + 2))), "Target"]
+    footer = footnote, entries[0].summary["dataset"]["notice"] or ""
+    style.save_figure(_figure(rows, names, footer, size, width), out)
     return Path(out)
 
 
@@ -112,11 +121,18 @@ def _sample(entries: list[BoardEntry]) -> list[tuple[str, int | None]]:
     return picks
 
 
-def _row(chain: Chain, turn: int, entries: list[BoardEntry], files: list[ScoredFiles], view: int, size: int) -> _Row:
+def _row(
+    chain: Chain,
+    turn: int,
+    entries: list[BoardEntry],
+    files: list[ScoredFiles],
+    scores: list[str],
+    view: int,
+    size: int,
+) -> _Row:
     truth, attempts = ChainPictures(chain, files).turn(turn)
     # The margin leaves room for a misplaced part. What no picture uses of it is cropped away below.
     whole = framing(view_camera(chain, view, size), state_points([truth.before.mesh, truth.target.mesh]), 0.2)
-    rows = [chain_rows(entry.result.turns)[chain.id].start + turn - 1 for entry in entries]
     drawings = [attempt.output or attempt.note or "not delivered" for attempt in attempts]
     for entry, attempt in zip(entries, attempts):
         if attempt.output is None and attempt.note:
@@ -134,65 +150,73 @@ def _row(chain: Chain, turn: int, entries: list[BoardEntry], files: list[ScoredF
     return _Row(
         f"Turn {turn}: {one_line(chain.turns[turn - 1].instruction)}",
         [e if isinstance(e, str) else (e.picture(whole)[top:bottom, left:right], e.picture(close)) for e in columns],
-        [np.nan, *(turn_scores(entry)[0][row] for entry, row in zip(entries, rows)), np.nan],
+        ["", *scores, ""],
         (x - left, y - top, side),
         (bottom - top, right - left),
     )
 
 
-def _figure(rows: list[_Row], names: list[str], size: int, width: float, scores: bool, notice: str) -> Any:
-    """Lengths are inches. A cell holds its picture at the left, and its zoom at the lower right."""
+def _score_labels(entries: list[BoardEntry], picks: list[tuple[str, int]]) -> tuple[list[list[str]], str]:
+    """By row and method, and a footnote. Where the scores are not all of one kind, each says which it is."""
+    found = []
+    for entry in entries:
+        (values, keys), chains = turn_scores(entry), chain_rows(entry.result.turns)
+        rows = [chains[id].start + turn - 1 for id, turn in picks]
+        found.append([None if np.isnan(values[row]) else (label(keys[row]), values[row]) for row in rows])
+    kinds = {score[0] for column in found for score in column if score}
+    pattern = "{1:.2f}" if len(kinds) == 1 else "{0} {1:.2f}"
+    labels = [[pattern.format(*score) if score else "" for score in row] for row in zip(*found)]
+    return labels, f"Above each zoom: {kinds.pop()}." if len(kinds) == 1 else ""
+
+
+def _figure(rows: list[_Row], names: list[str], footer: tuple[str, str], size: int, width: float) -> Figure:
+    """Lengths are inches. `footer` is the text at the lower left and at the lower right."""
     cell = width / len(names)
-    room = (cell - 2 * _GAP) / (1 + _ZOOM)
-    zoom = _ZOOM * room
-    scales = [room / max(row.shape[1], row.shape[0] / _TALLEST) for row in rows]
-    talls = [max(row.shape[0] * scale, zoom + _LINE) for row, scale in zip(rows, scales)]
-    headings = [
-        textwrap.wrap(name.replace("(seed ", "(seed\N{NO-BREAK SPACE}"), max(int(13 * cell), 6)) for name in names
-    ]
+    room = (cell - 2 * _GAP) / (1 + _ZOOM)  # the width that a whole view may take
+    headings = [textwrap.wrap(name.replace("(seed ", "(seed\N{NO-BREAK SPACE}"), _letters(cell)) for name in names]
     titles = [textwrap.wrap(row.title, int(16 * width), max_lines=3, placeholder="…") for row in rows]
+    heights = [
+        _LINE * len(title) + 2.5 * _GAP + max(row.shape[0] * row.scale(room), _ZOOM * room + _LINE)
+        for row, title in zip(rows, titles)
+    ]
     top = _LINE * max(map(len, headings)) + 1.5 * _GAP
-    height = top + sum(talls) + sum(_LINE * len(lines) + 2.5 * _GAP for lines in titles) + (_LINE if notice else 0)
-    with style.figure(width, height) as figure:
-        figure.set_layout_engine("none")
-        figure.set_dpi(size / room * 0.8)
-        axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0), autoscale_on=False)
-        axes.set_axis_off()
-        axes.text(width, height, notice, ha="right", va="bottom", color=style.MUTED, size=6)
+    height = top + sum(heights) + (_LINE if any(footer) else 0)
+    with style.canvas(width, height, dpi=0.8 * size / room) as (figure, axes):
+        for x, side, words in zip((_GAP, width - _GAP), ("left", "right"), footer):
+            axes.text(x, height, words, ha=side, va="bottom", color=style.MUTED, size=6)
         for column, lines in enumerate(headings):
-            axes.text(
-                (column + 0.5) * cell, top - _GAP, "\n".join(lines), ha="center", va="bottom", weight="bold", size=8
-            )
-        for row, lines, scale, tall in zip(rows, titles, scales, talls):
+            x = (column + 0.5) * cell
+            axes.text(x, top - _GAP, "\n".join(lines), ha="center", va="bottom", weight="bold", size=8)
+        for row, title, row_height in zip(rows, titles, heights):
             axes.axhline(top, color=style.LINE, linewidth=0.6)
-            axes.text(_GAP, top + _GAP, "\n".join(lines), va="top", style="italic", size=7.5)
-            bottom = top + _LINE * len(lines) + 1.5 * _GAP + tall
-            for column, (picture, score) in enumerate(zip(row.pictures, row.scores)):
-                if isinstance(picture, str):
-                    words = textwrap.fill(picture, max(int(15 * cell), 8))
-                    axes.text(
-                        (column + 0.5) * cell,
-                        bottom - tall / 2,
-                        words,
-                        ha="center",
-                        va="center",
-                        color=style.MUTED,
-                        size=7,
-                    )
-                    continue
-                high, wide = np.multiply(row.shape, scale)
-                x, y = column * cell + _GAP / 2 + (room - wide) / 2, bottom - (tall + high) / 2
-                _place(axes, picture[0], x, y, wide, high)
-                left, upper, side = np.multiply(row.window, scale)
-                axes.add_patch(Rectangle((x + left, y + upper), side, side, fill=False, color=_FRAME, linewidth=0.5))
-                x = column * cell + _GAP + room
-                _place(axes, picture[1], x, bottom - zoom, zoom, zoom)
-                axes.add_patch(Rectangle((x, bottom - zoom), zoom, zoom, fill=False, color=_FRAME, linewidth=0.7))
-                if scores and not np.isnan(score):
-                    axes.text(x + zoom / 2, bottom - zoom - 0.02, f"{score:.2f}", ha="center", va="bottom", size=7.5)
-            top = bottom + _GAP
+            axes.text(_GAP, top + _GAP, "\n".join(title), va="top", style="italic", size=7.5)
+            upper, lower = top + _LINE * len(title) + 1.5 * _GAP, top + row_height - _GAP
+            for column in range(len(names)):
+                _cell(axes, row, column, (column * cell, upper, cell, lower - upper), room)
+            top += row_height
     return figure
 
 
-def _place(axes: Any, picture: np.ndarray, x: float, y: float, wide: float, high: float) -> None:
-    axes.imshow(picture, extent=(x, x + wide, y + high, y), aspect="auto", interpolation="none")
+def _letters(cell: float) -> int:
+    """How many fit across the heading of a column this many inches wide."""
+    return max(int(13 * cell), 6)
+
+
+def _cell(axes: Axes, row: _Row, column: int, box: tuple[float, float, float, float], room: float) -> None:
+    """The whole view at the left of `box` (left, top, width and height), and the zoom at its lower right."""
+    left, top, width, height = box
+    pictures = row.pictures[column]
+    if isinstance(pictures, str):
+        words = textwrap.fill(pictures, _letters(width))
+        axes.text(left + width / 2, top + height / 2, words, ha="center", va="center", color=style.MUTED, size=7)
+        return
+    high, wide = np.multiply(row.shape, row.scale(room))
+    x, y = left + _GAP / 2 + (room - wide) / 2, top + (height - high) / 2
+    style.place(axes, pictures[0], x, y, wide, high)
+    across, down, side = np.multiply(row.window, row.scale(room))
+    axes.add_patch(Rectangle((x + across, y + down), side, side, fill=False, color=_FRAME, linewidth=0.5))
+    zoom = _ZOOM * room
+    x, y = left + _GAP + room, top + height - zoom
+    style.place(axes, pictures[1], x, y, zoom, zoom)
+    axes.add_patch(Rectangle((x, y), zoom, zoom, fill=False, color=_FRAME, linewidth=0.7))
+    axes.text(x + zoom, y - 0.02, row.scores[column], ha="right", va="bottom", size=7.5)

@@ -11,8 +11,8 @@ from edithero_data.dataset.chain import Chain
 from edithero_data.mesh import Mesh
 from edithero_data.render.cameras import Camera
 from edithero_data.render.raster.renderer import Buffers, RasterRenderer, buffers
-from edithero_data.report.changes import KINDS, Changes, Marks, Surface, find_changes
-from edithero_data.report.outputs import ScoredFiles, ScoredOutputs
+from edithero_data.report.drawing.changes import KINDS, Changes, Marks, Surface, find_changes
+from edithero_data.report.drawing.outputs import ScoredFiles, ScoredOutputs
 from edithero_data.scoring.metrics.truth import Truth
 from edithero_data.scoring.submission.delivery import Output, TrueOutput
 

@@ -1,0 +1,1 @@
+"""From a result to pixels: finding the scored meshes, marking what they changed, and drawing them."""

@@ -1,0 +1,1 @@
+"""Plots, contact sheets, animations and the qualitative figure."""
