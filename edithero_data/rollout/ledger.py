@@ -216,6 +216,14 @@ class Ledger:
                     self.out,
                     earlier.get("package_version"),
                 )
+        if earlier.get("package_version") != __version__ and earlier.get("pending") and header["sandboxed"] is None:
+            log.warning(
+                "%s was started by edithero %s. The turns that are left get this version's %s, which may edit "
+                "differently. To keep the two apart, choose a new --out.",
+                self.out,
+                earlier.get("package_version"),
+                header["method"],
+            )
         return earlier
 
     def _conflict(self, old: RunRecord, new: RunRecord, identity: Identity, hashes: Mapping[str, str]) -> str | None:

@@ -20,8 +20,9 @@ from rollout.toy_chains import files
 import edithero_data
 from edithero_data import EditHeroError, SetupError
 from edithero_data.core.callables import load_callable
-from edithero_data.rollout import Command, run
+from edithero_data.rollout import Command, ledger, run
 from edithero_data.rollout.functions import Function
+from edithero_data.rollout.method import NoopMethod
 from edithero_data.rollout.session import open_run
 
 PYTHON = sys.executable
@@ -269,6 +270,14 @@ def test_a_run_of_the_first_release_still_notices_its_own_script(toy, first_rele
     change("stored.sh")
     with pytest.raises(EditHeroError, match="scripts, stored.sh"):
         run(first_release["command"], data=toy, out="command", chains="X/mixed", method_frame="unit-cube")
+
+
+def test_a_built_in_method_resumes_after_an_upgrade_and_says_so(toy, tmp_path, monkeypatch, caplog):
+    with open_run(NoopMethod(), data=toy, out=tmp_path, chains="R/short") as session:
+        session.rollout("R/short").deliver(toy["R/short"].state(0).mesh)
+    monkeypatch.setattr(ledger, "__version__", "9.9.9")
+    assert not run("noop", data=toy, out=tmp_path, chains="R/short").pending
+    assert f"started by edithero {edithero_data.__version__}" in caplog.text
 
 
 @pytest.mark.slow
