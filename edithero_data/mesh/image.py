@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TGA", "TIFF", "GIF")
 _LARGE = 512 * 512  # pixels; a smaller PNG is not worth compiling our own decoder for
+_DECODING_BYTES = 12  # for each pixel, at most
 _BAND = 1 << 18  # pixels converted at a time, so that no second copy of a picture is made
 
 
@@ -162,6 +163,7 @@ class Image:
             import pillow_avif  # noqa: F401 (it registers the format, which Pillow has itself only from 11.3)
 
             formats = ("AVIF",)
+        pixels = _webp_pixels(self.data) if self.mime == "image/webp" else 0
         try:
             if self.data.startswith(
                 (b"\x89PNG", b"\xff\xd8")
@@ -170,11 +172,12 @@ class Image:
             else:
                 opener = partial(PIL.Image.open, formats=formats)
             with opener(io.BytesIO(self.data)) as picture:
+                pixels = picture.width * picture.height
                 yield picture
         except PIL.UnidentifiedImageError as error:
             raise MeshError("a texture is not a PNG, JPEG, WebP or AVIF image") from error
         except (MemoryError, OSError, ValueError, SyntaxError, RuntimeError, PIL.Image.DecompressionBombError) as error:
-            if isinstance(error, MemoryError) or "out of memory" in str(error).lower():
+            if isinstance(error, MemoryError) or "out of memory" in str(error).lower() or not _room_for(pixels):
                 raise MachineError(f"Memory ran out while a texture was decoded. {limits.MORE_MEMORY}") from error
             raise MeshError(f"a texture cannot be decoded: {error}") from error
 
@@ -227,6 +230,22 @@ _live: WeakValueDictionary[int, Image] = WeakValueDictionary()
 _decoded = _DecodedArrays()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: setattr(_decoded, "_lock", threading.RLock()))
+
+
+def _webp_pixels(data: bytes) -> int:
+    """From the header. Pillow tells a WebP's size only after it has found the memory to decode it."""
+    start, bits, shift = {b"VP8X": (24, 24, 24), b"VP8L": (21, 14, 14)}.get(data[12:16], (26, 14, 16))
+    sides = int.from_bytes(data[start : start + 6], "little")
+    return (sides % 2**bits + 1) * ((sides >> shift) % 2**bits + 1)
+
+
+def _room_for(pixels: int) -> bool:
+    """The WebP, AVIF and JPEG decoders report a lack of memory in the same words as a damaged file."""
+    try:
+        np.empty(_DECODING_BYTES * min(pixels, limits.STORED_PIXELS), np.uint8)
+    except MemoryError:
+        return False
+    return True
 
 
 def _reduction(picture: "PIL.Image.Image") -> int:

@@ -3,6 +3,8 @@
 import gc
 import io
 import struct
+import subprocess
+import sys
 import weakref
 import zlib
 
@@ -55,3 +57,30 @@ def test_decoded_pixels_go_with_their_image_or_past_the_budget(monkeypatch):
     del images
     gc.collect()
     assert all(pixels() is None for pixels in held)
+
+
+STARVED = """
+import resource, sys, psutil, PIL.Image, pillow_avif
+from edithero_data.mesh import Image
+PIL.Image.init()
+image = Image(sys.stdin.buffer.read())
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + int(sys.argv[1]), -1))
+image.pixels
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")
+@pytest.mark.parametrize(
+    ("options", "megabytes"),
+    [
+        ({"format": "WEBP", "method": 0}, 20),
+        pytest.param({"format": "WEBP", "method": 0, "lossless": True}, 20, marks=pytest.mark.slow),
+        pytest.param({"format": "JPEG", "progressive": True}, 80, marks=pytest.mark.slow),
+    ],
+)
+def test_a_decoder_that_is_short_of_memory_does_not_blame_the_texture(options, megabytes):
+    image = Image.from_pixels(np.zeros((3072, 3072, 3), np.uint8), **options)
+    command = [sys.executable, "-c", STARVED, str(megabytes << 20)]
+    assert b"MachineError" in subprocess.run(command, input=image.data, capture_output=True).stderr.splitlines()[-1]
+    with pytest.raises(MeshError, match="cannot be decoded"):
+        _ = Image(image.data[: len(image.data) * 3 // 4]).pixels
