@@ -1,13 +1,18 @@
 """Compositing and encoding rendered images."""
 
+import struct
+import zlib
+
+import deflate
 import numpy as np
 
 from edithero_data.core.vectors import Memory, constant, loop, vector_kernel, when, where
-from edithero_data.mesh import Image, Mesh
+from edithero_data.mesh import Mesh
 from edithero_data.render.cameras import Rig
 from edithero_data.render.raster.renderer import RasterRenderer
 
 _LANES = 16
+_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # of a PNG, by its channels
 
 
 def over_white(images: np.ndarray) -> np.ndarray:
@@ -42,7 +47,22 @@ def to_png(image: np.ndarray) -> bytes:
     Example:
         >>> Path("view0.png").write_bytes(to_png(pictures[0]))
     """
-    return Image.from_pixels(image, compress_level=1).data
+    # Pillow's encoder takes twice as long, which is longer than drawing the picture.
+    height, width = image.shape[:2]
+    if image.dtype == bool:
+        kind, rows = (1, 0), np.pad(np.packbits(image, 1), ((0, 0), (1, 0)))
+    else:
+        values, channels = image.astype(np.uint8, casting="safe", copy=False).reshape(height, -1), image[0, 0].size
+        kind, rows = (8, _COLOUR_TYPES[channels]), np.empty((height, 1 + values.shape[1]), np.uint8)
+        rows[:, 0], rows[:, 1 : 1 + channels] = 1, values[:, :channels]  # each pixel less the one to its left
+        np.subtract(values[:, channels:], values[:, :-channels], out=rows[:, 1 + channels :])
+    header, data = (
+        struct.pack(">IIBB3x", width, height, *kind),
+        deflate.zlib_compress(np.ascontiguousarray(rows).data, 1),
+    )
+    chunks = b"IHDR" + header, b"IDAT" + data, b"IEND"
+    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
 def thumbnail(mesh: Mesh, size: int = 128) -> bytes:

@@ -1,12 +1,14 @@
+import io
 import json
 
 import numpy as np
+import PIL.Image
 import pytest
 from toys import block, cli, toy_dataset
 
 from edithero_data.dataset.rendering import render_chain
 from edithero_data.mesh import Image, Mesh, to_glb
-from edithero_data.render import Camera, edit_masks, get_renderer
+from edithero_data.render import Camera, edit_masks, get_renderer, to_png
 
 ID = "X/toy0_s0"
 
@@ -58,3 +60,11 @@ def test_a_mesh_alone_is_framed_and_one_out_of_view_is_reported(dataset, tmp_pat
 def test_wrong_requests_write_nothing(dataset, tmp_path, arguments, message):
     result = cli("render", *arguments, "--data", dataset.folder, "--out", tmp_path / "out")
     assert result.exit_code == 1 and message in result.output and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 13), (1, 1, 3), (7, 9, 3), (9, 7, 4)])
+def test_pillow_reads_back_every_kind_of_png(shape):
+    values = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    for picture in (values, values.swapaxes(0, 1), *([values > 127, values.T > 127] if len(shape) == 2 else [])):
+        PIL.Image.open(io.BytesIO(to_png(picture))).verify()
+        np.testing.assert_array_equal(PIL.Image.open(io.BytesIO(to_png(picture))), picture, strict=True)
