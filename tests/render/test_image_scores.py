@@ -19,6 +19,7 @@ from edithero_data.render.series import Series
 from edithero_data.scoring.keys import IMAGE_KEYS
 from edithero_data.scoring.metrics import pixels
 from edithero_data.scoring.metrics.images import ImageScorer
+from edithero_data.scoring.metrics.ssim import ssim_loss
 from edithero_data.scoring.protocol import PROTOCOL
 from edithero_data.scoring.settings import Settings
 
@@ -60,7 +61,7 @@ def test_ssim_equals_scikit_image(seed, height, width, share, near_white):
     b = np.where(random.random((height, width, 1)) < share, other, a)
     mask = random.random((height, width)) < 0.3
     loss = 1 - stock_ssim(over_white(a), over_white(b))
-    inside, outside = pixels.ssim_loss(pixels.as_views(a), pixels.as_views(b), mask, pixels.gaussian_taps(11, 1.5))
+    inside, outside = ssim_loss(pixels.as_views(a), pixels.as_views(b), mask, 11, 1.5)
     np.testing.assert_allclose(
         [inside / mask.sum(), outside / (~mask).sum()], [loss[mask].mean(), loss[~mask].mean()], atol=1e-5
     )

@@ -22,6 +22,7 @@ from edithero_data.render.renderers import get_renderer
 from edithero_data.render.series import Series
 from edithero_data.scoring.keys import REGIONS, VIEWS, Scores
 from edithero_data.scoring.metrics import pixels
+from edithero_data.scoring.metrics.ssim import ssim_loss
 from edithero_data.scoring.settings import Settings
 
 Value = TypeVar("Value")
@@ -100,8 +101,8 @@ class ImageScorer:
         return _by_region(*pixels.errors(a, b, mask)[:2], mask, decibels)
 
     def _ssim(self, a: np.ndarray, b: np.ndarray, mask: np.ndarray) -> list[float | None]:
-        taps = pixels.gaussian_taps(self._protocol.ssim_window, self._protocol.ssim_sigma)
-        return _by_region(*pixels.ssim_loss(a, b, mask, taps), mask, lambda loss: 1 - loss)
+        losses = ssim_loss(a, b, mask, self._protocol.ssim_window, self._protocol.ssim_sigma)
+        return _by_region(*losses, mask, lambda loss: 1 - loss)
 
     def _change_ratio(self, turn: int, views: np.ndarray, before: np.ndarray) -> float | None:
         if self._chain.turns[turn - 1].op != "retexture":
