@@ -1,6 +1,6 @@
 """The default score of a turn, from files to rows, against the stock tools and an earlier release.
 
-python benchmarks/turns.py WORK MODEL... [--low-poly DATASET] [--release CHECKOUT] [--rounds 3] [--no-stock]
+python benchmarks/turns.py WORK MODEL... [--low-poly DATASET] [--release CHECKOUT] [--rounds 3]
 
 Each MODEL becomes the host of a realistic chain. Times are of CPU, on one core, with no scores or renders cached. The
 scorers take turns on each chain, so that a busy machine slows all alike, and each one's best round counts.
@@ -28,6 +28,7 @@ from edithero_data.render.masks import edit_masks
 
 Scorer = Callable[[Dataset, Path, str], float]  # the seconds for one chain of a submission
 
+OUTPUTS = ["agent", "textured", "dense"]  # the simulated methods
 _SERVER = """
 import gc, sys, time, edithero_data
 for line in sys.stdin:
@@ -76,6 +77,8 @@ def stock_scorer() -> Scorer:
 def compare(label: str, scorers: dict[str, Scorer], dataset: Dataset, ids: list[str], out: Path, rounds: int) -> None:
     """The name of `out` is that of a simulated method."""
     write_submission(out.name, dataset, ids, out)
+    for score in scorers.values():  # loads kernels and compiles shaders
+        score(dataset, out, ids[-1])
     times = [[[score(dataset, out, id) for score in scorers.values()] for id in ids] for _ in range(rounds)]
     best, turns = np.min(times, 0), np.array([len(dataset.listing(id)) for id in ids])
     lines = [(f"  {id}", seconds / count) for id, seconds, count in zip(ids, best, turns)]
@@ -90,7 +93,8 @@ def main() -> None:
     parser.add_argument("models", type=Path, nargs="+")
     parser.add_argument("--low-poly", type=Path, help="a dataset, of which four chains are timed too")
     parser.add_argument("--release", type=Path, help="a checkout of another commit")
-    parser.add_argument("--rounds", type=int, default=3, help="the first also loads kernels and compiles shaders")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--outputs", nargs="*", choices=OUTPUTS, default=OUTPUTS)
     parser.add_argument("--no-stock", action="store_true")
     arguments = parser.parse_args()
     work, scorers = arguments.work.resolve(), {"edithero": checkout_scorer(Path(__file__).resolve().parents[1])}
@@ -99,7 +103,7 @@ def main() -> None:
     if not arguments.no_stock:
         scorers["stock"] = stock_scorer()
     dataset = realistic_dataset(arguments.models, work / "realistic" / "data")
-    for method in ("agent", "textured", "dense"):
+    for method in arguments.outputs:
         compare("Realistic", scorers, dataset, dataset.ids(), work / "realistic" / method, arguments.rounds)
     if arguments.low_poly:
         dataset = edithero_data.load(arguments.low_poly.resolve())

@@ -42,6 +42,15 @@ def helper(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
+def is_first_run() -> bool:
+    """True once for each version of the code and of its tools, if kernels can be stored."""
+    store, key = Cache(_FOLDER), f"first run with {_TOOLS}"
+    if store.get(key) is not None:
+        return False
+    store.put(key, b"")
+    return store.get(key) is not None
+
+
 class _Builds:
     """Stores a kernel's machine code by content, in place of Numba's IndexDataCacheFile.
 

@@ -1,18 +1,16 @@
 """Shortens a first run, by compiling some of the scoring kernels on a second core.
 
-Numba compiles one kernel at a time in a process. So once this one has to compile any, another process scores a toy
-turn, beginning with the scores that come last here. Each finds in the cache what the other has finished.
+Numba compiles one kernel at a time in a process. So another process scores a toy turn, beginning with the scores that
+come last here. Each finds in the cache what the other has finished.
 """
 
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-
-from numba.core import event
+from contextlib import contextmanager
 
 from edithero_data.core.cache import Cache
+from edithero_data.core.jit import is_first_run
 from edithero_data.dataset.chain import Change, Turn, make_chain
 from edithero_data.mesh import Mesh, Node, shapes
 from edithero_data.mesh.model import similarity
@@ -24,40 +22,21 @@ from edithero_data.scoring.submission.delivery import Output, TrueOutput
 from edithero_data.scoring.turn_scores import TurnScorer
 
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as module; module.score_a_toy()"
-_watching = threading.Lock()
 
 
 @contextmanager
 def compiling_ahead(workers: int) -> Iterator[None]:
-    """Does nothing with one worker, or while no kernel is compiled. The other process ends with the block."""
-    with ExitStack() as stack:
-        if workers > 1 and _watching.acquire(blocking=False):  # an outer block serves those inside it
-            stack.callback(_watching.release)
-            starter = _Starter()
-            stack.callback(starter.stop)
-            stack.enter_context(event.install_listener("numba:compile", starter))
+    """Does nothing with one worker, or after the first run. The other process ends with the block."""
+    if workers == 1 or not is_first_run():
         yield
-
-
-class _Starter(event.Listener):
-    """Numba calls it under its compiler's lock."""
-
-    process: subprocess.Popen[bytes] | None = None
-
-    def on_start(self, compilation: event.Event) -> None:
-        if self.process is None:
-            # Whatever goes wrong there, this process compiles the kernel itself and reports its own errors.
-            nowhere = subprocess.DEVNULL
-            command = [sys.executable, "-c", _PROGRAM, *map(str, sys.path)]
-            self.process = subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere)
-
-    def on_end(self, compilation: event.Event) -> None:
-        pass
-
-    def stop(self) -> None:
-        if self.process is not None:
-            self.process.kill()
-            self.process.wait()
+        return
+    # Whatever goes wrong there, this process compiles the kernel itself and reports its own errors.
+    command, nowhere = [sys.executable, "-c", _PROGRAM, *map(str, sys.path)], subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere) as process:
+        try:
+            yield
+        finally:
+            process.kill()
 
 
 def score_a_toy() -> None:

@@ -1,40 +1,37 @@
-"""A second process compiles kernels, but only when this one has to."""
+"""A second process compiles kernels, but only during the first run."""
 
 import subprocess
 import sys
 
-import numba
 import psutil
 import pytest
 
+from edithero_data.core import jit
 from edithero_data.scoring import warm_up
 
 
 @pytest.fixture
-def started(monkeypatch):
+def started(monkeypatch, tmp_path):
     """The processes that were started since; each would wait for a minute."""
     monkeypatch.setattr(warm_up, "_PROGRAM", "import time; time.sleep(60)")
+    monkeypatch.setattr(jit, "_FOLDER", tmp_path / "kernels")
     before = set(psutil.Process().children())
     return lambda: set(psutil.Process().children()) - before
 
 
-def compile_something():
-    return numba.njit(lambda: 1)()
-
-
-def test_one_process_starts_at_the_first_compilation_and_ends_with_the_block(started):
+def test_one_process_starts_on_the_first_run_and_ends_with_the_block(started):
     with pytest.raises(KeyboardInterrupt), warm_up.compiling_ahead(2), warm_up.compiling_ahead(2):
-        assert not started()
-        compile_something(), compile_something()
         assert len(started()) == 1
         raise KeyboardInterrupt
-    compile_something()
-    assert not started()
+    with warm_up.compiling_ahead(2):
+        assert not started()
 
 
-def test_one_worker_means_one_process(started):
+def test_none_starts_for_one_worker_or_where_kernels_cannot_be_stored(started, tmp_path):
     with warm_up.compiling_ahead(1):
-        compile_something()
+        assert not started()
+    (tmp_path / "kernels").touch()
+    with warm_up.compiling_ahead(2):
         assert not started()
 
 
