@@ -12,7 +12,8 @@ from pathlib import Path
 
 from commands import Shell
 
-ONE, RUN, RESULT, OTHER = "G/wagon_s0", "demo/runs/match", "out/result", "demo/results/noop"
+ONE, RUN, RESULT, OTHER = "G/wagon_s0", "demo/runs/match", "out/result", "out/other"
+FEW = "--family G"
 
 COMMANDS = [
     "--help",
@@ -22,12 +23,13 @@ COMMANDS = [
     f"show {ONE} --out out/sheet.png",
     "export --out out/states",
     f"export --format trellis --split test --chain {ONE} --views 10 --out out/trellis",
-    "run noop --out out/noop",
-    "run match --out out/match",
-    f"check {RUN}",
+    f"run noop {FEW} --out out/noop",
+    f"run match {FEW} --out out/match",
+    f"check {RUN} {FEW}",
     f"score {RUN} --chain {ONE}",
-    f"score {RUN} --metrics geometry",
-    f"score {RUN} --out {RESULT}",
+    f"score {RUN} {FEW} --metrics geometry",
+    f"score {RUN} {FEW} --out {RESULT}",
+    f"score out/noop {FEW} --out {OTHER}",
     f"table {RESULT} {OTHER}",
     f"compare {RESULT} {OTHER}",
     f"figure {RESULT} --out out/figure.pdf",
@@ -36,6 +38,7 @@ COMMANDS = [
     "verify out/pack.zip",
 ]
 
+CACHING = ("run", "check", "score", "report", "verify out")  # the others do all their work again
 FIRST_RUNS = ["demo --data first/edithero --out first/demo", f"score {RUN} --chain {ONE}"]
 
 # Each is a label, what is done first and not timed, and the call.
@@ -44,7 +47,7 @@ CALLS = [
     ("One state as a GLB", "", f"data[{ONE!r}].state(1).to_glb()"),
     ("Every state as a GLB", "", "[state.to_glb() for chain in data for state in chain.states()]"),
     ("score, one chain", "e.score", f"e.score({RUN!r}, chains={ONE!r})"),
-    ("score, every chain", "", f"e.score({RUN!r})"),
+    ("score, family G", "", f"e.score({RUN!r}, family='G')"),
     (
         "score_turn",
         f"chain = data[{ONE!r}]; e.score_turn",
@@ -63,7 +66,7 @@ LIBRARIES = [
     ("Every row of edits", "", "list(edits)"),
     ("import evaluate", "", "import evaluate"),
     ("evaluate.load", "", "metric = evaluate.load('edithero')"),
-    ("compute, every chain", "ids = e.load().ids()", _METRIC),
+    ("compute, family G", "ids = e.load().select(family='G')", _METRIC),
 ]
 
 _SCRIPT = """
@@ -83,7 +86,7 @@ def time_commands(shell: Shell, lines: list[str]) -> None:
     for line in lines:
         shell.remove("cache")
         cold = shell.edithero(line)
-        print(f"{line:82} {cold} | {shell.edithero(line)}", flush=True)
+        print(f"{line:82} {cold}", *([shell.edithero(line)] if line.startswith(CACHING) else []), sep=" | ", flush=True)
 
 
 def time_calls(shell: Shell, calls: list[tuple[str, str, str]]) -> None:

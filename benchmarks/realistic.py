@@ -38,7 +38,7 @@ def _host(mesh: Mesh) -> Mesh:
     textured = any(p.material.textures for p in mesh.primitives)
     if textured and 20_000 <= mesh.triangle_count <= 150_000:
         return mesh
-    return baked(mesh, min(max(mesh.triangle_count, 24_000), 140_000), 2048)
+    return baked(mesh, min(max(mesh.triangle_count, 32_000), 140_000), 2048)
 
 
 def _slots(mesh: Mesh) -> list[Node]:
