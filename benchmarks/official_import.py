@@ -1,11 +1,12 @@
 """Times `edithero import` against a stand-in Hub that holds an invented release with the official counts.
 
     python benchmarks/official_import.py full [--scale 0.01] [--transfer 45]
-    python benchmarks/official_import.py single [--order shuffled]
+    python benchmarks/official_import.py single [--order shuffled] [--latency 2.6]
 
-The stand-in binds links to ranges, limits resolves and answers after 0.5 s. Its files are small, and padded to a share
-`--scale` of their estimated real size. In `full`, the line's bandwidth makes the bytes alone take `--transfer` seconds.
-The hardest case is a transfer as long as the conversion. `single` runs at full size and 10 MB/s.
+The stand-in serves whole tars through Xet, binds links to ranges, limits resolves and answers after 0.5 s. Its meshes
+and pictures are tiny, so that converting them is quick, and each file is padded with zeros. `single` pads to the
+estimated real size, and runs at 10 MB/s. `full` pads to a share `--scale` of that, and sets the bandwidth so that the
+bytes alone take `--transfer` seconds. Its hardest case is a transfer as long as the conversion.
 """
 
 import argparse
@@ -145,11 +146,11 @@ def release(scale: float, shuffled: bool) -> tuple[dict[str, bytes | PaddedTar],
     return files, ids
 
 
-def stand_in(home: Path, files: dict, bandwidth: float | None) -> server.Hub:
+def stand_in(home: Path, files: dict, bandwidth: float, latency: float) -> server.Hub:
     home.mkdir()
     hub = server.Hub(home)
     hub.add(NAME, files)
-    hub.latency, hub.bandwidth, hub.page = 0.5, bandwidth, 1000
+    hub.latency, hub.bandwidth, hub.page, hub.xet = latency, bandwidth, 1000, True
     return hub
 
 
@@ -161,22 +162,22 @@ def timed(hub: server.Hub, code: str, *arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def full(work: Path, scale: float, transfer: float) -> None:
+def full(work: Path, scale: float, transfer: float, latency: float) -> None:
     files = {path: data[:] for path, data in release(scale, shuffled=False)[0].items()}
     size = sum(map(len, files.values()))
-    hub = stand_in(work / "hub", files, size / transfer)
+    hub = stand_in(work / "hub", files, size / transfer, latency)
     seconds = timed(hub, TIME_CONVERSION + server.UNHURRIED_CLI, "import", NAME)
     conversion = float((hub.home / "conversion.txt").read_text())
     print(f"{size / 1e6:.0f} MB in {len(files)} files; transfer {transfer:.1f} s, conversion {conversion:.1f} s")
     print(f"import {seconds:.1f} s, {seconds / max(transfer, conversion):.2f} of the longer; {hub.resolves} resolves")
 
 
-def single(work: Path, shuffled: bool, count: int) -> None:
+def single(work: Path, shuffled: bool, count: int, latency: float) -> None:
     files, ids = release(1, shuffled)
     print(f"{sum(map(len, files.values())) / 2**30:.1f} GiB in {len(files)} files")
 
     def one(id: str) -> float:
-        hub = stand_in(work / id[2:], files, 10e6)  # each with its own line, and an empty cache
+        hub = stand_in(work / id[2:], files, 10e6, latency)  # each with its own line, and an empty cache
         seconds = timed(hub, server.UNHURRIED_CLI, "import", NAME, "--chain", id)
         sent = sum(hub.sent.values()) / 1e6
         print(
@@ -184,7 +185,7 @@ def single(work: Path, shuffled: bool, count: int) -> None:
         )
         return seconds
 
-    with ThreadPoolExecutor(3) as pool:
+    with ThreadPoolExecutor(count) as pool:
         times = list(pool.map(one, random.Random(1).sample(sorted(ids), count)))
     print(f"median {statistics.median(times):.0f} s, longest {max(times):.0f} s")
 
@@ -196,11 +197,12 @@ if __name__ == "__main__":
     parser.add_argument("--transfer", type=float, default=45)
     parser.add_argument("--order", choices=["sorted", "shuffled"], default="sorted")
     parser.add_argument("--chains", type=int, default=9)
+    parser.add_argument("--latency", type=float, default=0.5)
     options = parser.parse_args()
     hash_of = server._sha
     server._sha = lambda data: hash_of(data if isinstance(data, bytes) else str(id(data)).encode())
     with tempfile.TemporaryDirectory() as folder:
         if options.what == "full":
-            full(Path(folder), options.scale, options.transfer)
+            full(Path(folder), options.scale, options.transfer, options.latency)
         else:
-            single(Path(folder), options.order == "shuffled", options.chains)
+            single(Path(folder), options.order == "shuffled", options.chains, options.latency)

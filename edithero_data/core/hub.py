@@ -16,6 +16,8 @@ BUSY = (429, 500, 502, 503, 504)
 _PAUSES = (1, 2, 4, 8, 16)  # seconds before each retry, unless the server names its own
 _LIMIT_WINDOWS = 12  # the Hub counts requests in windows of five minutes, so this is an hour
 _LIMIT_SPENT = re.compile(r";\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d+)")  # as in `"resolvers";r=0;t=55`
+# By name, since huggingface_hub has changed its HTTP library twice: the system's, requests' and httpx's.
+_LOST_CONNECTION = {"ConnectionError", "Timeout", "ChunkedEncodingError", "TransportError"}
 
 
 class HubError(EditHeroError):
@@ -43,19 +45,22 @@ def hub_errors(action: str, advice: str = "") -> Iterator[None]:
         raise HubError(f"Cannot {action}: {cause}\n{remedy} {advice}".strip()) from error
 
 
-def patiently(call: Callable[[], T], *also: type[OSError]) -> T:
-    """Repeat a call while the Hub is busy or it raises one of `also`, and wait out the Hub's rate limit."""
+def patiently(call: Callable[[], T], reconnect: bool = False) -> T:
+    """Repeat a call while the Hub is busy, and wait out its rate limit.
+
+    With `reconnect`, repeat it after a lost connection too. That is safe only for a call that changes nothing.
+    """
     pauses, windows = iter(_PAUSES), 0
     while True:
         try:
             return call()
-        except OSError as error:
+        except Exception as error:
             status, headers = http_status(error), getattr(_response(error), "headers", {})
             spent = _LIMIT_SPENT.search(headers.get("RateLimit", ""))
             if status == 429 and spent and windows < _LIMIT_WINDOWS:
                 windows, pause = windows + 1, int(spent[1]) + 1
                 log.warning("The Hub's rate limit is reached. Waiting %d s; `hf auth login` raises the limit.", pause)
-            elif (status in BUSY or isinstance(error, also)) and (pause := next(pauses, 0)):
+            elif (status in BUSY or (reconnect and _is_lost_connection(error))) and (pause := next(pauses, 0)):
                 if (asked := headers.get("Retry-After", "")).isdigit():
                     pause = int(asked)
                 if pause > _PAUSES[-1]:
@@ -63,6 +68,10 @@ def patiently(call: Callable[[], T], *also: type[OSError]) -> T:
             else:
                 raise
         time.sleep(pause)
+
+
+def _is_lost_connection(error: BaseException) -> bool:
+    return any(kind.__name__ in _LOST_CONNECTION for cause in (error, error.__cause__) for kind in type(cause).__mro__)
 
 
 def _response(error: BaseException) -> Any:

@@ -14,7 +14,9 @@ from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
-TOKEN = "hf_standin"
+from hub import xet
+
+TOKEN, _XET_TOKEN = "hf_standin", "xet_standin"
 # Runs first in every client. An attempt on another address ends the process before anything is sent.
 _GUARD = """
 import os, sys
@@ -47,17 +49,18 @@ class Hub:
     """As on the Hub, large files redirect to signed links on a second port, and resolves are limited.
 
     A link that was resolved with a range serves only that range. `latency` delays each answer, and `bandwidth` is the
-    bytes a second that all downloads share.
+    bytes a second that all downloads share. With `xet`, large files are also served through Xet; uploads to it are not.
     """
 
     def __init__(self, home):
         self.home, self.repositories, self.blobs = home, {}, {}
         self.sent = {}  # file path -> bytes of it served
         self.requests = []
-        self.fault = lambda method, path: None  # may return a status, "drop" or "no ranges"
+        self.fault = lambda method, path: None  # may return a status, "hang up", "drop" (halfway) or "no ranges"
         self.signature = 0  # raise it to expire the signed links
         self.limit, self.window = 3000, 300  # resolves, in so many seconds
         self.latency, self.bandwidth = 0, None
+        self.xet, self.xet_paths = False, {}
         self.page = 5  # entries of a listing in one answer
         self._window_ends = self._resolves = self._line_free_at = 0
         self._lock = threading.Lock()
@@ -98,7 +101,7 @@ class Hub:
         env = {name: value for name, value in os.environ.items() if not ours(name)} | {
             "HF_ENDPOINT": self.url,
             "HF_HOME": str(self.home / "hf"),
-            "HF_HUB_DISABLE_XET": "1",
+            "HF_HUB_DISABLE_XET": "0" if self.xet else "1",
             "HF_HUB_DISABLE_TELEMETRY": "1",
             "HF_HUB_DISABLE_PROGRESS_BARS": "1",
             "HF_UPDATE_DOWNLOAD_COUNTS": "0",
@@ -155,6 +158,9 @@ class _Handler(BaseHTTPRequestHandler):
         hub.requests.append((self.command, path))
         time.sleep(hub.latency)
         self.fault = hub.fault(self.command, path)
+        if self.fault == "hang up":
+            self.close_connection = True
+            return
         if "/resolve/" in path and (seconds := hub.seconds_until_allowed()) is not None:
             policy = f'"fixed window";"resolvers";q={hub.limit};w={hub.window}'
             limits = {"RateLimit": f'"resolvers";r=0;t={seconds}', "RateLimit-Policy": policy}
@@ -163,6 +169,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self.reply(self.fault, {"error": "busy"}, {"Retry-After": 0})
         if path.startswith("/blobs/"):
             return self.blob(hub, path[7:])
+        if path.startswith("/xet/"):
+            return self.reconstruction(hub, path[5:])
         if path == "/api/validate-yaml":
             return self.reply(200, {})
         self.known = self.headers.get("Authorization") == f"Bearer {TOKEN}"
@@ -182,7 +190,11 @@ class _Handler(BaseHTTPRequestHandler):
             return self.error(404, "RevisionNotFound")
         files = repository.commits[sha]
         if action == "resolve":
-            return self.resolve(hub, files, sha, rest)
+            return self.resolve(hub, name, files, sha, rest)
+        if action == "xet-read-token":
+            url, ends = f"{hub.storage}/xet", int(time.time()) + 3600
+            headers = {"X-Xet-Cas-Url": url, "X-Xet-Access-Token": _XET_TOKEN, "X-Xet-Token-Expiration": ends}
+            return self.reply(200, {"casUrl": url, "accessToken": _XET_TOKEN, "exp": ends}, headers)
         if action in ("tree", "paths-info"):
             return self.tree(hub, files, rest, action)
         siblings = [{"rfilename": file} for file in files]
@@ -271,7 +283,7 @@ class _Handler(BaseHTTPRequestHandler):
         ]
         self.reply(200, entries, headers)
 
-    def resolve(self, hub, files, sha, path):
+    def resolve(self, hub, name, files, sha, path):
         if path not in files:
             return self.reply(404, {}, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": sha})
         oid = _sha(files[path])
@@ -282,7 +294,25 @@ class _Handler(BaseHTTPRequestHandler):
         if "Range" in self.headers:
             link += f"&range={quote(self.headers['Range'])}"
         headers = {"X-Repo-Commit": sha, "X-Linked-Etag": f'"{oid}"', "X-Linked-Size": len(files[path])}
+        if hub.xet:
+            hub.xet_paths[oid] = path
+            headers |= {"X-Xet-Hash": oid, "Link": f'<{hub.url}/api/{name}/xet-read-token/{sha}>; rel="xet-auth"'}
+            if self.headers.get("Accept") == "application/vnd.xet-fileinfo+json":  # then it gives no link
+                return self.reply(200, {"hash": oid, "size": len(files[path])}, headers)
         self.reply(302, headers=headers | {"Location": link})
+
+    def reconstruction(self, hub, route):
+        if not route.startswith("v1/reconstructions/"):  # clients try newer routes first
+            return self.reply(404)
+        if self.headers.get("Authorization") != f"Bearer {_XET_TOKEN}":
+            return self.reply(401)
+        oid = route.rpartition("/")[2]
+        size = len(hub.blobs[oid])
+        first, _, last = self.headers.get("Range", "bytes=0-").removeprefix("bytes=").partition("-")
+        if int(first) >= size:
+            return self.reply(416)
+        link = f"{hub.storage}/blobs/{oid}?path={hub.xet_paths[oid]}&signature={hub.signature}&xorb={{}}"
+        self.reply(200, xet.reconstruction(size, int(first), int(last or size), link.format))
 
     def blob(self, hub, oid):
         if self.command == "PUT":
@@ -292,7 +322,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self.error(403, "Forbidden")  # the token must not follow a redirect to another host
         if "range" in self.query and self.query["range"] != self.headers.get("Range"):
             return self.reply(403, b"Auth failed: invalid range")
-        self.serve(hub, self.query["path"], hub.blobs[oid], {})
+        data = xet.xorb(hub.blobs[oid], int(self.query["xorb"])) if "xorb" in self.query else hub.blobs[oid]
+        self.serve(hub, self.query["path"], data, {})
 
     def serve(self, hub, path, data, headers):
         wanted = self.fault != "no ranges" and re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))

@@ -38,6 +38,27 @@ def test_a_private_revision_comes_through_a_busy_and_flaky_server(hub, packed, l
     assert "HTTP 401" in (output := hub.edithero("import", NAME, token=None, status=1)) and "hf auth login" in output
 
 
+def test_tars_come_through_xet_and_none_stays_in_its_cache(hub, packed, local):
+    pytest.importorskip("hf_xet")
+    hub.add(NAME, contents(packed))
+    hub.xet = True
+    hub.edithero("import", NAME)
+    assert sum("/v1/reconstructions/" in path for _, path in hub.requests) >= 10
+    assert shards(hub.home / "edithero") == shards(local.folder)
+    assert not [path for path in contents(hub.home / "hf/xet") if not path.startswith("logs/")]
+
+
+@pytest.mark.parametrize("selection", [(), ("--chain", CHAINS[0])])
+def test_lost_connections_and_expired_links_are_tried_again(hub, packed, local, selection):
+    hub.add(NAME, contents(packed))
+    faults = {"/tree/": ["hang up"], "states/A.tar": ["hang up"] * (2 if selection else 8), "/blobs/": [403]}
+    if selection:  # the first use of a link does not fail
+        faults["/blobs/"] += ["hang up", *[None] * 6]
+    hub.fault = lambda method, path: next((left.pop() for part, left in faults.items() if part in path and left), None)
+    hub.edithero("import", NAME, *selection)
+    assert not any(faults.values()) and load(hub.home / "edithero")[CHAINS[0]].hash == local[CHAINS[0]].hash
+
+
 @pytest.mark.parametrize("order", ["sorted", pytest.param("shuffled", marks=pytest.mark.slow)])
 def test_one_chain_of_fifty_costs_few_requests_and_little_more_than_its_bytes(hub, tmp_path, order):
     files = contents(write_release(tmp_path / "one", ["X/c_s0"], detail=3, states_only=True))
@@ -65,7 +86,7 @@ def test_one_chain_of_fifty_costs_few_requests_and_little_more_than_its_bytes(hu
         hub.signature += number == 12  # the link expires
         return "drop" if number == 17 else None
 
-    hub.fault = fault
+    hub.fault, hub.xet = fault, True
     hub.edithero("import", NAME, "--chain", ids[-2])
     assert load(hub.home / "edithero").ids() == [ids[-2]] and hub.signature
     assert sum(hub.sent.values()) < 2 * chain + out.tell() / 8

@@ -7,12 +7,10 @@ from urllib.parse import urlsplit
 
 import huggingface_hub
 import requests
-from huggingface_hub.utils import build_hf_headers
+from huggingface_hub.utils import HfHubHTTPError, build_hf_headers
 
 from edithero_data.core.hub import HubError, http_status, hub_errors, patiently
 from edithero_data.sources.official.stores import Stat, read_range
-
-_LOST = requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError
 
 
 class HubStore:
@@ -23,7 +21,8 @@ class HubStore:
         with hub_errors(f"find {repository} as a folder here or as a dataset on the Hub"):
             commit = patiently(lambda: api.dataset_info(repository, revision=revision, expand=["sha"], timeout=30)).sha
             tree = patiently(
-                lambda: list(api.list_repo_tree(repository, recursive=True, revision=commit, repo_type="dataset"))
+                lambda: list(api.list_repo_tree(repository, recursive=True, revision=commit, repo_type="dataset")),
+                reconnect=True,
             )
         self.name = repository
         self.revision: str | None = commit
@@ -50,17 +49,23 @@ class HubStore:
         if size <= 0:
             return b""
         with hub_errors(f"read {path} of {self.name}"):
-            return patiently(lambda: self._fetch(path, start, size), *_LOST)
+            return patiently(lambda: self._fetch(path, start, size), reconnect=True)
 
     def download(self, path: str, folder: Path) -> None:
         """Fetch a whole file into a folder, unless it is there. It is then read from that copy."""
 
         def fetch() -> str:
             options = {"repo_type": "dataset", "revision": self.revision, "local_dir": folder}
-            return str(huggingface_hub.hf_hub_download(self.name, path, **options))
+            try:
+                return str(huggingface_hub.hf_hub_download(self.name, path, **options))
+            except HfHubHTTPError as error:
+                # After a break, the client goes on with the link that it has, and a large tar can outlast that.
+                if http_status(error) == 403 and not _is_on_hub(str(error.response.url)):
+                    raise ConnectionError("the storage server refused the download link") from error
+                raise
 
         with hub_errors(f"download {path} of {self.name}"):
-            self._copies[path] = Path(patiently(fetch, *_LOST))
+            self._copies[path] = Path(patiently(fetch, reconnect=True))
 
     def discard(self, path: str) -> None:
         """Delete a file's downloaded copy."""
@@ -69,22 +74,22 @@ class HubStore:
     def _fetch(self, path: str, start: int, size: int) -> bytes:
         url = huggingface_hub.hf_hub_url(self.name, path, repo_type="dataset", revision=self.revision)
         if size == self._files[path].size:
-            return self._get(url, url, size, {})
+            return self._get(url, size, {})
         # The Hub counts each resolve against its limit, but not reads of the signed link that it gives. A link that
         # was resolved with a range serves only that range, so it is resolved without one.
         wanted = {"Range": f"bytes={start}-{start + size - 1}"}
         if link := self._links.get(path):
             try:
-                return self._get(link, url, size, wanted)
+                return self._get(link, size, wanted)
             except requests.HTTPError as error:
                 if http_status(error) != 403:  # a link expires after about an hour
                     raise
         # By default, recent clients ask for a Xet description, which need not come with a link.
         link = self._links[path] = huggingface_hub.get_hf_file_metadata(url, headers={"Accept": "*/*"}).location
-        return self._get(link, url, size, wanted)
+        return self._get(link, size, wanted)
 
-    def _get(self, link: str, url: str, size: int, headers: dict[str, str]) -> bytes:
-        if urlsplit(link)[:2] == urlsplit(url)[:2]:  # the token is for the Hub alone
+    def _get(self, link: str, size: int, headers: dict[str, str]) -> bytes:
+        if _is_on_hub(link):  # the token is for the Hub alone
             headers = headers | build_hf_headers()
         if not hasattr(self._this_thread, "session"):
             self._this_thread.session = requests.Session()
@@ -101,3 +106,8 @@ class HubStore:
         if len(data) != size:
             raise requests.ConnectionError(f"asked for {size:,} bytes and got {len(data):,}")
         return data
+
+
+def _is_on_hub(url: str) -> bool:
+    """False for the storage servers that its links lead to."""
+    return urlsplit(url)[:2] == urlsplit(huggingface_hub.constants.ENDPOINT)[:2]
