@@ -53,9 +53,7 @@ def serve_mcp(
     Example:
         >>> serve_mcp("runs/mine", name="my agent", subset="mini")
     """
-    if sys.version_info < (3, 11):
-        raise EditHeroError("The MCP SDK needs Python 3.11 or later. Install edithero[mcp] under such a Python.")
-    require("mcp", "mcp")
+    require("mcp.client.client", "mcp")  # absent from version 1 of the SDK, which other tools may have installed
     if not 0 < memory_gb < float("inf") or (max_chains is not None and max_chains < 1):
         raise EditHeroError("The memory and the number of chains must be positive numbers.")
     with ExitStack() as stack:
