@@ -139,7 +139,8 @@ def scripted(script):
         def do_POST(self):
             api, body = APIS[self.path], json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.requests.append(body)
-            server.keys.append(self.headers["x-api-key"] or self.headers["Authorization"].removeprefix("Bearer "))
+            keys = (self.headers[name] for name in ("x-api-key", "Authorization"))
+            server.keys.update(key.removeprefix("Bearer ") for key in keys if key)
             try:
                 api.check(body)
                 step = server.script.pop(0)
@@ -162,7 +163,7 @@ def scripted(script):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.script, server.requests, server.keys = list(script), [], []
+        server.script, server.requests, server.keys = list(script), [], set()
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

@@ -21,6 +21,10 @@ scene.export("output.glb")
 """
 COPY = ("run_python", {"code": "import shutil; shutil.copy('input.glb', 'output.glb')"})
 PASS = [("submit", {"file": "input.glb"})]
+NO_ROOM = [
+    "This model's maximum context length is 8192 tokens. However, you requested 9000 tokens.",
+    "'max_tokens' or 'max_completion_tokens' is too large: 8192. This model's maximum context length is 16384 tokens.",
+]
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +61,7 @@ def test_completes_a_chain_through_rate_limits_and_malformed_calls(api, play, to
     script += [[("run_python", {"code": REMOVE}), ("render", {}), ("render", {"azimuth": 90})], [("submit", {})], PASS]
     with scripted(script) as server:
         result = play(server, api=api)
-    assert not server.script and not result.failures and not result.pending and set(server.keys) == {KEY}
+    assert not server.script and not result.failures and not result.pending and server.keys == {KEY}
     costs = [(turn["calls"], turn["input_tokens"], turn["output_tokens"]) for turn in result.turns]
     assert costs == [(5, 500, 50), (1, 100, 10)]
     first = edithero_data.score(result, data=toy, chains="R/short", metrics="geometry").turns.to_pylist()[0]
@@ -89,7 +93,8 @@ def test_cut_off_and_refused_replies_are_reported_as_that(api, play, tmp_path):
     with scripted(script) as server:
         first = play(server, api=api, max_calls=3)
         second = play(server, api=api, max_calls=3, chain="X/mixed")
-    assert "3 of 3 replies were cut off" in first.failures["R/short"]["reason"]
+    word = {"chat": "length", "responses": "max_output_tokens", "anthropic": "max_tokens"}[api]
+    assert f"3 of 3 replies were cut off ({word};" in first.failures["R/short"]["reason"]
     assert "was cut off at" in json.dumps(server.requests[1]) and "Use a tool" not in json.dumps(server.requests[2])
     assert second.failures["X/mixed"]["turn"] == 2 and "the model refused" in second.failures["X/mixed"]["reason"]
 
@@ -158,9 +163,17 @@ def test_the_time_budget_stops_running_code(play):
         assert "seconds ran out" in play(server, max_seconds=1).failures["R/short"]["reason"]
 
 
+@pytest.mark.parametrize("message", NO_ROOM)
+def test_a_context_too_small_for_any_turn_is_not_charged_to_the_model(play, tmp_path, message):
+    with scripted([PASS, (400, message), PASS, (400, message), (400, message)]) as server:
+        with pytest.raises(EditHeroError, match="Lower --reply-tokens"):
+            play(server, chain="X/mixed")
+    assert not server.script and not json.loads((tmp_path / "run/run.json").read_text())["failures"]
+
+
 def test_a_full_context_drops_old_turns_before_it_fails(api, play):
-    full = (400, "This model's maximum context length is 8192 tokens.")
-    with scripted([PASS, [("inspect", {})], full, PASS, full, full]) as server:
+    full = (400, NO_ROOM[0])
+    with scripted([PASS, [("inspect", {})], full, PASS, [("inspect", {})], full, full]) as server:
         result = play(server, chain="X/mixed", api=api)
     assert result.failures["X/mixed"]["turn"] == 3 and "Turn 1." not in json.dumps(server.requests[3])
 
@@ -178,9 +191,10 @@ def test_a_wrong_key_or_model_stops_the_run_and_blames_no_chain(play, tmp_path, 
 
 def test_the_providers_key_is_not_sent_to_another_address(api, play, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY" if api == "anthropic" else "OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN" if api == "anthropic" else "OPENAI_ADMIN_KEY", KEY)
     with scripted([PASS, PASS]) as server:
         play(server, api=api, key_variable=None)
-    assert set(server.keys) == {"none"}
+    assert server.keys == {"none"}
 
 
 def test_a_link_to_a_true_state_cannot_be_submitted(play, toy, tmp_path):

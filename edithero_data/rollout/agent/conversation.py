@@ -21,10 +21,12 @@ log = logging.getLogger(__name__)
 
 PAUSES = (1.0, 2.0, 4.0, 8.0, 16.0)  # seconds before each retry of a call, unless the endpoint names its own
 LONGEST_PAUSE = 120.0
-_TOO_LONG = re.compile(r"context.{0,20}(length|window|size|limit)|too (long|large)|too many tokens", re.IGNORECASE)
+_NO_ROOM = re.compile(r"context.{0,20}(length|window|size|limit)", re.IGNORECASE)
+_TOO_LONG = re.compile(r"too (long|large)|too many tokens", re.IGNORECASE)
 _LIMIT_TOO_HIGH = re.compile(r"max_\w*tokens\W+(is too large|\d+ > \d+)")
 _REFUSED = re.compile(r"content.(filter|policy|management)|invalid_prompt|tool_use_failed", re.IGNORECASE)
 _CUT_OFF = "Your reply was cut off at {tokens} tokens, thinking included, and none of it was used. Take a smaller step."
+_TOO_SMALL = "A turn's opening and one reply do not fit its context. Lower --reply-tokens, or serve a longer context."
 _SHORTENED = "An earlier turn was dropped to make room. The present one goes on: continue with its instruction."
 
 
@@ -52,7 +54,7 @@ class Conversation:
         self.earlier: list[list[Message]] = [endpoint.as_history(turn) for turn in stored]
         self.messages: list[Message] = []
         self.transcript: list[dict[str, Any]] = [{"role": "system", "text": self.system, "api": endpoint.title}]
-        self.cut_off = 0  # replies
+        self.cut_off: list[str] = []  # for each reply that was, the endpoint's reason
         self.start = time.perf_counter()  # moved on by any time lost to the infrastructure
 
     def play(self) -> Path:
@@ -62,8 +64,8 @@ class Conversation:
             self.request.usage.seconds = self._elapsed()
             self._save(self.request.folder / TRANSCRIPT, self.transcript)
         cuts = (
-            f"{self.cut_off} of {self.request.usage.calls} replies were cut off at the token limit, which thinking "
-            "counts against (raise --reply-tokens, or lower --effort)"
+            f"{len(self.cut_off)} of {self.request.usage.calls} replies were cut off "
+            f"({', '.join(sorted(set(self.cut_off)))}; thinking counts, so raise --reply-tokens or lower --effort)"
         )
         if not self.workspace.submitted and self.workspace.call("submit", {}).failed:
             cause = f"{cuts}, and {ending}" if self.cut_off else ending
@@ -101,7 +103,7 @@ class Conversation:
                 if not self._shorten():
                     return "the model's context was full"
             elif reply.stop == "cut off":  # half a script must not run, and half a thought cannot be sent back
-                self.cut_off += 1
+                self.cut_off.append(str(reply.stop_reason))
                 self.messages.append(self.endpoint.assistant("[cut off]"))
                 self._say(f"{_CUT_OFF.format(tokens=limit)} {self._left()}")
             else:
@@ -151,7 +153,8 @@ class Conversation:
                 return self.endpoint.ask(self.system, self._context(), self.workspace.tools, tokens)
             except Exception as error:
                 text = one_line(without_key(f"{type(error).__name__}: {error}", self.key))
-                too_long = _TOO_LONG.search(text) and not _LIMIT_TOO_HIGH.search(text)
+                # Some servers blame the reply's limit when it no longer fits beside the conversation.
+                too_long = _NO_ROOM.search(text) or (_TOO_LONG.search(text) and not _LIMIT_TOO_HIGH.search(text))
                 if isinstance(classify(error), TemporaryError):
                     if (pause := next(pauses, None)) is None:
                         raise TemporaryError(text) from None
@@ -160,6 +163,8 @@ class Conversation:
                     time.sleep(pause)
                 elif too_long and self._shorten():
                     pass
+                elif too_long and len(self.messages) == 1:  # the model has not had a word yet
+                    raise SetupError(f"{self.endpoint.url} refused the request: {text}\n{_TOO_SMALL}") from None
                 elif too_long or _REFUSED.search(text):
                     raise MethodError(f"the endpoint refused the conversation ({one_line(text, 200)})") from None
                 else:

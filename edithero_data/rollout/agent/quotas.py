@@ -15,7 +15,7 @@ import psutil
 
 DISK_BYTES = 1 << 30  # in the working folder and /tmp together
 PROCESSES = 64
-_THREADS = 1024
+THREADS = 1024
 _SMALLEST_FILE = 64 << 10  # what any file counts for, which also bounds their number
 _INTERVAL = 0.05  # seconds between looks
 
@@ -37,8 +37,8 @@ class Quotas:
                 with suppress(psutil.Error):
                     threads += process.num_threads()
                 unlinked |= _unlinked_files(process.pid)
-            if len(processes) > PROCESSES or threads > _THREADS:
-                self._fault = f"it had more than {PROCESSES} processes or {_THREADS} threads"
+            if len(processes) > PROCESSES or threads > THREADS:
+                self._fault = f"it had more than {PROCESSES} processes or {THREADS} threads"
             elif _size(self._folder) + _size(self._scratch) + sum(unlinked.values()) > DISK_BYTES:
                 self._fault = _too_large()
             self._next_look = time.monotonic() + _INTERVAL

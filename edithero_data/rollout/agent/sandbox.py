@@ -15,7 +15,7 @@ from typing import NamedTuple
 from edithero_data.core.cache import cache_folder
 from edithero_data.dataset.reader import Dataset
 from edithero_data.dataset.storage.schema import MANIFEST
-from edithero_data.rollout.agent.quotas import PROCESSES, Quotas
+from edithero_data.rollout.agent.quotas import THREADS, Quotas
 from edithero_data.rollout.faults import SetupError, one_line
 from edithero_data.rollout.process.child import Child
 
@@ -90,7 +90,8 @@ class Sandbox:
                 arguments, home = [*launch, str(folder), *map(str, limits)], scratch
             else:
                 mounts = ["--bind", scratch, "/tmp", *self.wrapper[1:], "--bind", str(folder), "/workspace"]
-                inner = [*launch, "/workspace", *map(str, [*limits, PROCESSES])]
+                # The kernel's limit on processes counts threads, of which Blender starts one for each core.
+                inner = [*launch, "/workspace", *map(str, [*limits, THREADS])]
                 arguments, home = [self.wrapper[0], *mounts, "--remount-ro", "/", "--chdir", "/", *inner], "/tmp"
             child = Child(arguments, environment | {"HOME": home, "TMPDIR": home})
             quotas = Quotas(child.process.pid, folder, Path(scratch))
