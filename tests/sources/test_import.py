@@ -208,6 +208,7 @@ def test_a_separate_library_is_split_by_object_and_by_shape(release, tmp_path, c
     parts = {
         "fresh/0": blob(7),
         "fresh/twin": placed(blob(1, paint=99), mirror),  # the flag in another pose and colour
+        "fresh/body": placed(blob(120), mirror),  # a copy of the last chain's body, imported or not
         "donor/9": blob(8),  # a further part of an object that the chains draw on
         "host2/9": blob(9),  # of a host of the benchmark, imported or not
     }
@@ -223,6 +224,12 @@ def test_a_separate_library_is_split_by_object_and_by_shape(release, tmp_path, c
     assert parts.keys() <= rows.keys() and [name for name in rows if rows[name]["split"] == "train"] == ["fresh/0"]
     assert (rows["fresh/0"]["caption"], rows["fresh/0"]["license"]) == ("oak door", "CC0")
     assert list(summary.failures) == ["fresh/bad.glb"]
+
+
+def test_a_library_is_refused_if_the_answers_to_compare_it_with_are_missing(release, tmp_path):
+    library = (release / "data/parts").rename(tmp_path / "library")
+    with pytest.raises(EditHeroError, match="has no data/parts"):
+        import_release(release, tmp_path / "out", chains=CHAINS[0], library=library)
 
 
 def test_paper_figures_stand_beside_ours(imported):

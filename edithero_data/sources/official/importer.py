@@ -66,6 +66,11 @@ def import_release(
     ids = release.select(as_names(chains), as_names(family), as_names(license))
     extra = _open_library(release, library, library_license, parts)
     whole = len(ids) == len(release.entries)
+    if extra is not None and not whole and not release.store.listing("data/parts/"):
+        raise EditHeroError(
+            f"{source} has no data/parts, so copies of the other chains' parts could not be kept out of train. "
+            "Download that folder too, or import every chain along with the --library."
+        )
     few = release.store.revision is not None and len(ids) <= FEW and not whole
     if parts is None:
         parts = not few or extra is not None
@@ -84,7 +89,8 @@ def import_release(
         seen = read_record(dict[str, str], seen_file) if base is not None and seen_file.exists() else {}
         unchanged = [id for id in ids if base is not None and id in base and seen.get(id) in (prints[id], full[id])]
         new = [id for id in ids if id not in unchanged]
-        all_parts = parts and whole and seen.get(_LIBRARY) != release.library_fingerprint()
+        # A separate library is compared with every released part, whichever chains are selected.
+        all_parts = parts and (whole or extra is not None) and seen.get(_LIBRARY) != release.library_fingerprint()
         own = PartLibrary(release) if parts and (new or all_parts or extra) else None
 
         staging = Staging(release, own, writer, workers)
@@ -113,11 +119,6 @@ def import_release(
     warnings = list(dict.fromkeys(release.warnings))
     if staging.parts is not None:
         warnings += [f"left out {path} of the library: {cause}" for path, cause in staging.parts.problems.items()]
-        if extra is not None and not staging.parts.sources_known:
-            warnings.append(
-                "Some of the benchmark's chains, or their recipes, are not in this dataset. All released objects are "
-                "kept out of train, but a look-alike of their parts in another object is found only in a full import."
-            )
     return summarize(dataset, done, unchanged, dict(sorted(staging.failures.items())), warnings, parts)
 
 

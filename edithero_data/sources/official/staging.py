@@ -34,7 +34,6 @@ class StagedParts:
     ids: PartIds = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)  # file or tar: why it was left out
     test_sources: list[str] = field(default_factory=list)  # the objects that must stay out of train
-    sources_known: bool = True  # every chain of the release has said what it draws on
 
 
 class Staging:
@@ -53,17 +52,15 @@ class Staging:
         left = [id for id in ids if not self.writer.has(id)]
         steps: list[tuple[Callable[[], None], list[str]]] = []  # the work, and the tars to download for it
         if self.library is not None and self.parts is None:
-            many = whole_tars and (all_parts or len(ids) > FEW)
+            many = all_parts or (whole_tars and len(ids) > FEW)
             tars = [*release.tars("parts"), *release.tars("recipes")] if many else []
             steps.append((partial(self._add_own_parts, self.library, ids, all_parts), tars))
         for family in self._by_family(left):
             kinds = (*CHAIN_KINDS, "recipes") if self.library is not None else CHAIN_KINDS
             siblings = sum(id.partition("/")[0] == family[0].partition("/")[0] for id in release.entries)
             tars = [path for kind in kinds for path in release.tars(kind, family[0])]
-            kept = any(
-                (folder / path).exists() for path in release.tars("states", family[0])
-            )  # by an interrupted import
-            many = kept or (whole_tars and (len(family) > FEW or 3 * len(family) >= siblings))
+            left_by_earlier_try = any((folder / path).exists() for path in release.tars("states", family[0]))
+            many = left_by_earlier_try or (whole_tars and (len(family) > FEW or 3 * len(family) >= siblings))
             steps.append((partial(self._add_chains, family), tars if many else []))
         if not isinstance(release.store, HubStore):
             for work, _ in steps:
@@ -124,11 +121,10 @@ class Staging:
                 return recipes[id].complete
             return base is not None and id in base and details_of(base, id).sources_known
 
-        known = all(map(has_said, release.entries))
         held = {*map(release.host, release.entries), *(source for _, source in drawn_on)}
-        if not known:  # then any released object may be an answer
+        if not all(map(has_said, release.entries)):  # then any released object may be an answer
             held.update(map(object_of, released))
-        self.parts = StagedParts(part_ids, problems, sorted(held), known)
+        self.parts = StagedParts(part_ids, problems, sorted(held))
         write_json(self._parts_file, asdict(self.parts))
 
     def _add_objects(self, library: PartLibrary, folders: list[str], kind: str) -> tuple[PartIds, dict[str, str]]:
