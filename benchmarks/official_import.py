@@ -1,16 +1,20 @@
 """Times `edithero import` against a stand-in Hub that holds an invented release with the official counts.
 
     python benchmarks/official_import.py full [--scale 0.01] [--transfer 45]
-    python benchmarks/official_import.py single [--order shuffled] [--latency 2.6]
+    python benchmarks/official_import.py single [--order shuffled] [--latency 2.6] [--speed 5]
 
 The stand-in serves whole tars through Xet, binds links to ranges, limits resolves and answers after 0.5 s. Its meshes
 and pictures are tiny, so that converting them is quick, and each file is padded with zeros. `single` pads to the
 estimated real size, and runs at 10 MB/s. `full` pads to a share `--scale` of that, and sets the bandwidth so that the
 bytes alone take `--transfer` seconds. Its hardest case is a transfer as long as the conversion.
+
+With `--speed`, the stand-in's clock runs so many times faster. A chain's time is then its CPU time, and `--speed` times
+the rest. The chains run side by side, so that rest includes waits for a core, and errs on the long side.
 """
 
 import argparse
 import json
+import os
 import random
 import statistics
 import sys
@@ -154,31 +158,36 @@ def stand_in(home: Path, files: dict, bandwidth: float, latency: float) -> serve
     return hub
 
 
-def timed(hub: server.Hub, code: str, *arguments: object) -> float:
+def timed(hub: server.Hub, code: str, *arguments: object) -> tuple[float, float]:
+    """Seconds on the clock and on a CPU."""
     start = time.perf_counter()
     process = hub.start(code, *arguments)
-    output = process.communicate()[0]
-    assert process.returncode == 0, output[-2000:]
-    return time.perf_counter() - start
+    output = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, output[-2000:]
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime
 
 
 def full(work: Path, scale: float, transfer: float, latency: float) -> None:
     files = {path: data[:] for path, data in release(scale, shuffled=False)[0].items()}
     size = sum(map(len, files.values()))
     hub = stand_in(work / "hub", files, size / transfer, latency)
-    seconds = timed(hub, TIME_CONVERSION + server.UNHURRIED_CLI, "import", NAME)
+    seconds, _ = timed(hub, TIME_CONVERSION + server.UNHURRIED_CLI, "import", NAME)
     conversion = float((hub.home / "conversion.txt").read_text())
     print(f"{size / 1e6:.0f} MB in {len(files)} files; transfer {transfer:.1f} s, conversion {conversion:.1f} s")
     print(f"import {seconds:.1f} s, {seconds / max(transfer, conversion):.2f} of the longer; {hub.resolves} resolves")
 
 
-def single(work: Path, shuffled: bool, count: int, latency: float) -> None:
+def single(work: Path, shuffled: bool, count: int, latency: float, speed: float) -> None:
     files, ids = release(1, shuffled)
     print(f"{sum(map(len, files.values())) / 2**30:.1f} GiB in {len(files)} files")
 
     def one(id: str) -> float:
-        hub = stand_in(work / id[2:], files, 10e6, latency)  # each with its own line, and an empty cache
-        seconds = timed(hub, server.UNHURRIED_CLI, "import", NAME, "--chain", id)
+        hub = stand_in(
+            work / id[2:], files, 10e6 * speed, latency / speed
+        )  # each with its own line, and an empty cache
+        wall, cpu = timed(hub, server.UNHURRIED_CLI, "import", NAME, "--chain", id)
+        seconds = cpu + speed * (wall - cpu)
         sent = sum(hub.sent.values()) / 1e6
         print(
             f"{id}: {seconds:.0f} s, {len(hub.requests)} requests, {hub.resolves} resolves, {sent:.0f} MB", flush=True
@@ -198,6 +207,7 @@ if __name__ == "__main__":
     parser.add_argument("--order", choices=["sorted", "shuffled"], default="sorted")
     parser.add_argument("--chains", type=int, default=9)
     parser.add_argument("--latency", type=float, default=0.5)
+    parser.add_argument("--speed", type=float, default=1)
     options = parser.parse_args()
     hash_of = server._sha
     server._sha = lambda data: hash_of(data if isinstance(data, bytes) else str(id(data)).encode())
@@ -205,4 +215,4 @@ if __name__ == "__main__":
         if options.what == "full":
             full(Path(folder), options.scale, options.transfer, options.latency)
         else:
-            single(Path(folder), options.order == "shuffled", options.chains, options.latency)
+            single(Path(folder), options.order == "shuffled", options.chains, options.latency, options.speed)
