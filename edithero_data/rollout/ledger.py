@@ -193,6 +193,8 @@ class Ledger:
         if earlier.get("chains") is None:
             raise EditHeroError(f"{path} is not the record of a run. Choose a new --out.")
         hide_secrets(earlier)  # the first release did not
+        if (settings := earlier.get("settings") or {}).get("api") == "openai":  # its agent's word for Chat Completions
+            settings["api"] = "chat"
         for id in earlier["chains"]:
             check_chain_id(id)
         conflict = self._conflict(earlier, header, identity, hashes)
@@ -230,7 +232,8 @@ class Ledger:
         """Why the earlier run cannot be carried on, if it cannot."""
         ignored = _FIRST_HASHES if "method_hashes" in old else ()
         if change := _first_change(_comparable(old, ignored), _comparable(new, ignored)):
-            return f"{self.out} was started under another method or settings ({change}). Choose a new --out."
+            remedy = "Choose a new --out, or give what it had then."
+            return f"{self.out} was started under another method or settings ({change}). {remedy}"
         if name := identity.first_change(old.get("method_hashes") or {}):
             return (
                 f"The method has changed since {self.out} was started: {name} differs. Choose a new --out.\n"

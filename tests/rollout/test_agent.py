@@ -116,9 +116,16 @@ def test_a_reply_limit_that_the_model_lacks_is_not_charged_to_it(play):
         play(server)
 
 
-def test_the_first_releases_runs_have_the_same_settings():
-    settings = Agent("m", base_url="http://127.0.0.1:8000/v1").settings()
-    assert (settings["prompt"], settings["api"], settings["reply_tokens"]) == ("75856c1895c129af", "openai", 8192)
+def test_a_run_of_the_first_release_resumes_only_through_the_api_that_it_began_with(play, tmp_path):
+    assert Agent("m").settings()["api"] == "responses"
+    with scripted([PASS, *[(503, "down")] * 4, PASS]) as server:
+        record = play(server).record
+        record["settings"] |= {"api": "openai", "prompt": "75856c1895c129af", "reply_tokens": 8192}
+        del record["settings"]["effort"]
+        (tmp_path / "run/run.json").write_text(json.dumps(record))
+        with pytest.raises(EditHeroError, match="api: 'chat' then, 'responses' now"):
+            play(server, api="responses", reply_tokens=8192)
+        assert not play(server).pending
 
 
 def test_an_outage_is_left_pending_and_the_conversation_resumes(api, play):

@@ -37,6 +37,7 @@ class Endpoint:
     """One model behind one API."""
 
     provider: Provider
+    name: str  # as --api gives it
     title: str
     memory_file = "conversation.json"  # where a chain's earlier turns are kept
 
@@ -67,7 +68,7 @@ class Endpoint:
 class ChatCompletions(Endpoint):
     """What most servers for open models offer. OpenAI's own reasoning models take no tools through it."""
 
-    provider, title = OPENAI, "Chat Completions"
+    provider, name, title = OPENAI, "chat", "Chat Completions"
     _STOPS: dict[str | None, Stop] = {"length": "cut off", "content_filter": "refused"}
 
     def user(self, text: str, image: bytes | None = None) -> Message:
@@ -112,7 +113,8 @@ class ChatCompletions(Endpoint):
 class Responses(Endpoint):
     """OpenAI's API for its reasoning models. It is asked to store nothing, so their reasoning travels encrypted."""
 
-    provider, title, memory_file = OPENAI, "Responses", "responses.json"
+    provider, name, title = OPENAI, "responses", "Responses"
+    memory_file = "responses.json"
     _FEWEST_TOKENS = 16  # a lower limit is refused
 
     def user(self, text: str, image: bytes | None = None) -> Message:
@@ -164,7 +166,7 @@ class Responses(Endpoint):
 class Messages(Endpoint):
     """Anthropic's API. A thinking block is signed together with all the messages before it."""
 
-    provider, title = ANTHROPIC, "Messages"
+    provider, name, title = ANTHROPIC, "anthropic", "Messages"
     _THINKING = ("thinking", "redacted_thinking")
     _STOPS: dict[str | None, Stop] = {
         "max_tokens": "cut off",
@@ -234,14 +236,15 @@ class Messages(Endpoint):
         return Reply([message], text, calls, sum(read), written, stop, response.stop_reason)
 
 
-APIS = ("openai", "responses", "chat", "anthropic")
+_KINDS: dict[str, type[Endpoint]] = {kind.name: kind for kind in (Responses, ChatCompletions, Messages)}
+APIS = ("openai", *_KINDS)
 
 
 def endpoint_kind(api: str, url: str | None) -> type[Endpoint]:
     """For "openai", Responses at OpenAI's own host and Chat Completions at any other."""
     if api == "openai":
         return Responses if url is None or OPENAI.hosts(url) else ChatCompletions
-    return {"responses": Responses, "chat": ChatCompletions, "anthropic": Messages}[api]
+    return _KINDS[api]
 
 
 def _functions(tools: dict[str, Any]) -> list[Message]:

@@ -87,9 +87,9 @@ class Agent(Method):
 
     def settings(self) -> dict[str, object]:
         """The address is left out: a server may come back on another port, and results are published."""
-        names = "model", "api", "max_calls", "max_tokens", "max_seconds", "reply_tokens", "context_turns", "memory_gb"
+        names = "model", "max_calls", "max_tokens", "max_seconds", "reply_tokens", "context_turns", "memory_gb"
         chosen = {name: getattr(self, name) for name in (*names, "python", "images", "sandbox", "effort")}
-        return {**chosen, "prompt": prompt.version()}
+        return {**chosen, "api": self._kind.name, "prompt": prompt.version()}
 
     def prepared(self, dataset: Dataset) -> "Agent":
         require(self._kind.provider.sdk, "agent")
