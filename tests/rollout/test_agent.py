@@ -172,9 +172,9 @@ def test_the_time_budget_stops_running_code(play):
 
 @pytest.mark.parametrize("message", NO_ROOM)
 def test_a_context_too_small_for_any_turn_is_not_charged_to_the_model(play, tmp_path, message):
-    with scripted([PASS, (400, message), PASS, (400, message), (400, message)]) as server:
-        with pytest.raises(EditHeroError, match="Lower --reply-tokens"):
-            play(server, chain="X/mixed")
+    script = [PASS, (400, message), PASS, (400, message), (400, message)]
+    with scripted(script) as server, pytest.raises(EditHeroError, match="Lower --reply-tokens"):
+        play(server, chain="X/mixed")
     assert not server.script and not json.loads((tmp_path / "run/run.json").read_text())["failures"]
 
 
