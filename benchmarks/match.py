@@ -13,8 +13,15 @@ import numpy as np
 import edithero_data
 from edithero_data.rollout import Match, run
 
-FIGURES = [("remove", "IF"), ("add", "IF"), ("replace", "IF"), ("retexture", "AF")]
-FIGURES += [(None, key) for key in ("IF", "CC_prev", "CC_0", "edit_score")]
+FIGURES = [(kind, "IF") for kind in ("remove", "add", "restore", "replace")] + [("retexture", "AF")]
+FIGURES += [("all", key) for key in ("CC_prev", "CC_0", "overall")]
+
+
+def kind_of(chain: edithero_data.Chain, turn: int) -> str:
+    """The turn's operation, or "restore" for an addition that puts back what an earlier turn removed."""
+    edit = chain.turns[turn - 1]
+    removed = {slot for earlier in chain.turns[: turn - 1] if earlier.op == "remove" for slot in earlier.slots}
+    return "restore" if edit.op == "add" and removed.issuperset(edit.slots) else edit.op
 
 
 def main() -> None:
@@ -34,10 +41,10 @@ def main() -> None:
         cpu = time.process_time() - start
         result = edithero_data.score(made, data=data, chains=ids, out=folder / "result", workers=1)
     print(made.summary(), f"({made.record['settings']['library_parts']} library parts)")
-    for operation, key in FIGURES:
-        group = result.summary["breakdowns"]["op"].get(operation) if operation else result.summary
-        if group and group["means"][key] is not None:
-            print(f"{operation or 'all':10} {key:10} {group['means'][key]:.3f} over {group['counts'][key]} turns")
+    rows = [(kind_of(data[row["chain"]], row["turn"]), row) for row in result.turns.to_pylist()]
+    for wanted, key in FIGURES:
+        if values := [row[key] for kind, row in rows if wanted in (kind, "all") and row[key] is not None]:
+            print(f"{wanted:10} {key:10} {np.mean(values):.3f} over {len(values)} turns")
     seconds = [turn["seconds"] for turn in made.turns]
     print(f"seconds per edit: median {np.median(seconds):.3f}, longest {max(seconds):.2f}")
     print(f"CPU seconds per edit, with the runner's work: mean {cpu / len(seconds):.3f}")
