@@ -46,7 +46,7 @@ def lpips_pair(backbone: str, seeded: bool) -> tuple[Any, Callable[..., Any]]:
         state = torchvision.models.get_model("alexnet" if backbone == "alex" else "vgg16").state_dict()
         perceptual._alexnet_weights = perceptual._vgg_weights = lambda: state
     ours = perceptual.Lpips(backbone)
-    stock = lpips.LPIPS(net=backbone, spatial=True, pnet_rand=True, verbose=False).to(DEVICE)
+    stock = lpips.LPIPS(net=backbone, spatial=True, pnet_rand=True, pretrained=False, verbose=False).to(DEVICE)
     stock.load_state_dict(ours._network.state_dict())
     return ours, lambda a, b: stock(a, b, normalize=True).mean((1, 2, 3))
 

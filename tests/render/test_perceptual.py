@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -61,7 +62,9 @@ def stock_lpips(backbone, state, monkeypatch):
     from torchvision.models._api import WeightsEnum
 
     monkeypatch.setattr(WeightsEnum, "get_state_dict", lambda *_, **__: state)
-    return lpips.LPIPS(net=backbone, spatial=True, verbose=False)
+    with monkeypatch.context() as patch:
+        patch.setattr(torch, "load", partial(torch.load, weights_only=False))  # its own files predate that mode
+        return lpips.LPIPS(net=backbone, spatial=True, verbose=False)
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ import threading
 import warnings
 from contextlib import nullcontext
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -91,7 +92,11 @@ class Lpips(PerceptualModel):
         weights = _alexnet_weights() if backbone == "alex" else _vgg_weights()
         with warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
             warnings.simplefilter("ignore")  # the package calls torchvision in a deprecated way
-            network = lpips.LPIPS(net=backbone, pnet_rand=True, spatial=True, verbose=False)
+            network = lpips.LPIPS(net=backbone, pnet_rand=True, pretrained=False, spatial=True, verbose=False)
+        # The heads come inside the package, in a format that recent torch no longer reads in its restricted mode.
+        heads = Path(lpips.__file__).with_name("weights") / f"v0.1/{backbone}.pth"
+        if network.load_state_dict(torch.load(heads, "cpu", weights_only=False), strict=False).unexpected_keys:
+            raise EditHeroError(f"{heads} does not hold LPIPS's weights. Install lpips 0.1.4 again.")
         # Every random weight is replaced: "slice2.3.bias" there is "features.3.bias" in torchvision.
         names = {name: "features." + name.partition(".")[2] for name in network.net.state_dict()}
         network.net.load_state_dict({name: weights[theirs] for name, theirs in names.items()})
