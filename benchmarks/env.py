@@ -2,7 +2,7 @@
 
     python benchmarks/env.py DATASET [--steps 10000]
 
-Each step gets an output that it has not seen: 15,000 triangles with a 1024² texture.
+Each step gets an output that it has not seen: by default 15,000 triangles with a 1024² texture.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import logging
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -32,12 +33,15 @@ def main() -> None:
     parser.add_argument("dataset")
     parser.add_argument("--chains", type=int, default=4)
     parser.add_argument("--steps", type=int, default=0, help="also watch memory over this many steps")
+    parser.add_argument("--triangles", type=int, default=TRIANGLES)
+    parser.add_argument("--texture", type=int, default=1024, help="its side in pixels")
     options = parser.parse_args()
     logging.disable(logging.WARNING)  # the file holds one turn of its chain
     env = edithero_data.Env(options.dataset, "test")
     ids = env.chains[:: max(len(env.chains) // options.chains, 1)]
     chains = [env.dataset[id] for id in ids]
-    outputs = {c.id: [trellis(c, turn, TRIANGLES) for turn in range(1, min(len(c), TURNS) + 1)] for c in chains}
+    output = partial(trellis, triangles=options.triangles, texture=options.texture)
+    outputs = {c.id: [output(c, turn) for turn in range(1, min(len(c), TURNS) + 1)] for c in chains}
     times: dict[str, list[float]] = defaultdict(list)
     for chain in chains:
         for label, form in [("cold", "Mesh"), ("Mesh", "Mesh"), ("trimesh", "trimesh"), ("GLB bytes", "GLB bytes")]:
