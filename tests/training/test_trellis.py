@@ -7,7 +7,7 @@ import numpy as np
 import PIL.Image
 import pytest
 import trimesh
-from toys import cli, toy_chain, toy_dataset
+from toys import cli, soup, toy_chain, toy_dataset
 
 import edithero_data
 from edithero_data.dataset.trellis.views import condition_cameras, feature_cameras
@@ -96,8 +96,22 @@ def test_the_voxels_are_open3ds(out):
     for id in (row["sha256"] for row in table(out)):
         mesh = o3d.io.read_triangle_mesh(str(out / "renders" / id / "mesh.ply"))
         mesh.vertices = o3d.utility.Vector3dVector(np.clip(np.asarray(mesh.vertices), -0.5 + 1e-6, 0.5 - 1e-6))
-        grid = o3d.geometry.VoxelGrid.create_from_triangle_mesh_within_bounds(mesh, 1 / 64, (-0.5,) * 3, (0.5,) * 3)
-        assert sorted(voxel.grid_index.tolist() for voxel in grid.get_voxels()) == cells(out, id).tolist()
+        assert open3d_cells(o3d, mesh) == cells(out, id).tolist()
+
+
+@pytest.mark.slow
+def test_they_are_open3ds_where_triangles_graze_cells():
+    o3d, random = pytest.importorskip("open3d"), np.random.default_rng(0)
+    for _ in range(400):  # corners on cells' walls, or a hair off the middle ones, as on a symmetric model
+        corners = random.integers(-2, 3, (3, 3)) / 16 + random.choice([0, 1e-17, -1e-16, 1e-13, -1e-11], (3, 3))
+        corners = np.where(random.random((3, 3)) < 0.3, random.uniform(-0.12, 0.12, (3, 3)), corners).astype(np.float32)
+        mesh = o3d.geometry.TriangleMesh(o3d.utility.Vector3dVector(corners), o3d.utility.Vector3iVector([[0, 1, 2]]))
+        assert open3d_cells(o3d, mesh) == edithero_data.mesh_to_voxels(soup(corners))[0].tolist()
+
+
+def open3d_cells(o3d, mesh):
+    grid = o3d.geometry.VoxelGrid.create_from_triangle_mesh_within_bounds(mesh, 1 / 64, (-0.5,) * 3, (0.5,) * 3)
+    return sorted(voxel.grid_index.tolist() for voxel in grid.get_voxels())
 
 
 def test_views_follow_the_toolkit():

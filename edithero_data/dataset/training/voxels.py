@@ -1,7 +1,7 @@
 """Between meshes and sparse, coloured voxels. The grid fills the cube from -0.5 to 0.5."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from edithero_data.core.errors import EditHeroError
 from edithero_data.dataset.training.fragments import fragments
+from edithero_data.dataset.training.grazing import without_misses
 from edithero_data.mesh import Material, Mesh, MeshLike, Node, Primitive, as_mesh
 from edithero_data.mesh.colour import surface_colours
 from edithero_data.mesh.convert import as_array
@@ -121,16 +122,21 @@ def leaves_cube(mesh: Mesh) -> bool:
 
 def cube_cells(mesh: Mesh, resolution: int, marked: Collection[str] = ()) -> Cells:
     """The cells of a mesh in the cube from -0.5 to 0.5. `marked` names nodes."""
-    positions = mesh.geometry[0].astype(np.float64)
+    positions, faces = mesh.geometry[0].astype(np.float64), mesh.geometry[1]
     positions = np.where(np.abs(positions) <= HALF, np.clip(positions, -_INSIDE, _INSIDE), positions)
-    return surface_cells(mesh, (positions + 0.5) * resolution, resolution, marked)
+    batches = fragments((positions + 0.5) * resolution, faces, int(resolution))
+    return _gathered(mesh, without_misses(batches, positions, faces, resolution), resolution, marked)
 
 
 def surface_cells(mesh: Mesh, positions: np.ndarray, resolution: int, marked: Collection[str] = ()) -> Cells:
     """`positions` are the mesh's (V, 3) vertices, in cells."""
+    return _gathered(mesh, fragments(positions, mesh.geometry[1], int(resolution)), resolution, marked)
+
+
+def _gathered(mesh: Mesh, batches: Iterable[tuple[np.ndarray, ...]], resolution: int, marked: Collection[str]) -> Cells:
     is_marked = np.repeat([node.name in marked for node in mesh.nodes], [node.triangle_count for node in mesh.nodes])
     flat, sums = np.empty(0, np.int64), np.empty((5, 0))  # red, green and blue times area; area; marked fragments
-    for cells, faces, areas, weights in fragments(positions, mesh.geometry[1], int(resolution)):
+    for cells, faces, areas, weights in batches:
         areas = areas + 1e-12  # a cell that is only touched still gets a colour
         new = np.vstack([surface_colours(mesh.primitives, faces, weights).T * areas, areas, is_marked[faces]])
         flat, places = np.unique(np.concatenate([flat, cells]), return_inverse=True)
