@@ -1,6 +1,8 @@
 """What a grid costs a perfect editor: the true target, turned into cells in the default frame and back, and scored.
 
     python benchmarks/voxel_grids.py DATASET [--split train] [--every 4]
+
+It also counts the edits whose target leaves the cube.
 """
 
 import argparse
