@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from edithero_data.core.vectors import Memory, Value, loop, minimum, vector_kernel, when, where
+from edithero_data.core.vectors import Memory, Value, Variable, constant, loop, minimum, vector_kernel, when, where
 from edithero_data.mesh import Image
 from edithero_data.mesh.srgb import DECODE, ENCODE, STEPS
 
@@ -15,7 +15,7 @@ MAPS = ("base_color_texture", "metallic_roughness_texture", "emissive_texture", 
 BASE, METAL, GLOW, BUMP = range(4)
 LEVELS = 17  # the most that are sampled; past the last of an image, its 1x1 level repeats
 
-_LANES = 16
+_LANES, _RUN = 8, 256  # texels that are made at once, and between the steps of `_halve`
 _PAIRS = (DECODE[:, None] + DECODE).ravel()  # the light of two neighbouring texels, by their two bytes
 
 
@@ -76,19 +76,37 @@ def _coarser(pixels: np.ndarray, colour: bool) -> np.ndarray:
 def _halve(source: Memory, colour: Value, target: Memory) -> None:
     """Fill `target` with the means of 2x2 texels."""
     height, width = target.shape
-    pairs, encode = Memory.table(_PAIRS), Memory.table(ENCODE.astype(np.uint32))
+    pairs, encode = Memory.table(_PAIRS), Memory.table(ENCODE)
+    # Tables are read in short loops of their own, since reading them into the lanes of a vector is slow.
+    codes, light = Memory.scratch(6 * _RUN, np.uint16), Memory.scratch(3 * _RUN, np.float32)
+    steps, exact, places = (Memory.scratch(size, np.int32) for size in (3 * _RUN, _RUN, _RUN // _LANES))
+    varies = Memory.scratch(_RUN, np.int32)
     for y in loop(0, height):
-        for step in loop(0, width, _LANES):
-            x = minimum(step, width - _LANES)
-            rows = [source.load(2 * ((2 * y + k) * width + x), 2 * _LANES) for k in range(2)]
-            a, b, c, d = (row[range(k, 2 * _LANES, 2)] for row in rows for k in range(2))
-            wide = [texels.view(np.uint8).to(np.uint16) for texels in (a, b, c, d)]
-            target[y * width + x] = mean = (wide[0] + wide[1] + wide[2] + wide[3] + 2 >> 2).to(np.uint8).view(np.uint32)
-            varied = (a != b) | (a != c) | (a != d)
-            with when(colour & varied.any()):
-                exact = mean & 0xFF000000
-                for shift in (0, 8, 16):
-                    upper, lower = (pairs[(p >> shift & 255) << 8 | q >> shift & 255] for p, q in ((a, b), (c, d)))
-                    steps = ((upper + lower).to(np.float64) * (STEPS / 4) + 0.5).to(np.int32)
-                    exact |= encode[steps] << shift
-                target[y * width + x] = where(varied, exact, mean)
+        for start in loop(0, width, _RUN):
+            count = Variable(constant(0, np.int64))  # of the texels that are not plain means
+            for step in loop(start, minimum(start + _RUN, width), _LANES):
+                x = minimum(step, width - _LANES)
+                rows = [source.load(2 * ((2 * y + k) * width + x), 2 * _LANES) for k in range(2)]
+                a, b, c, d = (row[range(k, 2 * _LANES, 2)] for row in rows for k in range(2))
+                wide = [texels.view(np.uint8).to(np.uint16) for texels in (a, b, c, d)]
+                target[y * width + x] = (wide[0] + wide[1] + wide[2] + wide[3] + 2 >> 2).to(np.uint8).view(np.uint32)
+                varied = (a != b) | (a != c) | (a != d)
+                with when(colour & varied.any()):
+                    places[count.value >> 3], varies[count.value] = x.to(np.int32), varied.to(np.int32)
+                    for k, row in enumerate(rows):
+                        for channel in range(3):
+                            both = [4 * texel + channel for texel in range(2 * _LANES)]
+                            codes[(2 * channel + k) * _RUN + count.value] = row.view(np.uint8)[both].view(np.uint16)
+                    count.value += _LANES
+            for i in loop(0, count.value):
+                for k in range(3):
+                    light[k * _RUN + i] = pairs[codes[2 * k * _RUN + i]] + pairs[codes[(2 * k + 1) * _RUN + i]]
+            for i in loop(0, count.value, _LANES):
+                for at in (i, _RUN + i, 2 * _RUN + i):
+                    steps[at] = (light.load(at, _LANES).to(np.float64) * (STEPS / 4) + 0.5).to(np.int32)
+            for i in loop(0, count.value):
+                exact[i] = sum(encode[steps[k * _RUN + i]].to(np.int32) << 8 * k for k in range(3))
+            for i in loop(0, count.value, _LANES):
+                at = y * width + places[i >> 3].to(np.int64)
+                mean, kept = target.load(at, _LANES), where(varies.load(i, _LANES) != 0, -1 << 24, -1).to(np.uint32)
+                target[at] = mean & kept | exact.load(i, _LANES).view(np.uint32) & ~kept
