@@ -1,8 +1,9 @@
 """Meshes in Python score exactly as their files do."""
 
 import gc
-import multiprocessing
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -108,10 +109,19 @@ def test_nothing_piles_up(chain, meshes):
     assert live_outputs(20) >= live_outputs(20)
 
 
+FORK_AFTER_SCORING = """
+import multiprocessing, pickle, sys
+from edithero_data import score_turn
+
+chain, first, second = pickle.load(sys.stdin.buffer)
+score_turn(chain, 1, first)["overall"]
+with multiprocessing.get_context("fork").Pool(1) as workers:
+    sys.stdout.buffer.write(pickle.dumps(workers.apply_async(score_turn, (chain, 2, second)).get(timeout=300)))
+"""
+
+
 def test_a_forked_worker_sends_back_plain_numbers(chain, meshes):
-    context = multiprocessing.get_context("fork")
-    queue = context.SimpleQueue()
-    worker = context.Process(target=lambda: queue.put(score_turn(chain, 1, meshes[0])))
-    worker.start()
-    worker.join()
-    assert worker.exitcode == 0 and queue.get() == pickle.loads(pickle.dumps(score_turn(chain, 1, meshes[0])))
+    """The parent is a new process: in this one Ray may have run, and its library then crashes forked children."""
+    given = pickle.dumps((chain, *meshes[:2]))
+    found = pickle.loads(subprocess.check_output([sys.executable, "-c", FORK_AFTER_SCORING], input=given))
+    assert type(found) is dict and found == dict(score_turn(chain, 2, meshes[1]))
