@@ -6,6 +6,7 @@ which favours it.
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -32,8 +33,9 @@ class Filament:
         """The direct path skips Filament's last pass over the picture."""
         scene = self.renderer.create_scene()
         scene.load(glb)
-        scene.camera, scene.output_path = self.renderer.create_camera(), output_path
-        scene.background = (1, 1, 1, 1)
+        scene.camera, scene.background = self.renderer.create_camera(), (1, 1, 1, 1)
+        with suppress(ValueError):  # the direct path cannot cut out by alpha
+            scene.output_path = output_path
         scene.add_directional_light(direction=(-1, -1, -2), intensity=100_000)
         return scene
 
