@@ -45,12 +45,7 @@ def views(path: Path, filament: Filament, with_cycles: bool) -> None:
         image._decoded._arrays.clear()  # the textures of `mesh` would serve its copy
         raster.render(parse_mesh(glb), cameras)
 
-    def theirs_from_bytes() -> None:
-        scene = filament.load(glb)
-        filament.draw(scene, cameras)
-        scene.close()
-
-    jobs = [ours_from_bytes, theirs_from_bytes, partial(raster.render, mesh, cameras)]
+    jobs = [ours_from_bytes, partial(filament.views, glb, cameras), partial(raster.render, mesh, cameras)]
     jobs += [partial(filament.draw, scene, cameras) for scene in scenes]
     first, their_first, loaded, *theirs = np.min([[cost(job) for job in jobs] for _ in range(4)], 0)
     line = f"{path.name:24} {mesh.triangle_count:8,} triangles"

@@ -1,7 +1,6 @@
 """The image scorer that a careful user would assemble, as a baseline: Filament and OpenCV.
 
-It draws each mesh once, without anti-aliasing. It is given the edit masks, and leaves out `AF` and `overall`, all of
-which favours it.
+It draws each mesh once, without anti-aliasing, and leaves out `AF` and `overall`, all of which favours it.
 """
 
 import math
@@ -16,6 +15,8 @@ import filly
 import numpy as np
 
 from edithero_data.dataset.chain import Chain, turn_file
+from edithero_data.mesh import Material, Mesh, Node, Primitive, to_glb
+from edithero_data.mesh.srgb import DECODE
 from edithero_data.render.cameras import SIZE, Camera
 
 cv2.setNumThreads(1)
@@ -48,6 +49,33 @@ class Filament:
             pictures.append(self.target.read())
         return pictures
 
+    def views(self, glb: bytes, cameras: Sequence[Camera]) -> list[np.ndarray]:
+        scene = self.load(glb)
+        pictures = self.draw(scene, cameras)
+        scene.close()
+        return pictures
+
+
+def slot_models(chain: Chain) -> tuple[list[bytes], list[str]]:
+    """Each state as a GLB whose slots are plain, unlit reds; and the slot that each level of red stands for."""
+    slots = list(dict.fromkeys(change.slot for change in chain.log))
+
+    def painted(node: Node) -> Node:
+        material = Material(base_color=(float(DECODE[slots.index(node.name)]), 0, 0, 1), unlit=True, double_sided=True)
+        return Node(node.name, (Primitive(*node.geometry, material),))
+
+    return [to_glb(Mesh(tuple(map(painted, state.mesh.nodes)))) for state in chain.states()], slots
+
+
+def find_masks(filament: Filament, chain: Chain, models: list[bytes], slots: list[str]) -> list[np.ndarray]:
+    """For each turn, (4, H, W) uint8 edit masks, from one more drawing of each state."""
+    reds = [np.array(filament.views(glb, chain.camera.cameras()))[..., 0] for glb in models]
+    masks = []
+    for edit, before, after in zip(chain.turns, reds, reds[1:]):
+        named = np.isin(np.arange(256), [slots.index(slot) for slot in edit.slots]).view(np.uint8)
+        masks.append(np.array([cv2.dilate(view, np.ones((3, 3), np.uint8)) for view in named[before] | named[after]]))
+    return masks
+
 
 def score_images(
     filament: Filament, chain: Chain, states: Path, submission: Path, masks: Sequence[np.ndarray]
@@ -55,9 +83,8 @@ def score_images(
     """PSNR's and SSIM's sums by region, `AC_prev` and `AC_0`, for each view. A turn's masks are (4, H, W) uint8."""
 
     def views(root: Path, turn: int) -> list[tuple[np.ndarray, ...]]:
-        scene = filament.load((root / turn_file(chain.id, turn)).read_bytes())
-        pictures = [cv2.cvtColor(p, cv2.COLOR_RGBA2RGB) for p in filament.draw(scene, chain.camera.cameras())]
-        scene.close()
+        drawn = filament.views((root / turn_file(chain.id, turn)).read_bytes(), chain.camera.cameras())
+        pictures = [cv2.cvtColor(picture, cv2.COLOR_RGBA2RGB) for picture in drawn]
         return [(p * np.float32(1 / 255), cv2.inRange(p, (255,) * 3, (255,) * 3) == 0) for p in pictures]
 
     def with_lab(drawn: list[tuple[np.ndarray, ...]]) -> list[tuple[np.ndarray, ...]]:

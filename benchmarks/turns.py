@@ -15,6 +15,7 @@ import argparse
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +25,8 @@ from timing import timed
 
 import edithero_data
 from edithero_data.dataset.reader import Dataset
-from edithero_data.render.masks import edit_masks
 
-Scorer = Callable[[Dataset, Path, str], float]  # the seconds for one chain of a submission
+Scorer = Callable[[Dataset, Path, str], dict[str, float]]  # the seconds for one chain of a submission, by column
 
 OUTPUTS = ["agent", "textured", "dense"]  # the simulated methods
 _SERVER = """
@@ -40,51 +40,51 @@ for line in sys.stdin:
 """
 
 
-def checkout_scorer(checkout: Path) -> Scorer:
+def checkout_scorer(name: str, checkout: Path) -> Scorer:
     """Scores with the package in that folder, in a process of its own."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     environment = os.environ | {"PYTHONPATH": str(checkout)}
     server = subprocess.Popen([sys.executable, "-c", _SERVER], cwd=checkout, env=environment, text=True, **pipes)
 
-    def score(dataset: Dataset, submission: Path, id: str) -> float:
+    def score(dataset: Dataset, submission: Path, id: str) -> dict[str, float]:
         print(dataset.folder, submission, id, sep="\t", file=server.stdin, flush=True)
-        return float(server.stdout.readline())
+        return {name: float(server.stdout.readline())}
 
     return score
 
 
 def stock_scorer() -> Scorer:
-    from stock_images import Filament, score_images
+    from stock_images import Filament, find_masks, score_images, slot_models
     from stock_scorers import Open3dStack, score_chain
 
     geometry, filament = Open3dStack(), Filament()
 
-    def score(dataset: Dataset, submission: Path, id: str) -> float:
+    def score(dataset: Dataset, submission: Path, id: str) -> dict[str, float]:
         chain, states = dataset[id], submission.parent / "states"
         if not (states / id).exists():
             edithero_data.export(states, data=dataset, chains=id)
-        meshes, cameras = [state.mesh for state in chain.states()], chain.camera.cameras()
-        masks = [edit_masks(a, b, t.slots, cameras).view(np.uint8) for a, b, t in zip(meshes, meshes[1:], chain.turns)]
-        rows = (
-            score_chain(geometry, chain, states, submission),
-            score_images(filament, chain, states, submission, masks),
-        )
-        return timed(lambda: [list(generator) for generator in rows], 1)[0]
+        masking, masks = timed(partial(find_masks, filament, chain, *slot_models(chain)), 1)
+        shapes = timed(lambda: list(score_chain(geometry, chain, states, submission)), 1)[0]
+        images = timed(lambda: list(score_images(filament, chain, states, submission, masks)), 1)[0]
+        return {"stock": masking + shapes + images, "stock, given the masks": shapes + images}
 
     return score
 
 
-def compare(label: str, scorers: dict[str, Scorer], dataset: Dataset, ids: list[str], out: Path, rounds: int) -> None:
+def compare(label: str, scorers: list[Scorer], dataset: Dataset, ids: list[str], out: Path, rounds: int) -> None:
     """The name of `out` is that of a simulated method."""
+
+    def measure(id: str) -> dict[str, float]:
+        return {name: seconds for score in scorers for name, seconds in score(dataset, out, id).items()}
+
     write_submission(out.name, dataset, ids, out)
-    for score in scorers.values():  # loads kernels and compiles shaders
-        score(dataset, out, ids[-1])
-    times = [[[score(dataset, out, id) for score in scorers.values()] for id in ids] for _ in range(rounds)]
-    best, turns = np.min(times, 0), np.array([len(dataset.listing(id)) for id in ids])
+    peers = list(measure(ids[-1]))[1:]  # this also loads kernels and compiles shaders
+    best = np.min([[list(measure(id).values()) for id in ids] for _ in range(rounds)], 0)
+    turns = np.array([len(dataset.listing(id)) for id in ids])
     lines = [(f"  {id}", seconds / count) for id, seconds, count in zip(ids, best, turns)]
     for name, (ours, *others) in [(f"{label}, {out.name} outputs", best.sum(0) / turns.sum()), *lines]:
-        ratios = (f"{peer} {1e3 * t:6.1f} ms, {t / ours:5.2f}x" for peer, t in zip(list(scorers)[1:], others))
-        print(f"{name:40} edithero {1e3 * ours:6.1f} ms", *ratios, sep=" | ", flush=True)
+        ratios = (f"{peer} {1e3 * seconds:6.1f} ms, {seconds / ours:5.2f}x" for peer, seconds in zip(peers, others))
+        print(f"{name:32} edithero {1e3 * ours:6.1f} ms", *ratios, sep=" | ", flush=True)
 
 
 def main() -> None:
@@ -97,11 +97,11 @@ def main() -> None:
     parser.add_argument("--outputs", nargs="*", choices=OUTPUTS, default=OUTPUTS)
     parser.add_argument("--no-stock", action="store_true")
     arguments = parser.parse_args()
-    work, scorers = arguments.work.resolve(), {"edithero": checkout_scorer(Path(__file__).resolve().parents[1])}
+    work, scorers = arguments.work.resolve(), [checkout_scorer("edithero", Path(__file__).resolve().parents[1])]
     if arguments.release:
-        scorers["release"] = checkout_scorer(arguments.release.resolve())
+        scorers.append(checkout_scorer("release", arguments.release.resolve()))
     if not arguments.no_stock:
-        scorers["stock"] = stock_scorer()
+        scorers.append(stock_scorer())
     dataset = realistic_dataset(arguments.models, work / "realistic" / "data")
     for method in arguments.outputs:
         compare("Realistic", scorers, dataset, dataset.ids(), work / "realistic" / method, arguments.rounds)
