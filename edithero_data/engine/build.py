@@ -17,7 +17,7 @@ from edithero_data.engine.jobs import BuildContext
 from edithero_data.engine.language.embedding import choose_retrieval
 from edithero_data.engine.materials import FINISHES, Finish
 from edithero_data.engine.planning.planner import RECIPES
-from edithero_data.engine.sight import choose_naming, noun_vectors
+from edithero_data.engine.sight import choose_naming
 from edithero_data.engine.summary import BuildSummary
 from edithero_data.engine.vision import Vision
 
@@ -133,8 +133,6 @@ def carry_out(
     method = fingerprint(identity, order.turns, order.retrieval, [(f.name, f.image(0).digest) for f in finishes])
     job = [method, order.seed, order.splits, order.recipes, order.chains, naming, renders]
     with DatasetWriter(out, origin, job) as writer:
-        if naming == "siglip" and order.answers is None and not (writer.folder / ANSWERS).exists():
-            noun_vectors()  # once here, and not in every worker
         context = BuildContext(writer, models, finishes, vision, naming, renders)
         return Builder(context, order, sources).run(identity, method)
 

@@ -4,23 +4,28 @@ import importlib.util
 import logging
 import math
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 import numpy as np
 
 from edithero_data.core.errors import check_choice
 from edithero_data.core.fingerprints import fingerprint
 from edithero_data.engine import siglip
+from edithero_data.engine.recognition import (
+    CERTAIN,
+    LIKELY,
+    OVERRULES,
+    belongs,
+    choose_noun,
+    likeliest,
+    prompt,
+    rank_of,
+)
 from edithero_data.engine.vision import Vision
 from edithero_data.engine.vocabulary import (
-    ANIMALS,
-    COMMON_NOUNS,
     NOUNS,
     PIECE,
-    VAGUE,
     Label,
     kind_of,
     read_caption,
@@ -34,10 +39,6 @@ log = logging.getLogger(__name__)
 NAMINGS = ("auto", "siglip", "words")
 # Places among the common nouns, best first, by which a noun must come to count as seen.
 HINT_RANK, PART_RANK, IN_PLACE_RANK = 40, 100, 150
-# Shares of the probability. Without a hint, a name needs CERTAIN alone, or LIKELY while its kind has CLEAR.
-OVERRULES, CERTAIN, CLEAR, LIKELY = 0.88, 0.75, 0.6, 0.35
-_UNSPECIFIC = ("unknown", "detail", "body", "fitting", "layer")  # kinds that any plain shape is taken for
-_IS_VAGUE = np.array([noun in VAGUE for noun in COMMON_NOUNS])
 
 
 def choose_naming(name: str, retrieval: str) -> str:
@@ -49,12 +50,6 @@ def choose_naming(name: str, retrieval: str) -> str:
             log.info("Naming parts by words. The 'engine' extra adds a model that checks names by looking.")
         return "siglip" if installed and retrieval != "words" else "words"
     return name
-
-
-@cache
-def noun_vectors() -> np.ndarray:
-    """A row for each of COMMON_NOUNS."""
-    return siglip.phrase_vectors([_prompt(noun) for noun in COMMON_NOUNS])
 
 
 @dataclass
@@ -78,7 +73,9 @@ class Sight:
             rig = Rig.around([Mesh((node,))])
             views = (_see(Mesh((node,)), rig.camera(*angles, siglip.SIZE)) for angles in ((305, 20), (125, 30)))
             first = next(views)
-            return _choose([first], guesses, HINT_RANK, CERTAIN) or _choose([first, next(views)], guesses, HINT_RANK)
+            return choose_noun([first], guesses, HINT_RANK, CERTAIN) or choose_noun(
+                [first, next(views)], guesses, HINT_RANK
+            )
 
         return _label(self._answer(look, "model", node.digest, guesses), guesses)
 
@@ -96,23 +93,19 @@ class Sight:
             alone = _see(Mesh((part,)), _close_up(part, rest, margin=1))
             if sure is not None and sure.traits.part and singular(sure.noun) in NOUNS:
                 # A door alone is a slab, and an arm a stick. Only a clear sight of something else refutes these.
-                noun, share, _ = _best(alone)
-                return noun if share > OVERRULES and _rank(alone, sure.noun) > 3 * PART_RANK else sure.noun
-            if guesses and (noun := _choose([alone], guesses, PART_RANK, math.inf)):
+                noun, share, _ = likeliest(alone)
+                return noun if share > OVERRULES and rank_of(alone, sure.noun) > 3 * PART_RANK else sure.noun
+            if guesses and (noun := choose_noun([alone], guesses, PART_RANK, math.inf)):
                 return noun
-            noun, share, _ = _best(alone)
-            if not guesses and (share < LIKELY or not _belongs(noun, host)):
+            noun, share, _ = likeliest(alone)
+            if not guesses and (share < LIKELY or not belongs(noun, host)):
                 return ""
-            return _choose([alone, _see_among(part, rest, camera)], guesses, PART_RANK, generic=False)
+            return choose_noun([alone, _see_among(part, rest, camera)], guesses, PART_RANK, generic=False)
 
         label = _label(self._answer(look, "part", part.digest, host.noun, guesses, sure), guesses)
-        return (
-            label
-            if label is None or label in (*guesses, sure) or _belongs(label.noun, host)
-            else sure
-            if sure and sure.traits.part
-            else None
-        )
+        if label is None or label in (*guesses, sure) or belongs(label.noun, host):
+            return label
+        return sure if sure is not None and sure.traits.part else None
 
     def faces(self, node: Node, axis: np.ndarray) -> np.ndarray | None:
         """Which way along a level axis a figure looks. None if the pictures leave doubt."""
@@ -121,7 +114,7 @@ class Sight:
             azimuth, rig = math.degrees(math.atan2(-axis[2], axis[0])), Rig.around([Mesh((node,))])
             ahead, behind = (_see(Mesh((node,)), rig.camera(azimuth + turn, 10, siglip.SIZE)) for turn in (0, 180))
             front, back = siglip.phrase_vectors(
-                [_prompt("character, front view, face and eyes"), _prompt("character, back view, from behind")]
+                [prompt("character, front view, face and eyes"), prompt("character, back view, from behind")]
             )
             lead = siglip.SHARPNESS * (ahead - behind) @ (front - back)
             return "" if abs(lead) < 1 else "ahead" if lead > 0 else "behind"
@@ -146,13 +139,13 @@ class Sight:
         def look() -> str:
             if new.traits.part or new.kind == PIECE:
                 whole = camera.resized(siglip.SIZE)
-                rank = _rank(_see(after, whole), host.noun)
-                right = rank <= HINT_RANK or rank <= 2 * _rank(_see(before, whole), host.noun)
+                rank = rank_of(_see(after, whole), host.noun)
+                right = rank <= HINT_RANK or rank <= 2 * rank_of(_see(before, whole), host.noun)
             else:
                 rig = Rig.around([Mesh(tuple(node for node in after.nodes if node.name == slots[0]))])
                 azimuth = math.degrees(math.atan2(-camera.back[2], camera.back[0]))
                 close = replace(rig, frame_diag=1.4 * rig.frame_diag).camera(azimuth, size=siglip.SIZE)
-                right = _rank(_see(after, close), new.noun) <= IN_PLACE_RANK
+                right = rank_of(_see(after, close), new.noun) <= IN_PLACE_RANK
             return "yes" if right else "no"
 
         if self.vision is not None:
@@ -178,74 +171,6 @@ class Sight:
 def _label(noun: str, guesses: Sequence[Label]) -> Label | None:
     noun, _, kind = noun.partition("/")  # a generic noun comes with the kind that was seen
     return next((g for g in guesses if g.noun == noun), Label(noun, kind or kind_of(noun).name) if noun else None)
-
-
-def _choose(
-    views: Sequence[np.ndarray], guesses: Sequence[Label], rank: int, least: float = LIKELY, generic: bool = True
-) -> str:
-    """The first guess that some view bears out, else what the views show by themselves, else nothing."""
-    noun, share, kinds = _best(np.mean(views, 0))
-    kind = kind_of(noun)
-    for guess in guesses:
-        if min(_rank(view, guess.noun) for view in views) <= rank:
-            return noun if share > OVERRULES and kind.name not in (guess.kind, *_UNSPECIFIC) else guess.noun
-    if guesses and len(views) == 1:
-        return ""  # another view may yet bear one out
-    backed = noun in NOUNS and kinds[kind.name] >= CLEAR and kind.name not in _UNSPECIFIC
-    if share >= max(least, LIKELY if backed else CERTAIN):
-        return noun
-    if generic and len(views) > 1:
-        alike: Counter[str] = Counter()
-        for name, mass in kinds.items():
-            alike[_generic(name)] += mass
-        for name, _ in kinds.most_common(3):
-            if _generic(name) and alike[_generic(name)] >= LIKELY:
-                return f"{_generic(name)}/{name}"
-    return ""
-
-
-def _belongs(noun: str, host: Label) -> bool:
-    """Whether a host would have such a part. Out of context, a plain block passes for soap, fudge or a mailbox."""
-    kind = kind_of(noun).name
-    if host.kind in ("person", *ANIMALS):
-        return noun in NOUNS and (kind in ("limb", "hat", "carried") or noun in ("cape", "backpack", "saddle"))
-    if host.kind in ("dish", "dessert", "drink", "cookware", "tableware"):
-        return kind in ("layer", "garnish", "fruit") or noun in ("lid", "straw", "bun", "handle")
-    return noun in NOUNS and (kind in ("wheel", "panel", "fitting", "flag", "houseplant") or kind in host.traits.takes)
-
-
-def _generic(kind: str) -> str:
-    return Label("", kind).traits.generic
-
-
-def _best(view: np.ndarray) -> tuple[str, float, Counter[str]]:
-    """The likeliest common noun, its share of the probability, and each kind's share.
-
-    Nouns with one last word pool their shares. If no one of them leads, that word is the name: "tree", not "fir tree".
-    """
-    logits = np.where(_IS_VAGUE, -np.inf, siglip.SHARPNESS * (noun_vectors() @ view))
-    shares = np.exp(logits - logits.max())
-    shares /= shares.sum()
-    likely = [(COMMON_NOUNS[row], float(shares[row])) for row in np.argsort(-shares, kind="stable")[:60]]
-    kinds: Counter[str] = Counter()
-    for noun, share in likely:
-        kinds[kind_of(noun).name] += share  # type: ignore[assignment]
-    (noun, share), last = likely[0], likely[0][0].split()[-1]
-    if kind_of(last) is not kind_of(noun):
-        return noun, share, kinds
-    pooled = sum(share for other, share in likely if other.split()[-1] == last)
-    return noun if share >= CLEAR or last not in COMMON_NOUNS else last, pooled, kinds
-
-
-def _rank(view: np.ndarray, noun: str) -> int:
-    """How many of the common nouns suit a picture better than this one."""
-    scores = noun_vectors() @ view
-    own = scores[COMMON_NOUNS.index(noun)] if noun in COMMON_NOUNS else siglip.phrase_vectors([_prompt(noun)])[0] @ view
-    return int((scores > own).sum())
-
-
-def _prompt(noun: str) -> str:
-    return f"a 3d model of a {noun}"
 
 
 def _see(mesh: Mesh, camera: Camera) -> np.ndarray:

@@ -38,7 +38,7 @@ def phrase_vectors(phrases: Sequence[str]) -> np.ndarray:
     store = Cache(code=REVISION)
     vectors = {phrase: np.frombuffer(data, np.float32) for phrase in phrases if (data := store.get(phrase))}
     missing = [phrase for phrase in phrases if phrase not in vectors]
-    label = "Reading the list of nouns, once" if len(missing) > BATCH else None
+    label = "Reading phrases" if len(missing) > BATCH else None
     for start in track(range(0, len(missing), BATCH), label):
         batch = missing[start : start + BATCH]
         ids = np.array([encoding.ids for encoding in _tokenizer().encode_batch(batch)])

@@ -19,6 +19,7 @@ _WORDS = yaml.safe_load(Path(__file__).with_name("vocabulary.yaml").read_bytes()
 _NOISE = frozenset([*_WORDS["noise"].split(), *_WORDS["modifiers"]])
 SURFACES = frozenset(_WORDS["surfaces"])
 VAGUE = frozenset(_WORDS["vague"])
+SYNONYMS = {word: group[0] for group in _WORDS["synonyms"] for word in group}
 ANIMALS = ("animal", "dinosaur", "fish", "bird", "critter")  # kinds
 _IRREGULAR = {
     "foot": "feet",
@@ -35,8 +36,13 @@ _PREAMBLE = re.compile(
     r"((an?|the) )?((3d |close-up |low-poly )*(model|render|rendering|view|image|close-up) of ((an?|the) )?)?"
 )
 _CLAUSE = re.compile(
-    r"[.;:(]| (?:with|on|in|at|that|which|for|from|is|are|has|featuring|resembling|made|attached|located|used) "
+    r"[.;:(]| (?:with|on|in|at|that|which|for|from|is|are|has|featuring|resembling|made|attached|located|used|to|into"
+    r"|onto|by|near|under|above|below|behind|between|around|over|inside|like|as) "
+    r"| (?!of )\w+ (?:the|an?|its|their) "  # a verb and its object: "a plank supporting the roof"
 )
+_PARTICIPLE = re.compile(r"(?<=\w)( \w+ly)? (\w{3,}[^e]ed|set|held|worn|seen|built|shown|hung)$")
+# What modelling tools call a new object, where the word is also a noun.
+_TOOL_NAME = re.compile(r"(Box|Tube|Capsule|Loft|Layer)\d+|(Plane|Camera|Mirror|Nurbs\w+)\.\d{3}|Nurbs\w+")
 _QUANTITY = re.compile(r"(\w+ )?(set|stack|pair|pile|row|bunch) of ")
 _LOOSE_START = re.compile(r"^(and|or|an?|the)\b ?")
 
@@ -121,12 +127,15 @@ def read_name(name: str, ignore: Collection[str] = (), whole: bool = False) -> L
 
 def guess_names(name: str, ignore: Collection[str] = (), whole: bool = False) -> list[Label]:
     """Everything that a name might describe, likeliest first."""
+    if _TOOL_NAME.fullmatch(name):
+        return []
     tokens = [word for word in words(name) if word not in ignore]
     telling = [word for word in tokens if len(word) > 2 and word not in _NOISE]
     known = _known_nouns(tokens) or _known_nouns([_respell(word) for word in telling[-1:]])
     known = sorted(known, key=lambda noun: _rank(noun, known, whole))
     pairs = [noun for pair in zip(telling, telling[1:]) if (noun := _other_noun(" ".join(pair)))]
     others = [noun for word in telling[::-1] if (noun := _other_noun(word)) and not _known_nouns([word])]
+    others = [noun for noun in others if not noun.endswith("ing") or noun in COMMON_NOUNS]  # "sign_hanging"
     compounds = [noun for noun in known[:1] if " " in noun]
     labels = []
     for noun in dict.fromkeys([*compounds, *pairs, *known, *others]):
@@ -141,7 +150,7 @@ def read_caption(caption: str, whole: bool = False, trusted: bool = False) -> La
     In a `trusted` caption, such as a user wrote in an index, the last word names the thing even if it is unknown.
     """
     text = _PREAMBLE.sub("", " ".join(caption.partition("\n")[0].lower().split()))
-    lead = _CLAUSE.split(text + " ")[0]
+    lead = _PARTICIPLE.sub("", _CLAUSE.split(text + " ")[0].strip())
     whole_lead = lead if _QUANTITY.match(lead) else lead.split(" of ")[0]
     tokens: list[str] = []
     for listed in whole_lead.split(","):  # commas part adjectives too: "a sleek, black wheel, worn thin"
@@ -162,6 +171,12 @@ def kind_of(noun: str) -> Kind:
         return NOUNS[singular(noun)][0]
     kind = _OTHER_NOUNS[noun][0] if noun in _OTHER_NOUNS else UNKNOWN
     return kind_of(noun.split()[-1]) if kind is UNKNOWN and noun in _OTHER_NOUNS and " " in noun else kind
+
+
+def usual_word(noun: str) -> str:
+    """The one word for nouns of a kind that mean the same: "burger" for "hamburger", and "barrel" for "keg"."""
+    usual = SYNONYMS.get(noun) or _SPELLINGS.get(noun, noun)
+    return usual if kind_of(usual) is kind_of(noun) else noun
 
 
 def joint_part(name: str) -> str | None:

@@ -143,6 +143,11 @@ aliases:
    wine: wine bottle, egg cooked: fried egg, hamburger: burger, doughnut: donut, ketchup: ketchup bottle, paprika: bell pepper,
    present: gift, windshield: windscreen, throwable: bomb, layer: tier, sail boat: sailboat, stones: rocks}
 
+# Nouns that one person might use for another's. A state never gains two of a group, since either could be meant.
+synonyms:
+  [[box, crate, carton], [barrel, keg], [cup, mug, teacup], [rock, boulder], [pillow, cushion], [flag, pennant, banner], [bread, loaf],
+   [jug, pitcher], [vase, urn], [column, pillar], [knife, dagger], [muffin, cupcake], [hat, cap], [lamp, lantern], [house, cottage, cabin, hut]]
+
 # Words in a name that are worth keeping, as they should be written. Those in `shapes` go before a colour.
 shapes: [round, square, tall, wide, crooked, broken, open, carved, vintage, modern, conical, thin, lit, taller, lower, wider, slimmer]
 modifiers:
@@ -156,7 +161,7 @@ noise: "mesh node group object obj clone copy instance geo geometry poly lod low
   angles outer inner shell left right front back rear top bottom upper lower mid middle center centre side large small medium big
   long short new old final main offhand decorated sample single double the and with of primitive polysurface pcube untitled metal glass
   plastic rubber leather red orange yellow green blue purple pink brown tan beige black white grey gray dark light flat off
-  bone joint socket pivot collider collision block element component section segment"
+  bone joint socket pivot collider collision block element component section segment output input"
 
 # Nouns that packs put before a name to file it, as in "building_well". They count only when nothing else is named.
 prefixes: [building, animal, plant, character, statue, car, top, base, skeleton]

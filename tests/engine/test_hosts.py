@@ -36,6 +36,11 @@ def nouns(host):
         ("Flywheel_low.001", "flywheel"),
         ("Group 122", None),
         ("Cylinder.001", None),
+        ("Box001", None),
+        ("NurbsPath.002", None),
+        ("road_straight", None),
+        ("world_worn", None),
+        ("hanging", None),
     ],
 )
 def test_untidy_names_become_nouns(name, phrase):
@@ -53,6 +58,23 @@ def test_captions_keep_their_own_words():
     assert indefinite(read_caption("An old oak barrel, with iron hoops")) == "an old oak barrel"
     assert read_caption("An old oak barrel").kind == "cargo"
     assert indefinite(Label("grapes", color="purple")) == "some purple grapes"
+
+
+@pytest.mark.parametrize(
+    ("caption", "noun"),
+    [
+        ("A wooden post supporting the roof", "post"),
+        ("The character's left hand holding a sword.", "hand"),
+        ("A glass window set into the door", "window"),
+        ("A blue and white vase richly decorated with flowers", "vase"),
+        ("The left front leg of a wooden chair.", "leg"),
+        ("A small wooden bed", "bed"),
+        ("A spherical element near a wheel", None),
+    ],
+)
+def test_a_caption_names_its_subject_and_not_a_neighbour(caption, noun):
+    label = read_caption(caption)
+    assert (label and label.noun) == noun
 
 
 def test_hidden_surfaces_do_not_colour_a_part():
