@@ -16,7 +16,7 @@ from edithero_data.dataset.splits import KnownShapes
 from edithero_data.dataset.storage.schema import SPLITS
 from edithero_data.engine import jobs
 from edithero_data.engine.ingest import pools
-from edithero_data.engine.ingest.held_out import HeldOut
+from edithero_data.engine.ingest.held_out import SKINS, HeldOut
 from edithero_data.engine.ingest.library import SourceModel, empty_plans
 from edithero_data.engine.ingest.sources import ModelSource
 from edithero_data.engine.jobs import Attempt, AttemptResult, BuildContext
@@ -105,6 +105,7 @@ class Builder:
             {
                 "models": identity,
                 "side files": {file: digest for model in self.models for file, digest in model.side_files.items()},
+                SKINS: {model.entry.file: model.wiring for model in self.models if model.skinned and model.wiring},
                 "excluded": self.summary.excluded,
                 f"seed {self.order.seed}": method,
                 f"build {asked} {self.order.seed}": report,
@@ -268,7 +269,8 @@ class Builder:
     def _empty_families(self) -> dict[str, str]:
         empty = {}
         for letter in sorted({recipe[0] for recipe in self.order.recipes} - set(self.summary.families)):
-            reasons = [f"{why} ({count} tries)" for why, count in self.failures[letter].most_common(2)]
+            tries = self.failures[letter].total()
+            reasons = [f"{why} ({count} of {tries} attempts)" for why, count in self.failures[letter].most_common(2)]
             if reasons or self.summary.chains:
                 empty[letter] = "; ".join(reasons) or "there were enough chains before it had a turn"
         return empty

@@ -8,17 +8,19 @@ import sys
 import threading
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import PIL.Image
 import pytest
 import trimesh
-from engine.toys import QUICK, box, cart, garden
+from engine.toys import QUICK, RED, box, cart, garden, piece
 
 import edithero_data
 from edithero_data.core.errors import EditHeroError
 from edithero_data.engine import jobs
 from edithero_data.engine.build import build
+from edithero_data.engine.ingest.sources import ModelFolder
 from edithero_data.engine.planning.placement import YAWS, pose_of
 from edithero_data.mesh import Mesh, Node, Primitive, to_glb
 
@@ -74,6 +76,18 @@ def test_a_named_dataset_is_excluded_by_source_too(built, tmp_path):
     save(models / "test", cart=other_cart(1))  # a new version of the file
     summary = build(models, tmp_path / "out", split="train", chains=1, exclude=built.dataset.folder, **SHORT)
     assert list(summary.excluded) == ["test/cart.glb"] and "same source" in summary.excluded["test/cart.glb"]
+
+
+def test_a_skinned_host_is_excluded_in_any_pose(tmp_path):
+    (skin,) = piece("a", trimesh.creation.icosphere(2), 0, RED).primitives
+    bent = replace(skin, positions=skin.positions + skin.positions[:, 2:] ** 2 * np.float32([0, 0.7, 0]))
+    joints = np.digitize(skin.positions[:, 2], (-0.6, 0.6)).astype(np.int32)
+    pig = Mesh((Node("Cube", (replace(skin, joints=joints),), joint_names=("Tail1", "Hips", "Head")),))
+    with mock.patch.object(ModelFolder, "read", return_value=pig):  # our glTF writer saves no skins
+        build(save(tmp_path / "theirs", pig=pig.nodes), tmp_path / "test", chains=1, **SHORT)
+    models = save(tmp_path / "mine", cart=cart(), other=[Node("1", (bent,))])
+    summary = build(models, tmp_path / "train", split="train", chains=1, exclude=tmp_path / "test", **SHORT)
+    assert list(summary.excluded) == ["other.glb"] and "skinned" in summary.excluded["other.glb"]
 
 
 def test_test_chains_that_come_later_avoid_the_train_hosts(tmp_path):

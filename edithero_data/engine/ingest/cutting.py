@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from edithero_data.core.fingerprints import fingerprint
 from edithero_data.core.words import words
 from edithero_data.engine.assembly.solids import Solid
 from edithero_data.geometry.topology import weld
@@ -37,6 +38,16 @@ def component_boxes(solid: Solid, labels: np.ndarray) -> tuple[np.ndarray, np.nd
     np.minimum.at(low, labels, solid.triangles.min(1))
     np.maximum.at(high, labels, solid.triangles.max(1))
     return low, high
+
+
+def wiring(node: Node) -> str:
+    """Identifies how triangles are joined, which no pose changes. Empty for a mesh too simple to tell by that."""
+    faces = _welded(node)
+    if len(faces) < 100:
+        return ""
+    degrees = np.sort(np.bincount(faces.ravel())[faces], axis=1)
+    kinds, counts = np.unique(degrees @ (1 << 40, 1 << 20, 1), return_counts=True)
+    return fingerprint(kinds.tolist(), counts.tolist())
 
 
 def pick_faces(node: Node, mask: np.ndarray, name: str = "") -> Node:

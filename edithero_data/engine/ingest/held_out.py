@@ -21,6 +21,7 @@ from edithero_data.mesh import Node
 POINTS, PROBES = 4096, 256
 BOX_TOLERANCE = 0.015  # between the sides of two boxes whose diagonals are 1
 SHARED = 0.88  # of each surface must lie on the other. Caps over cuts make up the rest
+SKINS = "skinned models"  # in a built dataset's notes: the wiring of each, by its file
 LoadPart = Callable[[str], Node]
 
 
@@ -64,6 +65,7 @@ class HeldOut:
     sources: Collection[str]
     shapes: KnownShapes  # of parts, and of whole objects
     hosts: Sequence[Surface]
+    skins: Collection[str]  # the wirings of skinned models, whose shape depends on the pose that they were saved in
 
     @classmethod
     def of_dataset(cls, dataset: Dataset, splits: Collection[str]) -> "HeldOut":
@@ -87,8 +89,9 @@ class HeldOut:
         sources.update(source for row in rows for source in row["sources"] if source)
         shapes = [*(tuple(row["shape"]) for row in rows), *(tuple(host["shape"]) for host in hosts.values())]
         surfaces = [Surface(host["size"].tolist(), partial(dict, host)) for host in hosts.values()]
+        skins = {wiring for file, wiring in dataset.manifest["notes"].get(SKINS, {}).items() if file in sources}
         # The starter set's models were never files, so a file of the same name is no copy of one.
-        return cls(() if dataset.origin == "starter" else sources, KnownShapes(shapes), surfaces)
+        return cls(() if dataset.origin == "starter" else sources, KnownShapes(shapes), surfaces, skins)
 
     @classmethod
     def of_models(cls, models: Iterable[SourceModel], load_part: LoadPart, parts: bool = True) -> "HeldOut":
@@ -96,7 +99,8 @@ class HeldOut:
         models = [model for model in models if model.items]
         shapes: list[Shape] = [item.shape for model in models for item in (model.items if parts else model.items[:1])]
         surfaces = [Surface.of_model(model, load_part) for model in models if model.slots]
-        return cls({m.entry.file for m in models}, KnownShapes([*shapes, *(m.shape for m in models)]), surfaces)
+        skins = {model.wiring for model in models if model.skinned and model.wiring}
+        return cls({m.entry.file for m in models}, KnownShapes([*shapes, *(m.shape for m in models)]), surfaces, skins)
 
     @cached_property
     def _boxes(self) -> np.ndarray:
@@ -112,6 +116,8 @@ class HeldOut:
             return "has the same source"
         if model.shape in self.shapes or any(item.shape in self.shapes for item in model.items):
             return "has a part of the same shape"
+        if model.wiring in self.skins:
+            return "has the triangles of a skinned model"
         own = Surface.of_model(model, load_part)
         alike = np.flatnonzero((np.abs(self._boxes - np.sort(own.size)) <= BOX_TOLERANCE).all(1))
         return "has the shape of a host" if any(own.same_as(self.hosts[row]) for row in alike.tolist()) else None

@@ -14,8 +14,8 @@ from edithero_data.dataset.records import Part
 from edithero_data.dataset.splits import Shape, shape_signature
 from edithero_data.engine.assembly.solids import Solid
 from edithero_data.engine.assembly.state import Assembly, Occupant
-from edithero_data.engine.ingest.cutting import component_boxes, component_labels, groups
-from edithero_data.engine.ingest.hosts import Host, Unsplittable, split_host
+from edithero_data.engine.ingest.cutting import component_boxes, component_labels, groups, wiring
+from edithero_data.engine.ingest.hosts import Host, Piece, Unsplittable, split_host
 from edithero_data.engine.ingest.index import IndexRow
 from edithero_data.engine.ingest.sources import Models, ModelSource, SideFiles
 from edithero_data.engine.language.colors import main_color, visible_colors
@@ -62,6 +62,8 @@ class SourceModel:
     front: Vector | None = None
     skipped: str | None = None  # why it is unreadable, or no host
     shape: Shape = ()  # of the whole file
+    wiring: str = ""  # of the whole file
+    skinned: bool = False
     size: Vector = ()  # of the box around the host or the prop
     side_files: SideFiles = field(default_factory=dict)
     answers: dict[str, str] = field(default_factory=dict)  # what looking at it gave
@@ -124,11 +126,14 @@ def _ingest(mesh: Mesh, source: ModelSource, sight: Sight) -> tuple[SourceModel,
             model, parts = _host_model(entry, split_host(mesh, stem, called or NAMELESS, sight, captions))
         except Unsplittable as error:
             model = replace(model, skipped=f"not a host: {error}")
+            if role == "host" and label and label.traits.takes:  # things can still be put on it
+                model, parts = _host_model(entry, Host(label, (Piece(solid, Label("body", "body")),), (), None))
     if role != "host" or not model.slots:
         item, part = _item(solid, label or NAMELESS, entry, captioned=bool(entry.caption))
         item = replace(item, usable=label is not None and _in_one_piece(solid), front=entry.front)
         model, parts = replace(model, items=(*model.items, item)), [*parts, part]
-    return replace(model, shape=shape_signature(solid.node)), parts
+    skinned = any(node.joint_names for node in mesh.nodes)
+    return replace(model, shape=shape_signature(solid.node), wiring=wiring(solid.node), skinned=skinned), parts
 
 
 def _name(node: Node, source: ModelSource, stem: str, sight: Sight, whole: bool) -> Label | None:
