@@ -64,7 +64,7 @@ def test_it_names_parts_and_screens_candidates(toy_models, tmp_path, url):
     summary = build(toy_models, tmp_path, vision=Vision("seer", url), **OPTIONS | {"chains": 3})
     texts = [turn.instruction for chain in summary.dataset for turn in chain.turns]
     assert summary.rejections[SCREENED] and not any("barrel" in text for text in texts)
-    assert any("apple crate" in text for text in texts)
+    assert any("apple crate" in caption for caption in summary.dataset.parts.index["caption"].to_pylist())
 
 
 def test_a_failing_endpoint_stops_the_build(toy_models, tmp_path, url):

@@ -9,7 +9,8 @@ from edithero_data.engine.assembly.state import Assembly, Occupant
 from edithero_data.engine.plan import Step
 from edithero_data.geometry import voxels
 from edithero_data.geometry.regions import chain_grid
-from edithero_data.render import Camera, get_renderer, over_white
+from edithero_data.mesh import Mesh
+from edithero_data.render import Camera, edit_masks, get_renderer, over_white
 from edithero_data.scoring.metrics.ranking.asked import can_be_scored
 from edithero_data.scoring.protocol import PROTOCOL
 
@@ -17,6 +18,7 @@ INTERPENETRATION = 0.02
 REPLACEMENT_SCALE = (0.55, 1.6)  # of the diagonal of what the slot last held
 ADDITION_SCALE = (0.08, 0.8)  # of the host's diagonal
 VISIBLE_SHARE = 0.012  # of the silhouette in view 0; twice that for a replacement, or a near copy would do
+UNHIDDEN = 0.65  # of a new addition, in view 0
 PIXEL_STEP = 20  # of 255, in any channel
 VIEW_SIZE = 160  # pixels
 
@@ -69,10 +71,22 @@ def seen_faults(
         yield TOO_SLIGHT
 
 
-def changed_share(before: Assembly, after: Assembly, camera: Camera) -> float:
-    """The pixels that differ, as a share of those that either state covers."""
+def is_plain_to_see(before: Assembly, after: Assembly, step: Step, camera: Camera) -> bool:
+    """A higher bar for new edits. Glass, or a drawer in the colour of its desk, only just passes as visible."""
+    if changed_share(before, after, camera, 2 * PIXEL_STEP) < (2.5 if step.op == "replace" else 1.5) * VISIBLE_SHARE:
+        return False
+    if step.op != "add" or step.choice is None:
+        return True
+    alone = Mesh(tuple(node for node in after.mesh.nodes if node.name in step.slots))
+    small = [camera.resized(VIEW_SIZE // 2)]
+    shown, whole = (edit_masks(mesh, mesh, step.slots, small, dilation=0).sum() for mesh in (after.mesh, alone))
+    return bool(shown >= UNHIDDEN * whole)
+
+
+def changed_share(before: Assembly, after: Assembly, camera: Camera, step: int = PIXEL_STEP) -> float:
+    """The pixels that differ by more than `step`, as a share of those that either state covers."""
     (old, old_cover), (new, new_cover) = _picture(before, camera), _picture(after, camera)
-    return float((np.abs(old - new).max(2) > PIXEL_STEP).sum() / max((old_cover | new_cover).sum(), 1))
+    return float((np.abs(old - new).max(2) > step).sum() / max((old_cover | new_cover).sum(), 1))
 
 
 def interpenetration(state: Assembly, slot: str, new: Occupant, joined: Collection[str]) -> float:

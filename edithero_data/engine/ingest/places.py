@@ -108,6 +108,12 @@ def _fitting(solid: Solid, anchor: Solid, box: np.ndarray, host: Label) -> str |
         return "pillow"
     if host.noun.endswith("bed") and low > 0.15 and footprint > 0.35 and high < 0.95:
         return "blanket" if solid.size.max() < 0.85 * whole.max() else "mattress"
+    if host.kind in ("cabinet", "kitchen", "laundry") and _is_panel(solid, anchor):
+        return "door" if height > 0.6 * wide else "drawer" if height < 0.45 * wide else None
+    if host.kind == "boat" and low > 0.2 and min(height, wide) > 0.3 * whole[1] and _is_sheet(solid):
+        return "sail"
+    if host.kind in ("cookware", "cargo") and low > 0.4 and high > 0.97 and footprint > 0.45:
+        return "lid"
     if host.kind == "building" and low < 0.03 and high < 0.15 and footprint > 0.8:
         return "base"
     if host.kind == "building" and low > 0.4 and high > 0.9 and narrow * wide > 0.7 * anchor.size[0] * anchor.size[2]:
@@ -125,6 +131,25 @@ def _is_wheel(solid: Solid, pair: bool = False) -> bool:
         ):
             return True
     return False
+
+
+def _is_panel(solid: Solid, anchor: Solid) -> bool:
+    """Whether it is an upright slab that covers a fair share of one side of the anchor."""
+    axis = 0 if solid.size[0] < solid.size[2] else 2
+    outside = abs(solid.centre - anchor.centre)[axis] > 0.38 * anchor.size[axis]
+    broad = solid.size[2 - axis] > 0.3 * anchor.size[2 - axis] and solid.size[1] > 0.08 * anchor.size[1]
+    return bool(
+        outside
+        and broad
+        and solid.size[axis] < 0.4 * solid.size[2 - axis]
+        and solid.box[0, 1] < anchor.box[1, 1] - 0.5 * solid.size[1]
+    )
+
+
+def _is_sheet(solid: Solid) -> bool:
+    """Whether it is thin, and fills its outline as cloth does and rigging does not."""
+    narrow, wide = sorted(solid.size[[0, 2]])
+    return bool(narrow < 0.45 * wide and solid.sampled.area > 0.8 * wide * solid.size[1])
 
 
 def _plump(solid: Solid) -> bool:

@@ -48,21 +48,23 @@ def describe(solids: Sequence[Solid], wanted: Sequence[int], front: Vector | Non
     for index in wanted:
         own = looks[index]
         # Without one of these, nobody could tell where it ends and the anchor begins.
-        stands_out = all(distinct_colors(own.color, color) for color in anchor.colors) or _protrudes(
-            own.solid, anchor.solid
-        )
+        contrasts = all(distinct_colors(own.color, color) for color in anchor.colors)
+        stands_out = contrasts or _protrudes(own.solid, anchor.solid)
         for shape, place in product((own.shape, ""), (*own.places, "")):
             told = sum(map(bool, (own.color, shape, place)))
             if index in labels or told < 2 - (stands_out and bool(own.color)) or not (shape or stands_out):
                 continue
-            if not (shape or place) and not all(distinct_colors(own.color, color) for color in anchor.colors):
-                continue
+            if not contrasts and not (place and (shape or place.startswith("at "))):
+                continue  # in the anchor's own colour, vaguer words would fit a stretch of the anchor too
             alike = [i for i, other in looks.items() if _might_mean(other, own.color, shape, place)]
             large = [i for i in alike if looks[i].solid.diagonal > 0.55 * own.solid.diagonal]
-            if len(large) <= MOST_ALIKE and all(
-                i in wanted and i not in labels and _fits(looks[i], own, shape, place) for i in large
+            clear = contrasts or len(large) == len(alike) or len(large) == 1
+            if (
+                clear
+                and len(large) <= MOST_ALIKE
+                and all(i in wanted and i not in labels and _fits(looks[i], own, place) for i in large)
             ):
-                words = f"large {shape}".strip() if len(large) < len(alike) else shape
+                words = f"large {shape.removeprefix('long ')}".strip() if len(large) < len(alike) else shape
                 labels |= dict.fromkeys(large, Label("part", PIECE, words, own.color, place))
     return labels
 
@@ -149,13 +151,18 @@ def _protrudes(solid: Solid, anchor: Solid) -> bool:
     return bool(((solid.samples < anchor.box[0]) | (solid.samples > anchor.box[1])).any(1).mean() > 0.6)
 
 
-def _fits(other: _Looks, own: _Looks, shape: str, place: str) -> bool:
-    """Whether one piece's description is plainly true of another."""
-    return other.color == own.color and shape in ("", other.shape) and place in ("", *other.places)
+def _fits(other: _Looks, own: _Looks, place: str) -> bool:
+    """Whether another piece is its twin, of which the description is plainly true too."""
+    return other.color == own.color and other.shape == own.shape and place in ("", *other.places)
 
 
 def _might_mean(other: _Looks, color: str, shape: str, place: str) -> bool:
-    """Whether someone could take a description to mean this piece."""
+    """Whether someone could take a description to mean this piece, by stretching one of its words at most."""
     colored = not color or not all(distinct_colors(color, own) for own in other.color.split(" and "))
     shaped = shape in ("", other.shape) or any({shape, other.shape} <= near for near in _NEAR)
-    return colored and shaped and place in ("", *other.near)
+    exact = [
+        not color or color in other.color.split(" and ") or color == other.color,
+        shape in ("", other.shape),
+        place in ("", *other.places),
+    ]
+    return colored and shaped and place in ("", *other.near) and exact.count(False) < 2

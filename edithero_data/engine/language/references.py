@@ -9,7 +9,7 @@ from edithero_data.engine.assembly.solids import box_gap
 from edithero_data.engine.assembly.state import Assembly
 from edithero_data.engine.language.colors import distinct_colors
 from edithero_data.engine.materials import FINISHES
-from edithero_data.engine.vocabulary import PIECE, is_plural, plural, singular
+from edithero_data.engine.vocabulary import PIECE, SYNONYMS, is_plural, plural, singular
 
 Slots = tuple[str, ...]
 NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
@@ -41,6 +41,11 @@ def twin_groups(state: Assembly) -> list[Slots]:
 def head_noun(noun: str) -> str:
     last = noun.split()[-1]
     return last[:-1] if last in ("rocks", "books", "flowers") else singular(last)
+
+
+def thing(noun: str) -> str:
+    """One word for all the nouns that a reader would not tell apart, such as "box" and "crate"."""
+    return SYNONYMS.get(head_noun(noun), head_noun(noun))
 
 
 def is_many(state: Assembly, slots: Slots) -> bool:

@@ -30,19 +30,24 @@ def hang(
     upright = max(YAWS, key=lambda yaw: float(yaw[2, axis] * (np.sign(lean) or 1))) * diagonal / solid.diagonal
     radius = 0.45 * min(solid.size[1], solid.size[2 - axis]) * diagonal / solid.diagonal
     sides = [np.eye(3)[level] * np.sign(view[level]) for level in (0, 2) if abs(view[level]) > 0.3]
+    wall = state.slots[support].solid
     if state.host.kind in ("wagon", "boat"):  # its flanks, and not its ends
-        sides = [
-            side
-            for side in sides
-            if state.slots[support].solid.size @ np.abs(side) < state.slots[support].solid.size[[0, 2]].max()
-        ]
+        sides = [side for side in sides if wall.size @ np.abs(side) < wall.size[[0, 2]].max()]
     for _ in range(TRIES if sides else 0):
-        frame = _place(state, support, -rng.choice(sides), radius, rng)
+        side = rng.choice(sides)
+        frame = _place(state, support, -side, radius, rng)
         if frame is not None and abs(frame.direction[1]) < WALL:
             pose = pose_of(facing(np.array(frame.direction)) @ upright, solid.centre, np.array(frame.centre))
-            if (seated := _seated(state, support, solid, pose, frame)) is not None:
+            seated = _seated(state, support, solid, pose, frame)
+            if seated is not None and (state.host.kind == "person" or _on_outside(solid.posed(seated), wall, side)):
                 return seated
     return None
+
+
+def _on_outside(hung: Solid, wall: Solid, side: np.ndarray) -> bool:
+    """Whether it is within the wall's outline as seen from that side, and not deep in an opening."""
+    within = ((hung.box[0] >= wall.box[0]) & (hung.box[1] <= wall.box[1]))[side == 0].all()
+    return bool(within and (hung.centre - wall.centre) @ side > 0.2 * wall.size @ np.abs(side))
 
 
 def perch(state: Assembly, support: str, solid: Solid, linear: np.ndarray, rng: random.Random) -> np.ndarray | None:

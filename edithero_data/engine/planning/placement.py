@@ -150,6 +150,7 @@ def _panel(state: Assembly, slot: str, item: Item, solid: Solid) -> tuple[np.nda
         return None
     if item.label.noun != "drawer":
         scales[axis] = np.sqrt(scales[1] * scales[2 - axis])
+        scales[axis] = min(scales[axis], STRETCH * max(old.size[axis], state.tolerance) / max(size[axis], 1e-30))
     target = old.centre + outward * (size[axis] * scales[axis] - old.size[axis]) / 2
     return pose_of(scales[:, None] * turn, solid.centre, target), outward
 

@@ -13,9 +13,9 @@ from edithero_data.engine.assembly import checks
 from edithero_data.engine.assembly.solids import Solid, union_box
 from edithero_data.engine.assembly.state import Assembly
 from edithero_data.engine.ingest.library import Item
-from edithero_data.engine.language.colors import visible_colors
+from edithero_data.engine.language.colors import distinct_colors, visible_colors
 from edithero_data.engine.language.instructions import instruction
-from edithero_data.engine.language.references import Slots, positions, references, twin_groups
+from edithero_data.engine.language.references import Slots, head_noun, positions, references, thing, twin_groups
 from edithero_data.engine.materials import FINISHES, Finish
 from edithero_data.engine.plan import Choice, Operation, Plan, Step
 from edithero_data.engine.planning.placement import drop, fit_replacement
@@ -25,7 +25,7 @@ from edithero_data.engine.planning.supports import fit_addition, fit_hanging, ha
 from edithero_data.engine.sight import Sight
 from edithero_data.engine.vocabulary import ANIMALS, PIECE, Label, slug
 from edithero_data.mesh.model import similarity
-from edithero_data.render import Rig, search_camera
+from edithero_data.render import Rig, edit_masks, search_camera
 
 # How often each recipe tries each operation. A recipe's first letter is its family.
 RECIPES: dict[str, dict[str, float]] = {
@@ -44,6 +44,8 @@ MOST_ADDED = 7  # new things in one state
 PATIENCE = 2  # failed batches of candidates before an edit of a slot is given up
 ADDITIONS_PER_RESTORE = 4  # a chain puts a removed part back only after so many new ones
 DRIFT = 1.45  # how far a slot's size may wander from its first, over any number of replacements
+NEAR_VIEW = 20  # degrees from the view that the edits were planned in
+DESCRIBED = 0.3  # the odds of editing a part that has only a description, against one that has a name
 COLOR_STEP = 0.22  # the least sRGB distance between a finish and what it covers
 NO_CANDIDATE = "no library part suits the slot"
 NO_FIT = "cannot be turned or scaled to fit the slot"
@@ -72,7 +74,7 @@ class Planner:
         self._origins: dict[str, str] = {}  # retextured parts, and the library parts under them
         self._used = {part for slot in plan.start for part in slot.parts}
         self._ahead = 0.0 if plan.front is None else math.degrees(math.atan2(-plan.front[2], plan.front[0]))
-        self.azimuth = (self._ahead + self.rng.choice((35, -35) if plan.front else (35, 125, 215, 305))) % 360
+        self.azimuth = (self._ahead + self.rng.choice((35, -35))) % 360 if plan.front else _fullest_view(self.state)
         rig = Rig.around([self.state.mesh], self.azimuth)
         self._camera = replace(rig, frame_diag=rig.frame_diag * 1.15).cameras()[0]
         self._box = self.state.box
@@ -90,9 +92,9 @@ class Planner:
         while len(self.steps) >= shortest and self._true_to_family():
             plan = replace(self.plan, steps=tuple(self.steps))
             searched = search_camera([state.mesh for state in self.states], [step.slots for step in self.steps])
-            # The search may find the host's back. That is the last resort, since instructions speak of its front.
-            behind = self.plan.front is not None and abs((searched.start_az - self._ahead + 180) % 360 - 180) > 80
-            for azimuth in (self.azimuth, searched.start_az)[:: 1 if behind else -1]:
+            # Far from the planned view, the search shows the host's back, or what hangs on its side edge on.
+            astray = abs((searched.start_az - self.azimuth + 180) % 360 - 180) > NEAR_VIEW
+            for azimuth in (self.azimuth, searched.start_az)[:: 1 if astray else -1]:
                 result = conclude(replace(plan, azimuth=azimuth), self.states, self.tools.store)
                 if not any(result.problems):
                     return result
@@ -102,7 +104,7 @@ class Planner:
         if len(self.steps) >= shortest:
             self.failure = "the edits that were possible lacked the family's mix of operations"
         elif causes := (+self.rejections).most_common(1):
-            self.failure = f"too few edits passed, mostly because of this: {causes[0][0]}"
+            self.failure = causes[0][0]
         else:
             self.failure = "the host has too few parts, or too little room, for such edits"
         return None
@@ -158,19 +160,22 @@ class Planner:
                 most = 1 if op == "retexture" else 2
                 rested = hurried or ((waited > 1 or not state.turn) and edits < most + self.length // 10)
                 if rested and len(slots) <= MOST_SLOTS and (op != "remove" or self._can_spare(slots)):
-                    found[slots] = waited / 4**edits
+                    found[slots] = waited / 4**edits * (DESCRIBED if state.slots[slots[0]].label.kind == PIECE else 1)
         return {slots: odds for slots, odds in found.items() if self._failures[op, slots] < PATIENCE + (op == "add")}
 
     def _can_spare(self, slots: Slots) -> bool:
-        """A removal chain leaves enough for its later turns. Any other leaves enough to recognise the host."""
-        nouns = {self.state.slots[name].label.noun for name in slots}
-        if nouns & {"base", "frame"}:
+        """Enough is left to recognise the host and to stand on. A removal chain leaves some for its later turns."""
+        state, own = self.state, {slot.name: slot.label for slot in self.plan.start}
+        first, lost = state.slots[slots[0]], own.keys() & {*state.absent, *slots}
+        legs = {name for name, label in own.items() if label.noun == "leg"}
+        under = first.solid.box[0, 1] < state.slots[state.anchor].solid.box[0, 1] - 5 * state.tolerance
+        if first.label.noun in ("base", "frame", "head") or (first.label.kind == PIECE and under):
+            return False
+        if 2 * len(legs & lost) > len(legs) and first.label.noun == "leg":
             return False
         if self.recipe == "R":
-            return len(slots) <= max(len(self.state.slots) - 4 + len(self.steps), 1)
-        own = {slot.name for slot in self.plan.start}
-        lost = len(own & {*self.state.absent, *slots})
-        return own.isdisjoint(slots) or (lost <= max(0.4 * len(own), 1) and "head" not in nouns)
+            return len(slots) <= max(len(state.slots) - 4 + len(self.steps), 1)
+        return own.keys().isdisjoint(slots) or len(lost) <= max(0.4 * len(own), 1)
 
     def _step(self, op: Operation, slots: Slots, choice: Choice | None = None) -> Step:
         return Step(len(self.steps) + 1, op, slots, choice)
@@ -183,6 +188,7 @@ class Planner:
         corners = np.concatenate([self._box, after.box])
         box = np.array([corners.min(0), corners.max(0)])
         fault = next(checks.physical_faults(before, after, step), None)
+        fault = fault or (None if checks.is_plain_to_see(before, after, step, self._camera) else checks.INVISIBLE)
         fault = fault or next(checks.seen_faults(before, after, step, self._camera, box, MARGIN), None)
         if fault is None and step.choice is not None and step.choice.credit:
             edit = before.mesh, after.mesh, step.slots, self._camera, self.plan.label, step.choice.label, text
@@ -254,6 +260,8 @@ class Planner:
         old = self.state.slots[slots[0]]
         if len({self.state.slots[name].label.noun for name in slots}) > 1 and old.label.kind != "tree":
             return False
+        if old.label.noun == "leg" and {"left", "right"} & set(references(self.state)[slots].split()):
+            return False  # nothing stands on odd legs
         held = [name for name in self.state.slots if set(self.state.holders(name)) & set(slots)]
         if any(self.state.slots[name].label.kind == "detail" and not self.state.beneath(name) for name in held):
             return False  # eyes belong to the head that they were made for
@@ -342,6 +350,14 @@ class Planner:
                 return
 
 
+def _fullest_view(state: Assembly) -> float:
+    """For a host with no known front, the three-quarter view that shows most of its slots. glTF's models face +Z."""
+    azimuths, rig = (305, 235, 55, 125), Rig.around([state.mesh])
+    cameras = [rig.camera(azimuth, size=64) for azimuth in azimuths]
+    areas = edit_masks(state.mesh, state.mesh, list(state.slots)[1:], cameras, dilation=0).sum((1, 2))
+    return float(azimuths[int((areas * (1.3, 1.25, 1, 1)).argmax())])
+
+
 def _assembly_sets(state: Assembly, twins: Slots) -> list[Slots]:
     """Mirror pairs stay together, and scattered twins come all at once."""
     rows = [slots for slots, words in positions(state, twins).items() if "left" not in words and "right" not in words]
@@ -364,4 +380,9 @@ def _comparative(new: Solid, old: Solid) -> str:
 
 
 def _alike(one: Label, other: Label) -> bool:
-    return one.noun == other.noun and one.modifier in ("", other.modifier) and one.color in ("", other.color)
+    """Whether the words for the one might as well mean the other."""
+    same = thing(one.noun) == thing(other.noun) and (
+        one.noun in other.noun or head_noun(one.noun) != head_noun(other.noun)
+    )
+    colored = one.color and (not other.color or distinct_colors(one.color, other.color))
+    return same and one.modifier in ("", other.modifier) and not colored

@@ -9,8 +9,8 @@ import numpy as np
 from edithero_data.dataset.splits import KnownShapes
 from edithero_data.engine.assembly.state import Assembly, Occupant
 from edithero_data.engine.ingest.library import Item
-from edithero_data.engine.language.references import head_noun
-from edithero_data.engine.vocabulary import PIECE, Label, is_plural, singular
+from edithero_data.engine.language.references import head_noun, thing
+from edithero_data.engine.vocabulary import COMMON_NOUNS, PIECE, Label, is_plural, singular
 
 CANDIDATES = 8
 SHAPE_DIFFERENCE = 0.6
@@ -18,6 +18,7 @@ SYMMETRY_DIFFERENCE = 0.45
 SIZE_RATIO = 1.7
 SAME_THING = 0.75  # the cosine above which two nouns outside the vocabulary are taken to be interchangeable
 TEMPERATURE = 0.6
+_EVERYDAY = frozenset(COMMON_NOUNS)
 
 
 class Catalogue:
@@ -44,6 +45,7 @@ class Catalogue:
         kinds = list(traits.swaps if traits.swaps is not None else [traits.name])
         if traits.name == PIECE and state.beneath(slot):  # whatever it is, something that belongs there may stand there
             kinds += [kind for kind in state.host.traits.takes if kind != "hat"]
+        others = {thing(occupant.label.noun) for name, occupant in state.slots.items() if name != slot}
         same, scores = KnownShapes([own.shape]), {}
         for row in (row for kind in kinds for row in self.by_kind[kind]):
             item = self.items[row]
@@ -54,6 +56,10 @@ class Catalogue:
                 continue
             similarity = round(float(self.vectors[row] @ query), 3)
             named = singular(item.label.noun) == singular(old.label.noun) or traits.name == PIECE
+            if head_noun(item.label.noun) != head_noun(old.label.noun) and (
+                thing(item.label.noun) in others or not (traits.name == "unknown" or _is_everyday(item))
+            ):
+                continue
             if traits.swaps is None and not named and (traits.name != "unknown" or similarity < SAME_THING):
                 continue
             shape, symmetry = _differences(item.size, old.solid.size)
@@ -67,15 +73,15 @@ class Catalogue:
     ) -> list[Item]:
         """Whole things of these kinds or nouns, of which the host has had none, favouring those that go with it."""
         source = state.slots[state.anchor].credit.source
-        present = {head_noun(occupant.label.noun) for occupant in (state.slots | state.absent).values()}
-        present.add(head_noun(state.host.noun))
+        present = {thing(occupant.label.noun) for occupant in (state.slots | state.absent).values()}
+        present.add(thing(state.host.noun))
         scores = {}
         for rows in [*(self.by_kind[kind] for kind in kinds), *(self.by_noun[noun] for noun in nouns)]:
             for row in rows:
                 item = self.items[row]
-                fresh = item.id not in tried and head_noun(item.label.noun) not in present
+                fresh = item.id not in tried and thing(item.label.noun) not in present
                 whole = item.owner is None or item.stands or item.label.kind in ("hat", "carried")
-                if fresh and whole and item.credit.source != source:
+                if fresh and whole and _is_everyday(item) and item.credit.source != source:
                     similarity = round(float(self.vectors[row] @ self.queries[source]), 3)
                     crowd = 0.3 * np.log(len(rows))  # or a pack with fifty barrels would give little else
                     scores[row] = 3 * min(similarity, 0.4) - crowd
@@ -94,6 +100,11 @@ class Catalogue:
             noisy[sources == sources[best]] = -np.inf
             likeness = np.maximum(likeness, (self.vectors[rows] @ self.vectors[rows[best]]).round(3))
         return picked
+
+
+def _is_everyday(item: Item) -> bool:
+    """A rare noun's kind says little about where the thing belongs: to WordNet, a coffin is a box like any other."""
+    return singular(item.label.noun) in _EVERYDAY or item.label.noun.split()[-1] in _EVERYDAY
 
 
 def _suits(item: Item, old: Label, host: Label) -> bool:
