@@ -14,6 +14,7 @@ NOUN_VECTORS = Path(__file__).with_name("noun_vectors.npz")  # written by tools/
 # Shares of the probability. Without a hint, a name needs CERTAIN alone, or LIKELY while its kind has CLEAR.
 OVERRULES, CERTAIN, CLEAR, LIKELY = 0.88, 0.75, 0.6, 0.35
 _UNSPECIFIC = ("unknown", "detail", "body", "fitting", "layer")  # kinds that any plain shape is taken for
+_OF_FIGURES = ("head", "wing", "fin", "cape", "backpack", "saddle")  # other limbs pass for horns, claws or each other
 _IS_VAGUE = np.array([noun in VAGUE for noun in COMMON_NOUNS])
 
 
@@ -52,7 +53,7 @@ def belongs(noun: str, host: Label) -> bool:
     """Whether a host would have such a part. Out of context, a plain block passes for soap, fudge or a mailbox."""
     kind = kind_of(noun).name
     if host.kind in ("person", *ANIMALS):
-        return noun in NOUNS and (kind in ("limb", "hat", "carried") or noun in ("cape", "backpack", "saddle"))
+        return noun in NOUNS and (kind in ("hat", "carried") or noun in _OF_FIGURES)
     if host.kind in ("dish", "dessert", "drink", "cookware", "tableware"):
         return kind in ("layer", "garnish", "fruit") or noun in ("lid", "straw", "bun", "handle")
     return noun in NOUNS and (kind in ("wheel", "panel", "fitting", "flag", "houseplant") or kind in host.traits.takes)

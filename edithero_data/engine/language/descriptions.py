@@ -134,12 +134,19 @@ def _places(solid: Solid, box: np.ndarray, front: Vector | None, slack: float) -
     (low, high), offset = (solid.box[:, 1] - box[0, 1]) / size[1], (solid.centre - box.mean(0)) / size
     ahead = 0.0 if front is None else float(offset @ front)
     aside = np.abs(offset[[0, 2]]).max() if front is None else abs(offset @ np.cross((0, 1, 0), front))
+    along = 0 if size[0] > size[2] else 2
+    at_end = (
+        front is None
+        and size[along] > 1.5 * size[2 - along]
+        and abs(offset[along]) > max(0.35 - slack, abs(offset[2 - along]))
+    )
     tests = {
         "at the top": high > 0.9 - slack and offset[1] > 0.15 - slack,
         "at the bottom": low < 0.06 + slack and offset[1] < slack - 0.22,
         "at the front": ahead > 0.28 - slack,
         "at the back": ahead < slack - 0.28,
-        "on the side": aside > 0.3 - slack,
+        "at the end": at_end,
+        "on the side": aside > 0.3 - slack and (slack > 0 or not at_end),
         "in the upper half": low > 0.45 - 2 * slack and offset[1] > 0.1 - slack,
         "in the lower half": high < 0.65 + 2 * slack and offset[1] < slack - 0.1,
     }

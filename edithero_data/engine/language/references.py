@@ -1,5 +1,6 @@
 """Finds the words that pick out one part, or one set of twins, and nothing else in the same state."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -72,7 +73,7 @@ def noun_phrase(state: Assembly, slots: Slots, colored: bool = False, position: 
     words = [*before, plural(noun) if len(slots) > 1 else noun]
     if described:
         label = occupants[0].label
-        words = [label.modifier, *words, label.place.replace("side", "sides") if len(slots) > 1 else label.place]
+        words = [label.modifier, *words, re.sub("(side|end)$", r"\1s", label.place) if len(slots) > 1 else label.place]
     return " ".join(filter(None, words))
 
 

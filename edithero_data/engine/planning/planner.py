@@ -46,7 +46,7 @@ ADDITIONS_PER_RESTORE = 4  # a chain puts a removed part back only after so many
 DRIFT = 1.45  # how far a slot's size may wander from its first, over any number of replacements
 NEAR_VIEW = 20  # degrees from the view that the edits were planned in
 DESCRIBED = 0.3  # the odds of editing a part that has only a description, against one that has a name
-COLOR_STEP = 0.22  # the least sRGB distance between a finish and what it covers
+COLOR_STEP = 0.3  # the least sRGB distance between a finish and what it covers
 NO_CANDIDATE = "no library part suits the slot"
 NO_FIT = "cannot be turned or scaled to fit the slot"
 NO_ROOM = "no free face has room for it"
@@ -280,7 +280,8 @@ class Planner:
             if not 1 / DRIFT < solid.posed(poses[0]).diagonal / self._first_size(slots[0]) < DRIFT:
                 return checks.SCALE
             choice = self._choice(item, poses)
-            if _alike(choice.label, old.label) and not old.finish:
+            # "A cow head" tells a reader what to make, but one grey wheel is like another, whichever car it came from.
+            if _alike(choice.label if item.label.kind == "limb" else item.label, old.label) and not old.finish:
                 if not (word := _comparative(solid.posed(poses[0]), old.solid)):
                     return SAME_WORDS
                 choice = replace(choice, label=replace(choice.label, modifier=word))
