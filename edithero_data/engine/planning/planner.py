@@ -42,7 +42,7 @@ MARGIN = 1.4  # the final camera and grid are not known yet, so an edit must pas
 MOST_SLOTS = 8  # twins that one turn may edit together
 MOST_ADDED = 7  # new things in one state
 PATIENCE = 2  # failed batches of candidates before an edit of a slot is given up
-ADDITIONS_PER_RESTORE = 4  # a chain puts a removed part back only after so many new ones
+ADDITIONS_PER_RESTORE = 6  # a chain puts a removed part back only after so many new ones
 DRIFT = 1.45  # how far a slot's size may wander from its first, over any number of replacements
 NEAR_VIEW = 20  # degrees from the view that the edits were planned in
 DESCRIBED = 0.3  # the odds of editing a part that has only a description, against one that has a name
@@ -269,8 +269,9 @@ class Planner:
         items = self.tools.catalogue.replacements(self.state, slots[0], part, self._used, self.rng)
         loads = [name for name in self.state.slots if name not in slots and set(self.state.beneath(name)) & set(slots)]
         start = len(self.steps)
-        if items and loads and (self.recipe == "P" or start + 2 * len(loads) >= self.length):
-            return False
+        put_back = sum(step.op == "add" and not (step.choice and step.choice.parts) for step in self.steps)
+        if loads and (self.recipe == "P" or put_back + len(loads) > 1 or start + 2 >= self.length):
+            return False  # putting parts back teaches little, so a chain does it once at most for a replacement
 
         def propose(item: Item) -> Step | str:
             solid = Solid(self.tools.store.node(item.id))
