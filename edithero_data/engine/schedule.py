@@ -11,6 +11,7 @@ from edithero_data.engine.plan import Plan
 ROUNDS = 4  # how many chains of one recipe a host may get
 # Retextures nearly always succeed and replacements seldom, so the families do not get equal shares.
 SHARES = {"A": 1.0, "G": 1.2, "M": 0.5, "P": 1.1, "R": 0.7, "X": 1.2}
+MOST_RETEXTURES = 0.3  # of the turns. Beyond that, a host that has a chain gets families with retextures last
 
 
 class Schedule:
@@ -47,14 +48,19 @@ class Schedule:
         for attempt, result in self.made:
             seen[attempt.plan.host].add(result.digest)
 
-        def need(host: str) -> tuple[bool, int]:
-            return chains[host] > 0, self.waiting[host][0].repeat
+        operations = Counter(op for _, result in self.made for op in result.operations)
+        crowded = operations["retexture"] > MOST_RETEXTURES * operations.total()
 
-        hosts = sorted((host for host, left in self.waiting.items() if left), key=lambda h: (need(h), chains[h]))
+        def stage(attempt: Attempt) -> tuple[bool, bool, int]:
+            served = chains[attempt.plan.host] > 0
+            return served, served and crowded and attempt.plan.family in "MX", attempt.repeat
+
+        need = {host: min(map(stage, left)) for host, left in self.waiting.items() if left}
+        hosts = sorted(need, key=lambda host: (need[host], chains[host]))
         wave = []
         for host in hosts[: max(wanted - len(self.made), 0)]:
-            if need(host) == need(hosts[0]):
-                options = [attempt for attempt in self.waiting[host] if attempt.repeat == need(host)[1]]
+            if need[host] == need[hosts[0]]:
+                options = [attempt for attempt in self.waiting[host] if stage(attempt) == need[host]]
                 attempt = min(options, key=lambda a: (families[a.plan.family] + 1) / SHARES[a.plan.family])
                 families[attempt.plan.family] += 1
                 wave.append(replace(attempt, seen=frozenset(seen[host])))
