@@ -14,7 +14,7 @@ NOUN_VECTORS = Path(__file__).with_name("noun_vectors.npz")  # written by tools/
 # Shares of the probability. Without a hint, a name needs CERTAIN alone, or LIKELY while its kind has CLEAR.
 OVERRULES, CERTAIN, CLEAR, LIKELY = 0.88, 0.75, 0.6, 0.35
 _UNSPECIFIC = ("unknown", "detail", "body", "fitting", "layer")  # kinds that any plain shape is taken for
-_OF_FIGURES = ("head", "wing", "fin", "cape", "backpack", "saddle")  # other limbs pass for horns, claws or each other
+_OF_FIGURES = ("head", "fin", "cape", "backpack", "saddle")  # other limbs pass for horns, claws or each other
 _IS_VAGUE = np.array([noun in VAGUE for noun in COMMON_NOUNS])
 
 
@@ -36,7 +36,7 @@ def choose_noun(
             return noun if share > OVERRULES and kind.name not in (guess.kind, *_UNSPECIFIC) else guess.noun
     if guesses and len(views) == 1:
         return ""  # another view may yet bear one out
-    backed = noun in NOUNS and kinds[kind.name] >= CLEAR and kind.name not in _UNSPECIFIC
+    backed = noun in NOUNS and kinds[kind.name] >= CLEAR and kind.name not in (*_UNSPECIFIC, "person")
     if share >= max(least, LIKELY if backed else CERTAIN):
         return noun
     if generic and len(views) > 1:

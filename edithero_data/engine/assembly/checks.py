@@ -18,7 +18,7 @@ INTERPENETRATION = 0.02
 REPLACEMENT_SCALE = (0.55, 1.6)  # of the diagonal of what the slot last held
 ADDITION_SCALE = (0.08, 0.8)  # of the host's diagonal
 VISIBLE_SHARE = 0.012  # of the silhouette in view 0; twice that for a replacement, or a near copy would do
-UNHIDDEN = 0.65  # of a new addition, in view 0
+UNHIDDEN = {"add": 0.65, "replace": 0.4}  # of a new part, in view 0
 PIXEL_STEP = 20  # of 255, in any channel
 VIEW_SIZE = 160  # pixels
 
@@ -75,12 +75,12 @@ def is_plain_to_see(before: Assembly, after: Assembly, step: Step, camera: Camer
     """A higher bar for new edits. Glass, or a drawer in the colour of its desk, only just passes as visible."""
     if changed_share(before, after, camera, 2 * PIXEL_STEP) < (2.5 if step.op == "replace" else 1.5) * VISIBLE_SHARE:
         return False
-    if step.op != "add" or step.choice is None:
+    if step.op == "retexture" or step.choice is None or len(step.slots) > 1:  # of twins, the far ones are hidden
         return True
     alone = Mesh(tuple(node for node in after.mesh.nodes if node.name in step.slots))
     small = [camera.resized(VIEW_SIZE // 2)]
     shown, whole = (edit_masks(mesh, mesh, step.slots, small, dilation=0).sum() for mesh in (after.mesh, alone))
-    return bool(shown >= UNHIDDEN * whole)
+    return bool(shown >= UNHIDDEN[step.op] * whole)
 
 
 def changed_share(before: Assembly, after: Assembly, camera: Camera, step: int = PIXEL_STEP) -> float:

@@ -62,7 +62,9 @@ def _anatomy(solids: Sequence[Solid], nameless: Sequence[int], box: np.ndarray, 
             elif abs(offset[2 - axis]) > 0.35 * trunk.size[2 - axis]:
                 ends.append(index)
     if host.kind == "fish":
-        return nouns | {index: "tail" for index in ends if len(ends) == 1}
+        return nouns | {
+            index: "tail" for index in ends if len(ends) == 1 and solids[index].size[1] > 0.4 * trunk.size[1]
+        }
     if len(ends) == 1 and host.kind in ("animal", "dinosaur"):
         end = solids[ends[0]]
         thin, tapers = end.size.min() < 0.5 * end.size.max(), _bulk_at_tip(end, trunk) < 0.33 * end.size.min()

@@ -57,8 +57,8 @@ def drop(solid: Solid, supports: Sequence[Solid], diagonal: float) -> np.ndarray
     return None if np.isinf(fall) else similarity(1, (0, -fall - SINK * diagonal, 0))
 
 
-def wear(head: Solid, hat: Solid, turn: np.ndarray, diagonal: float) -> np.ndarray | None:
-    """The pose of a hat on a head. One that is as deep as it is wide is a helmet, and must come down over the head."""
+def wear(head: Solid, hat: Solid, noun: str, turn: np.ndarray, diagonal: float) -> np.ndarray | None:
+    """The pose of a hat on a head. A helmet, or a hat as deep as it is wide, must come down over the head."""
     width = hat.size[[0, 2]].max()
     for ease in (1.15, 1.35):
         scale = ease * head.size[[0, 2]].max() / width
@@ -66,7 +66,8 @@ def wear(head: Solid, hat: Solid, turn: np.ndarray, diagonal: float) -> np.ndarr
         fall = drop(hat.posed(pose), [head], diagonal)
         if fall is not None:
             worn = hat.posed(fall @ pose)
-            if hat.size[1] < 0.85 * width or worn.box[0, 1] < head.box[1, 1] - 0.4 * worn.size[1]:
+            shallow = noun != "helmet" and hat.size[1] < 0.85 * width
+            if shallow or worn.box[0, 1] < head.box[1, 1] - 0.75 * worn.size[1]:
                 return fall @ pose
     return None
 
@@ -85,7 +86,7 @@ def _standing(state: Assembly, slot: str, item: Item, solid: Solid) -> np.ndarra
         source[[0, 2]], target[[0, 2]] = solid.centre[[0, 2]], old.centre[[0, 2]]
     pose = pose_of(turn * scale, source, target + _UP * old.size[1] * 0.6)
     if item.label.kind == "hat":
-        return wear(joined(supports), solid, turn, state.diagonal)
+        return wear(joined(supports), solid, item.label.noun, turn, state.diagonal)
     fall = drop(solid.posed(pose), supports, state.diagonal)
     return None if fall is None or -fall[1, 3] > 1.2 * old.size[1] + state.tolerance else fall @ pose
 

@@ -15,7 +15,15 @@ from edithero_data.engine.assembly.state import Assembly
 from edithero_data.engine.ingest.library import Item
 from edithero_data.engine.language.colors import distinct_colors, visible_colors
 from edithero_data.engine.language.instructions import instruction
-from edithero_data.engine.language.references import Slots, head_noun, positions, references, thing, twin_groups
+from edithero_data.engine.language.references import (
+    STACKED,
+    Slots,
+    head_noun,
+    positions,
+    references,
+    thing,
+    twin_groups,
+)
 from edithero_data.engine.materials import FINISHES, Finish
 from edithero_data.engine.plan import Choice, Operation, Plan, Step
 from edithero_data.engine.planning.placement import drop, fit_replacement
@@ -145,7 +153,10 @@ class Planner:
         found: dict[Slots, float]
         if op == "add":
             cluttered = sum(name not in self.states[0].slots for name in state.slots) >= MOST_ADDED
-            found = {} if cluttered else {(name,): math.sqrt(cells) for name, cells in open_supports(state).items()}
+            # Afterwards, a support without words of its own would be called the one nearest the new thing.
+            called = {(state.anchor,), *references(state)}
+            supports = {} if cluttered else open_supports(state)
+            found = {(name,): math.sqrt(cells) for name, cells in supports.items() if (name,) in called}
         elif op == "restore":  # each at most once, and not straight after its removal
             removals = Counter(step.slots for step in self.steps if step.op == "remove")
             gone = [slots for slots, count in removals.items() if count == 1 and slots != self.steps[-1].slots]
@@ -154,7 +165,9 @@ class Planner:
             found = {slots: 1.0 for slots in gone if due and all(name in state.absent for name in slots)}
         else:
             found = {}
-            for slots in references(state):
+            for slots, phrase in references(state).items():
+                if _is_vague(state, slots, phrase):
+                    continue
                 waited = state.turn + 1 - max(state.slots[name].edited for name in slots)
                 edits = sum(step.op == op and not set(step.slots).isdisjoint(slots) for step in self.steps)
                 most = 1 if op == "retexture" else 2
@@ -230,7 +243,8 @@ class Planner:
         if item.owner and label.traits.part and item.owner.kind in ("person", "car", *ANIMALS) and label.kind != PIECE:
             # "a zombie head" says more than "a green head"
             telling = item.owner.noun not in (self.plan.label.noun, item.owner.traits.generic) and label.kind != "panel"
-            label = replace(label, modifier=item.owner.noun) if telling else label
+            if telling:  # a head's main colour is its hair's, and would be read as its skin's
+                label = replace(label, modifier=item.owner.noun, color="" if label.noun == "head" else label.color)
         return Choice(label, (item.id,) * len(poses), tuple(as_pose(tidy(pose)) for pose in poses), item.credit)
 
     def _add(self, support: Slots) -> bool:
@@ -260,7 +274,9 @@ class Planner:
         old = self.state.slots[slots[0]]
         if len({self.state.slots[name].label.noun for name in slots}) > 1 and old.label.kind != "tree":
             return False
-        if old.label.noun == "leg" and {"left", "right"} & set(references(self.state)[slots].split()):
+        if old.label.noun == "leg" and (
+            len(slots) < 2 or {"left", "right"} & set(references(self.state)[slots].split())
+        ):
             return False  # nothing stands on odd legs
         held = [name for name in self.state.slots if set(self.state.holders(name)) & set(slots)]
         if any(self.state.slots[name].label.kind == "detail" and not self.state.beneath(name) for name in held):
@@ -270,6 +286,8 @@ class Planner:
         loads = [name for name in self.state.slots if name not in slots and set(self.state.beneath(name)) & set(slots)]
         start = len(self.steps)
         put_back = sum(step.op == "add" and not (step.choice and step.choice.parts) for step in self.steps)
+        if any(self.state.slots[name].label.kind == "hat" for name in loads):
+            return False  # it was sized for the old head
         if loads and (self.recipe == "P" or put_back + len(loads) > 1 or start + 2 >= self.length):
             return False  # putting parts back teaches little, so a chain does it once at most for a replacement
 
@@ -360,9 +378,16 @@ def _fullest_view(state: Assembly) -> float:
     return float(azimuths[int((areas * (1.3, 1.25, 1, 1)).argmax())])
 
 
+def _is_vague(state: Assembly, slots: Slots, phrase: str) -> bool:
+    """Whether the words leave open how many are meant, as "the top pancakes" of a stack does."""
+    stacked = state.slots[slots[0]].label.kind in STACKED
+    return len(slots) > 1 and stacked and not {"top", "middle", "bottom"}.isdisjoint(phrase.split())
+
+
 def _assembly_sets(state: Assembly, twins: Slots) -> list[Slots]:
     """Mirror pairs stay together, and scattered twins come all at once."""
-    rows = [slots for slots, words in positions(state, twins).items() if "left" not in words and "right" not in words]
+    places = {slots: words for slots, words in positions(state, twins).items() if not _is_vague(state, slots, words)}
+    rows = [slots for slots, words in places.items() if "left" not in words and "right" not in words]
     sets = rows if sorted(name for row in rows for name in row) == sorted(twins) else [twins]
     return [slots for slots in sets if state.anchor not in slots]
 

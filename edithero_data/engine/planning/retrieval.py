@@ -10,7 +10,7 @@ from edithero_data.dataset.splits import KnownShapes
 from edithero_data.engine.assembly.state import Assembly, Occupant
 from edithero_data.engine.ingest.library import Item
 from edithero_data.engine.language.references import head_noun, thing
-from edithero_data.engine.vocabulary import COMMON_NOUNS, PIECE, Label, is_plural, singular
+from edithero_data.engine.vocabulary import ANIMALS, COMMON_NOUNS, PIECE, Label, is_plural, singular
 
 CANDIDATES = 8
 SHAPE_DIFFERENCE = 0.6
@@ -39,8 +39,10 @@ class Catalogue:
         """`part` is the library part that the slot holds, before any retexture."""
         old, source = state.slots[slot], state.slots[state.anchor].credit.source
         traits, query = old.label.traits, self.vectors[self.rows[part]]
-        if traits.mount == "fixed":
+        if traits.mount == "fixed" or old.label.noun == "fin":  # a fin cut from a skin is a shard anywhere else
             return []
+        if traits.name == PIECE and state.host.kind in ("person", *ANIMALS):
+            return []  # it may be a head or a limb, for which no other shape will do
         own = self.items[self.rows[part]]
         kinds = list(traits.swaps if traits.swaps is not None else [traits.name])
         if traits.name == PIECE and state.beneath(slot):  # whatever it is, something that belongs there may stand there

@@ -66,7 +66,7 @@ def fit_addition(state: Assembly, support: str, item: Item, solid: Solid, rng: r
     ahead = np.array(state.front or (0, 0, 1), float)
     turns = sorted(YAWS, key=lambda yaw: -float(yaw @ np.array(item.front or (0, 0, 1), float) @ ahead))
     if item.label.kind == "hat":
-        return wear(state.slots[support].solid, solid, turns[0], state.diagonal)
+        return wear(state.slots[support].solid, solid, item.label.noun, turns[0], state.diagonal)
     diagonals = _diagonals(state, item, solid)
     for diagonal in diagonals:
         for turn in turns[: 1 if item.label.kind in ("device", "appliance", "toy") else 2]:
