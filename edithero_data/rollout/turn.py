@@ -118,6 +118,8 @@ class OpenTurn:
         return Answer(mesh)
 
     def _box(self, rescaling: str) -> np.ndarray:
+        if not rescaling:  # the frame ignores the box, which takes a good part of a step to measure
+            return np.zeros((2, 3))
         return (self.previous.mesh if rescaling == "unit-cube" else self.chain.state(0).mesh).bounds
 
     def _glb(self, mesh: Mesh) -> bytes:
