@@ -81,16 +81,21 @@ def _score_edit(scorer: TurnScorer, memo: Memo, edit: _Edit) -> tuple[Output | U
     scores: Scores = {}
     if isinstance(output, Output):
         compute = partial(_scores, scorer, turn, output, previous)
-        try:
-            scores = memo.get(compute, "scores", turn, output.identity, previous.identity)
-        except MeshError as error:
-            output = Undelivered("invalid", str(error))
+        outcome = memo.get(compute, "scores", turn, output.identity, previous.identity)
+        if isinstance(outcome, str):
+            output = Undelivered("invalid", outcome)
+        else:
+            scores = outcome
     return output, scores, memo.get(partial(scorer.baselines, turn), "baselines", turn)
 
 
-def _scores(scorer: TurnScorer, turn: int, output: Output, previous: Output) -> Scores:
-    with room_for(output.mesh):
-        return scorer.scores(turn, output, previous)
+def _scores(scorer: TurnScorer, turn: int, output: Output, previous: Output) -> Scores | str:
+    """Or why the output is past a limit. That takes long to find, and is the same on any machine, so it is cached."""
+    try:
+        with room_for(output.mesh):
+            return scorer.scores(turn, output, previous)
+    except MeshError as error:
+        return str(error)
 
 
 def _chain_columns(chain: Chain, turn: int) -> dict[str, object]:

@@ -14,6 +14,7 @@ from edithero_data.mesh.colour import surface_colours
 from edithero_data.mesh.srgb import srgb_to_linear
 from edithero_data.render.raster import visibility
 from edithero_data.scoring import in_memory
+from edithero_data.scoring.turn_scores import TurnScorer
 
 FIRST = "G/toy1_s0"
 
@@ -117,5 +118,6 @@ def test_check_refuses_what_score_cannot_draw(toys, tmp_path, monkeypatch, count
     spanning = soup(np.random.default_rng(0).uniform(low, high, (count, 3, 3)))
     (tmp_path / FIRST / "turn02.glb").write_bytes(to_glb(spanning))
     warnings_of(tmp_path, toys)
+    monkeypatch.setattr(TurnScorer, "scores", None)  # the refusal is cached
     found = edithero_data.check(tmp_path, data=toys, chains=FIRST)
     assert [row["status"] for row in found.turns] == ["delivered", "invalid", "blocked", "blocked"]

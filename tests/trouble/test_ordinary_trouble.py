@@ -54,9 +54,9 @@ def test_ctrl_c_stops_quickly_and_leaves_no_process(toys, tmp_path):
 
     run = submit(toys, tmp_path / "run", sloppy)
     script = (
-        "import pathlib, time; from edithero_data.scoring import api; from edithero_data.cli import main\n"
-        "api._TURNS_FOR_PROCESSES['geometry'] = 0\n"
-        f"api.score_chain = lambda *_: pathlib.Path({str(tmp_path / 'busy')!r}).touch() or time.sleep(600)\n"
+        "import pathlib, time; from edithero_data.scoring import workers; from edithero_data.cli import main\n"
+        "workers._TURNS_FOR_PROCESSES['geometry'] = 0\n"
+        f"workers.score_chain = lambda *_: pathlib.Path({str(tmp_path / 'busy')!r}).touch() or time.sleep(600)\n"
         "main()"
     )
     arguments = ["score", run, "--data", toys.folder, "--metrics", "geometry", "--workers", "2"]
