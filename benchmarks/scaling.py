@@ -1,4 +1,4 @@
-"""How the time and memory of `edithero score` grow with the chains, and what a second worker saves.
+"""How the time and memory of `edithero score` grow with the chains, and what the cache and a second worker save.
 
 python benchmarks/scaling.py DATASET SUBMISSION WORK [--copies 1] [--metrics image] [--one-worker]
 
@@ -50,6 +50,9 @@ def main() -> None:
         print(f"{label:28} {costs[-1]}", flush=True)
     few, many = costs
     print(f"CPU time grows {many.cpu / few.cpu:.1f}x, and memory {many.memory / few.memory:.2f}x")
+    shell.edithero(f"{line} 2")
+    size = sum(path.stat().st_size for path in (shell.folder / "outputs").rglob("turn*"))
+    print(f"{'An unchanged rerun':28} {shell.edithero(f'{line} 2')}, for {size / 1e9:.1f} GB of outputs", flush=True)
     if arguments.one_worker:
         alone = shell.edithero(f"{line} 1 --no-cache")
         print(f"{'The same on one worker':28} {alone}; two are {alone.wall / many.wall:.2f}x as fast")
