@@ -126,7 +126,8 @@ class Builder:
             self.context.once("basis", str, lambda: basis)
             self.context = self.context.with_answers(_answers_of(self.order.answers) | _answers_of(self.existing))
             work = partial(jobs.read_model, self.context)
-            self.models = self._map(work, self.sources, "Reading models", True, on_crash=jobs.crashed_model)
+            foreign = writer.origin != "starter"  # processes survive a crash, but each would compile the same kernels
+            self.models = self._map(work, self.sources, "Reading models", foreign, on_crash=jobs.crashed_model)
             if not any(self._changed(model.side_files) for model in self.models):
                 break
             writer.discard()
