@@ -49,6 +49,8 @@ def plain_solids() -> list[Candidate]:
     shapes = [
         (box(1, 1, 1), 1, 0.15),
         (cylinder(0.5, 1), 1, 0.3),
+        (cylinder(0.5, 0.2), 1, 0.3),
+        (box(1, 0.15, 1), 1, 0.15),
         (cylinder(0.5, 0.4).transformed(lying), 2, 0.3),
         (box(1, 0.6, 0.2), 2, 0.15),
         (sphere(0.5, 12), 1, 0.4),

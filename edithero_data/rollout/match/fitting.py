@@ -16,7 +16,7 @@ from edithero_data.rollout.match.view import unproject
 
 # What a pose is worth is the IoU of its outline, with these added or taken away. Lengths are shares of the part's size.
 TOUCHING = 0.1  # for a tenth of its surface in contact
-CENTRED = 0.03  # for lying on the host's plane of symmetry
+CENTRED = 0.15  # for lying on a plane of symmetry, if it is as large as the host; less for a smaller part
 GAP, SUNK = 1.0, 4.0
 PIERCING = 1.0  # of an addition; a replacement may fill a socket
 UNSTEADY = 0.7  # of a standing part, whose middle belongs over its contacts
@@ -60,6 +60,7 @@ class PartFit:
         self._old = None if old is None else old.bounds
         pixels = np.argwhere(region)[:, ::-1]
         self._box = np.array([pixels.min(0), pixels.max(0) + 1], float)
+        self._largeness = min(region.sum() / max((outline.scene.buffers.slot >= 0).sum(), 1), 1) ** 0.5
         self._eye = np.array(self._camera.eye)
         self._ray = unproject(self._camera, *self._box.mean(0)[:, None], np.ones(1))[0] - self._eye
 
@@ -67,9 +68,10 @@ class PartFit:
         """The best candidate in its best pose, and its worth. The plain `solids` go first, to find likely depths."""
         box = self._outline.scene.mesh.bounds
         depths = self._depth(box.mean(0)) + np.linalg.norm(box[1] - box[0]) * np.linspace(-0.6, 0.5, DEPTHS)
-        plain = self._improved([trial for solid in solids for trial in self._started(solid, depths.clip(1e-9))], 4, 5)
+        depths = np.append(depths, self._depths_on_planes()).clip(1e-9)
+        plain = self._improved([trial for solid in solids for trial in self._started(solid, depths)], 4, 5)
         likely = [plain[0].pose[:3], plain[1].pose[:3] if self._old is None else self._old.mean(0)]
-        depths = np.array([*map(self._depth, likely), *self._depth_at_foot()])
+        depths = np.array([*map(self._depth, likely), *self._depth_at_foot(), *self._depths_on_planes()[:1]])
         trials = self._improved([trial for part in parts for trial in self._started(part, depths)], 7, 4)
         best = self._improved(plain[:2] + trials, 3, 14)[0]
         part = best.candidate.node.transformed(_matrices(best.turns, best.pose[None])[0])
@@ -77,6 +79,10 @@ class PartFit:
 
     def _depth(self, point: np.ndarray) -> float:
         return max(float(self._camera.project(point)[0, 2]), 1e-9)
+
+    def _depths_on_planes(self) -> list[float]:
+        crossing = [(axis, plane) for axis, plane in self._planes if abs(self._ray[axis]) > 0.25]  # not seen edge on
+        return [max((plane - self._eye[axis]) / self._ray[axis], 1e-9) for axis, plane in crossing]
 
     def _depth_at_foot(self) -> list[float]:
         """Where a standing part's middle would be, if its lowest pixels cover what it stands on."""
@@ -95,7 +101,10 @@ class PartFit:
             sides = np.abs(_TURNS[turns]) @ candidate.sides
             points = candidate.points @ _TURNS[turns].T * sides
             ratios = wanted / np.ptp(points @ axes, axis=0).clip(1e-30)
-            stretched = np.array([ratios[0], ratios[1] ** 1.4 / ratios[0] ** 0.4, ratios[0]])
+            # Seen from above, some of a part's height in the picture is its depth.
+            flat = np.ptp(points * (1, 0, 1) @ axes[:, 1]) * ratios[0]
+            height = max(wanted[1] - 0.8 * flat, 0.1 * wanted[1]) / (sides[1] * max(abs(axes[1, 1]), 0.1))
+            stretched = np.array([ratios[0], height, ratios[0]])
             poses = []
             for scales in (np.full(3, np.sqrt(ratios.prod())), stretched):
                 seen = points * scales @ axes
@@ -141,7 +150,8 @@ class PartFit:
         iou, _, hidden = self._outline.fits(candidate.vertices, candidate.faces, matrices).T
         gap, sunk, deepest, touching, aside = self._support.holds(candidate.points, matrices).T
         size = np.linalg.norm(sides, axis=1)
-        values: np.ndarray = candidate.merit + iou - HIDDEN * hidden + TOUCHING * np.minimum(touching / 0.1, 1)
+        merit = candidate.merit * (1 - 0.8 * self._largeness)  # a large part's outline says more than its name
+        values: np.ndarray = merit + iou - HIDDEN * hidden + TOUCHING * np.minimum(touching / 0.1, 1)
         values -= GAP * np.minimum(gap / size, 1) + SUNK * sunk / size
         if self._support.standing:
             values -= UNSTEADY * np.minimum(aside / size, 0.3)
@@ -156,8 +166,9 @@ class PartFit:
             )  # or its foot
             values -= MOVED * np.linalg.norm(shift, axis=1) / size
             values -= RESIZED * np.abs(np.log((sides + 0.1 * old.max()) / (old + 0.1 * old.max()))).mean(1)
-        for axis, plane in self._planes[:1]:
-            values += CENTRED * np.exp(-np.square((poses[:, axis] - plane) / (2 * self._support.touch)))
+        for axis, plane in self._planes:
+            off = (poses[:, axis] - plane) / size
+            values += CENTRED * self._largeness / (1 + np.square(off / 0.03))
         return values
 
 
