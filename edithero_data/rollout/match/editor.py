@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 RETRIEVED = 12
 NAMED, OLD, PAIRED = 0.1, -0.05, 0.1  # the merit of a retrieved part, of the old one, and of a mirrored pair
 MIN_PIXELS = 12  # of a region that a part is fitted to
-MAX_RISK = 0.1  # the misfit, as a share of the whole silhouette
+MAX_RISK = 0.08  # the misfit, as a share of the whole silhouette
 MIN_FIT = 0.4  # the IoU of outlines below which no part is better than this one
 
 
@@ -97,6 +97,8 @@ class _Turn:
             # Unchanged pixels count too: white stripes on a part that was white.
             mesh = self._painted(self.mesh, picked, self.changed | np.isin(owners(self.view, self.memory), picked))
         elif operation == "remove":
+            for number in picked:
+                self.memory.shelve(self.mesh.nodes[number])
             mesh = self._without(picked)
         elif picked:
             mesh = self._replaced(picked)
@@ -119,8 +121,6 @@ class _Turn:
         return repaint(mesh, numbers, self.request.camera, self.target, where, self.light) if numbers else mesh
 
     def _without(self, picked: list[int]) -> Mesh:
-        for number in picked:
-            self.memory.shelve(self.mesh.nodes[number])
         return Mesh(tuple(node for number, node in enumerate(self.mesh.nodes) if number not in picked))
 
     def _restored(self) -> Mesh | None:
