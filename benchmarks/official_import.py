@@ -1,6 +1,6 @@
 """Times `edithero import` against a stand-in Hub that holds an invented release with the official counts.
 
-    python benchmarks/official_import.py full [--scale 0.01] [--transfer 45]
+    python benchmarks/official_import.py full [--scale 0.01] [--transfer 45] [--pixels 16] [--speed 5]
     python benchmarks/official_import.py single [--order shuffled] [--latency 2.6] [--speed 5]
 
 The stand-in serves whole tars through Xet, binds links to ranges, limits resolves and answers after 0.5 s. Its meshes
@@ -8,8 +8,9 @@ and pictures are tiny, so that converting them is quick, and each file is padded
 estimated real size, and runs at 10 MB/s. `full` pads to a share `--scale` of that, and sets the bandwidth so that the
 bytes alone take `--transfer` seconds. Its hardest case is a transfer as long as the conversion.
 
-With `--speed`, the stand-in's clock runs so many times faster. A chain's time is then its CPU time, and `--speed` times
+With `--speed`, the stand-in's clock runs so many times faster. One chain's time is then its CPU time, and `--speed` times
 the rest. The chains run side by side, so that rest includes waits for a core, and errs on the long side.
+Pictures of under 32 `--pixels` are not compared with our silhouettes, which halves the conversion.
 """
 
 import argparse
@@ -23,6 +24,7 @@ import tempfile
 import time
 from bisect import bisect_right
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -51,7 +53,7 @@ def timed_wait(*arguments):
 Downloads.wait = timed_wait
 @atexit.register
 def report():
-    pathlib.Path("conversion.txt").write_text(str(time.perf_counter() + sum(marks[2::2]) - sum(marks[1::2])))
+    pathlib.Path("marks.json").write_text(str([*marks, time.perf_counter()]))
 """
 
 
@@ -88,7 +90,7 @@ class PaddedTar:
         return bytes(out)
 
 
-def longest_chain() -> tuple[list[bytes], list[list[bytes]], list[list[bytes]]]:
+def longest_chain(pixels: int) -> tuple[list[bytes], list[list[bytes]], list[list[bytes]]]:
     """The states, renders and masks of 30 turns. Every chain is a beginning of it."""
     states = [{"slot_body": blob(0), "slot_wheel": placed(blob(1), pose(0.4, (1, 0, 0)))}]
     for turn in range(30):
@@ -99,20 +101,20 @@ def longest_chain() -> tuple[list[bytes], list[list[bytes]], list[list[bytes]]]:
             {name: mesh for name, mesh in (states[-1] | {slot: new}).items() if (op, name) != ("remove", slot)}
         )
     files = [glb(state) for state in states]
-    meshes, cameras = [parse_mesh(file) for file in files], RIG.cameras(64)
+    meshes, cameras = [parse_mesh(file) for file in files], RIG.cameras(pixels)
     renders = [[to_png(image) for image in get_renderer().render(mesh, cameras)] for mesh in meshes]
     masks = [edit_masks(meshes[turn], meshes[turn + 1], TURNS[turn % 4][3], cameras) for turn in range(30)]
     return files, renders, [[], *([to_png(mask) for mask in views] for views in masks)]
 
 
-def release(scale: float, shuffled: bool) -> tuple[dict[str, bytes | PaddedTar], list[str]]:
+def release(scale: float, shuffled: bool, pixels: int = 64) -> tuple[dict[str, bytes | PaddedTar], list[str]]:
     rng = random.Random(0)
     ids = [f"{family}/{rng.getrandbits(32):08x}_s0" for family, count in FAMILIES.items() for _ in range(count)]
     lengths = dict.fromkeys(ids, 3) | dict.fromkeys(ids[-6:], 30)
     while sum(lengths.values()) < EDITS:
         lengths[rng.choice(ids[:-6])] += 1
     ids = rng.sample(ids, len(ids)) if shuffled else sorted(ids)
-    states, renders, masks = longest_chain()
+    states, renders, masks = longest_chain(pixels)
     checks, part = [signatures(state) for state in states], glb({"part": blob(2)})
     files: dict = {}
     index = []
@@ -168,12 +170,14 @@ def timed(hub: server.Hub, code: str, *arguments: object) -> tuple[float, float]
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime
 
 
-def full(work: Path, scale: float, transfer: float, latency: float) -> None:
-    files = {path: data[:] for path, data in release(scale, shuffled=False)[0].items()}
+def full(work: Path, scale: float, transfer: float, latency: float, pixels: int) -> None:
+    files = {path: data[:] for path, data in release(scale, False, pixels)[0].items()}
     size = sum(map(len, files.values()))
     hub = stand_in(work / "hub", files, size / transfer, latency)
     seconds, _ = timed(hub, TIME_CONVERSION + server.UNHURRIED_CLI, "import", NAME)
-    conversion = float((hub.home / "conversion.txt").read_text())
+    spans = [end - start for start, end in pairwise(json.loads((hub.home / "marks.json").read_text()))]
+    waits, conversion = spans[::2], sum(spans[1::2])
+    print(f"start and exit {seconds - sum(spans):.1f} s; waits for tars {' '.join(f'{s:.1f}' for s in waits)} s")
     print(f"{size / 1e6:.0f} MB in {len(files)} files; transfer {transfer:.1f} s, conversion {conversion:.1f} s")
     print(f"import {seconds:.1f} s, {seconds / max(transfer, conversion):.2f} of the longer; {hub.resolves} resolves")
 
@@ -208,11 +212,12 @@ if __name__ == "__main__":
     parser.add_argument("--chains", type=int, default=9)
     parser.add_argument("--latency", type=float, default=0.5)
     parser.add_argument("--speed", type=float, default=1)
+    parser.add_argument("--pixels", type=int, default=64)
     options = parser.parse_args()
     hash_of = server._sha
     server._sha = lambda data: hash_of(data if isinstance(data, bytes) else str(id(data)).encode())
     with tempfile.TemporaryDirectory() as folder:
         if options.what == "full":
-            full(Path(folder), options.scale, options.transfer, options.latency)
+            full(Path(folder), options.scale, options.transfer, options.latency / options.speed, options.pixels)
         else:
             single(Path(folder), options.order == "shuffled", options.chains, options.latency, options.speed)

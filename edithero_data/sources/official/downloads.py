@@ -19,7 +19,8 @@ _STORED_SHARE = {"states": 1 / 3, "recipes": 0.0}
 class Downloads:
     """Fetches the files that a series of steps reads. Use it in a `with` block, and `wait` before each step.
 
-    The files on disk never take more room than those of the two largest steps and those that several steps share.
+    On disk there is room for the files that several steps share, and for those of the two largest steps. If the disk
+    allows, there is room for a third, so that the line does not idle during one long step.
     """
 
     def __init__(self, store: HubStore, steps: Sequence[Sequence[str]], folder: Path) -> None:
@@ -31,6 +32,7 @@ class Downloads:
         shared = {path for path in first if first[path] != self._last[path]}
         own = sorted(self._bytes([path for path in paths if path not in shared]) for paths in self._new)
         self._room = sum(own[-2:]) + self._bytes(list(shared))
+        self._third = sum(own[-3:-2])
         self._arrived: list[Future[None]] = [Future() for _ in steps]
         self._on_disk: set[str] = set()
         self._changed = threading.Condition()
@@ -40,7 +42,7 @@ class Downloads:
         for partial in self._folder.rglob("*.incomplete"):  # of a killed import
             partial.unlink()
         if self._sizes:
-            self._announce()
+            self._claim_room()
         # A daemon, so that an interrupt does not wait for gigabytes.
         threading.Thread(target=self._fetch_all, daemon=True).start()
         return self
@@ -63,7 +65,7 @@ class Downloads:
             self._changed.notify()
         self._arrived[step].result()
 
-    def _announce(self) -> None:
+    def _claim_room(self) -> None:
         stored = sum(size * _STORED_SHARE.get(path.split("/")[1], 1) for path, size in self._sizes.items())
         needed = max(self._room + stored, 2 * stored) - self._kept()  # chains are staged, and then copied into shards
         free = shutil.disk_usage(self._folder.parent).free
@@ -73,6 +75,8 @@ class Downloads:
                 f"Importing {total} of tars needs about {amount(needed)} free in {self._folder.parent}, which has "
                 f"{amount(free)}. Make room, choose another --out, or import one --family at a time."
             )
+        if free > needed + 2 * self._third:
+            self._room, needed = self._room + self._third, needed + self._third
         log.info(
             f"Downloading {total} in {len(self._sizes)} tars, each deleted once it is converted. "
             f"The import needs about {amount(needed)} of disk, and {amount(free)} is free."
