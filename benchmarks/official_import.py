@@ -8,7 +8,7 @@ and pictures are tiny, so that converting them is quick, and each file is padded
 estimated real size, and runs at 10 MB/s. `full` pads to a share `--scale` of that, and sets the bandwidth so that the
 bytes alone take `--transfer` seconds. Its hardest case is a transfer as long as the conversion.
 
-With `--speed`, the stand-in's clock runs so many times faster. One chain's time is then its CPU time, and `--speed` times
+With `--speed`, the stand-in's clock runs so many times faster. One chain then takes its CPU time, and `--speed` times
 the rest. The chains run side by side, so that rest includes waits for a core, and errs on the long side.
 Pictures of under 32 `--pixels` are not compared with our silhouettes, which halves the conversion.
 """

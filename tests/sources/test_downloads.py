@@ -8,7 +8,7 @@ from edithero_data.sources.official.downloads import Downloads
 from edithero_data.sources.official.stores import Stat
 
 
-@pytest.mark.parametrize(("free", "ahead"), [(500, 2), (10_000, 3)])
+@pytest.mark.parametrize(("free", "ahead"), [(500, 2), (800, 4)])
 def test_tars_are_fetched_ahead_as_far_as_the_disk_allows(tmp_path, monkeypatch, free, ahead):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=free))
     steps, events = [[f"data/states/{family}.tar"] for family in "AGMPRX"], queue.Queue()

@@ -19,8 +19,8 @@ _STORED_SHARE = {"states": 1 / 3, "recipes": 0.0}
 class Downloads:
     """Fetches the files that a series of steps reads. Use it in a `with` block, and `wait` before each step.
 
-    On disk there is room for the files that several steps share, and for those of the two largest steps. If the disk
-    allows, there is room for a third, so that the line does not idle during one long step.
+    It needs room for the files of the two largest steps and those that several steps share. It also uses half of the
+    disk's spare room, so that the line does not idle during one long step.
     """
 
     def __init__(self, store: HubStore, steps: Sequence[Sequence[str]], folder: Path) -> None:
@@ -32,7 +32,6 @@ class Downloads:
         shared = {path for path in first if first[path] != self._last[path]}
         own = sorted(self._bytes([path for path in paths if path not in shared]) for paths in self._new)
         self._room = sum(own[-2:]) + self._bytes(list(shared))
-        self._third = sum(own[-3:-2])
         self._arrived: list[Future[None]] = [Future() for _ in steps]
         self._on_disk: set[str] = set()
         self._changed = threading.Condition()
@@ -75,11 +74,10 @@ class Downloads:
                 f"Importing {total} of tars needs about {amount(needed)} free in {self._folder.parent}, which has "
                 f"{amount(free)}. Make room, choose another --out, or import one --family at a time."
             )
-        if free > needed + 2 * self._third:
-            self._room, needed = self._room + self._third, needed + self._third
+        self._room += int(free - needed) // 2
         log.info(
             f"Downloading {total} in {len(self._sizes)} tars, each deleted once it is converted. "
-            f"The import needs about {amount(needed)} of disk, and {amount(free)} is free."
+            f"The import needs at least {amount(needed)} of disk, and {amount(free)} is free."
         )
 
     def _fetch_all(self) -> None:
