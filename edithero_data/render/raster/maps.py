@@ -15,9 +15,9 @@ from edithero_data.core.vectors import (
     where,
 )
 from edithero_data.mesh.material import CLAMP, MIRROR
-from edithero_data.render.raster import packing
+from edithero_data.mesh.srgb import CURVE
+from edithero_data.render.raster import packing, surface
 from edithero_data.render.raster.surface import (
-    FLOAT32_LANES,
     LANES,
     Batch,
     cross,
@@ -29,9 +29,6 @@ from edithero_data.render.raster.surface import (
     unit,
 )
 from edithero_data.render.raster.textures import LEVELS
-
-# The sRGB curve above its linear foot, to a hundredth of an 8-bit level. Unlike a table, it can be vectorized.
-_SRGB = np.array([-0.0852747, 0.3164398, -0.5335103, 0.7679535, 0.4990884, 0.0343995, 0.0008751], np.float32)
 
 
 def sample(batch: Batch, sampler: list[Value], addresses: Memory, colour: Value, alpha: Value) -> None:
@@ -66,8 +63,8 @@ def sample(batch: Batch, sampler: list[Value], addresses: Memory, colour: Value,
                 at_addresses(start + 4 * place.to(np.int64), np.int32) for place in batch.get(i, names("place", 4), 0)
             ]
             batch.put(i, names("tap", 4), taps)
-        for i in batch.steps(FLOAT32_LANES):
-            *taps, across, down, coarse = batch.get(i, f"{names('tap', 4)} across down coarse", FLOAT32_LANES)
+        for i in batch.steps(surface.FLOAT32_LANES):
+            *taps, across, down, coarse = batch.get(i, f"{names('tap', 4)} across down coarse", surface.FLOAT32_LANES)
             share = where(step == 0, 1 - coarse, coarse)
             for k in range(4):
                 with when(alpha if k == 3 else constant(True, bool)):
@@ -77,7 +74,7 @@ def sample(batch: Batch, sampler: list[Value], addresses: Memory, colour: Value,
                             value.value = _decoded(value.value)
                     a, b, c, d = (value.value for value in values)
                     upper, lower = a + across * (b - a), c + across * (d - c)
-                    (texel,) = batch.get(i, f"texel{k}", FLOAT32_LANES)
+                    (texel,) = batch.get(i, f"texel{k}", surface.FLOAT32_LANES)
                     batch.put(i, f"texel{k}", [texel + share * (upper + down * (lower - upper)).to(np.float64)])
 
 
@@ -114,8 +111,8 @@ def _taps(position: Value, size: Value, mode: Value, sharp: Value) -> tuple[Valu
 
 
 def _decoded(value: Value) -> Value:
-    light = _SRGB[0]
-    for coefficient in _SRGB[1:]:
+    light = CURVE[0]
+    for coefficient in CURVE[1:]:
         light = light * value + coefficient
     return where(value > 0.04045, light, value * (1 / 12.92))
 

@@ -6,8 +6,8 @@ Only +, -, *, / and square roots are used, so the pixels are the same on every m
 import numpy as np
 
 from edithero_data.core.vectors import Memory, Value, Variable, constant, loop, repeat, vector_kernel, when, where
-from edithero_data.render.raster import maps, packing
-from edithero_data.render.raster.surface import BATCH, LANES, Batch, Vector, dot, locate, mix, names, saturate
+from edithero_data.render.raster import maps, packing, surface
+from edithero_data.render.raster.surface import BATCH, LANES, Batch, Vector, dot, mix, names, saturate
 from edithero_data.render.raster.textures import BASE, BUMP, GLOW, MAPS
 
 # A white surface stays below full white, so it shows against a white page; nothing is dark, so metals never go black.
@@ -75,7 +75,7 @@ def shade(
         mapped = sum(samplers[first_sampler + slot * packing.SAMPLER + packing.UV_COLUMN] for slot in range(len(MAPS)))
         for first in loop(start.value, end, BATCH):
             batch = Batch(first, end, order, triangles, spots, faces, vertices)
-            locate(batch, camera, mapped != 0, smooth)
+            surface.locate(batch, camera, mapped != 0, smooth)
             for i in batch.steps():
                 for k in range(packing.NORMAL_SCALE):
                     look[k * BATCH + i] = repeat(plain[k], LANES)
