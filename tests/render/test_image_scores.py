@@ -198,3 +198,14 @@ except EditHeroError as error:
     following, libraries, refusal = json.loads(done.stdout)
     assert following == 1 and "'perceptual' extra" in refusal
     assert not any(name in libraries for name in ("libGL", "libEGL", "libOSMesa"))
+
+
+def test_steady_pixels_are_those_within_the_exact_distance():
+    random = np.random.default_rng(0)
+    a = random.integers(0, 256, (301, 301, 4), np.uint8) // random.choice(np.uint8([1, 1, 8]), (301, 301, 1))
+    b = (a + random.integers(-9, 10, a.shape)).clip(0, 255).astype(np.uint8)
+    a, b = ((image | np.uint8([0, 0, 0, 255])).view("<u4")[..., 0] for image in (a, b))
+    mask = random.random(a.shape) < 0.2
+    for limit in (2.0, 5.0):
+        counted, moved = np.count_nonzero(~mask), pixels._count_beyond(a[~mask], b[~mask], limit)
+        assert 0 < moved < counted and pixels.steady_pixels(a, b, mask, limit) == (counted - moved, counted)

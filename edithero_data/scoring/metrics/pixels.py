@@ -6,10 +6,14 @@ A view is an (H, W) uint32 array. Its three low bytes are sRGB over white, and i
 import numpy as np
 
 from edithero_data.core.jit import helper, kernel
-from edithero_data.mesh.srgb import DECODE
+from edithero_data.core.vectors import Memory, Value, Variable, constant, loop, vector_kernel, when, where
+from edithero_data.mesh.colour import frozen
+from edithero_data.mesh.srgb import CURVE, DECODE
 from edithero_data.render.images import flatten
+from edithero_data.render.raster.visibility import SET_FIRST
 
-_RGB = 0xFFFFFF
+_RGB, _LANES = 0xFFFFFF, 8
+_DOUBT = 0.25  # several times the most by which a rough distance can be off
 # sRGB to XYZ, relative to the D65 white point.
 _XYZ = np.array([[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]])
 _XYZ /= np.array([[0.95047], [1.0], [1.08883]])
@@ -82,22 +86,59 @@ def color_gaps(output: np.ndarray, previous: np.ndarray, truth: np.ndarray, mask
     return after, before
 
 
-@kernel
 def steady_pixels(a: np.ndarray, b: np.ndarray, mask: np.ndarray, limit: float) -> tuple[int, int]:
     """Of the pixels outside the mask that either view covers: how many are within a CIELAB distance, and how many."""
-    moved = covered = 0
-    for y in range(len(a)):
-        differing = 0
-        for x in range(a.shape[1]):
-            covered += ((a[y, x] | b[y, x]) > _RGB) & (not mask[y, x])
-            differing += (a[y, x] != b[y, x]) & (not mask[y, x])
-        if differing:
-            p = q = np.uint32(0)
-            far = False
-            for x in range(a.shape[1]):
-                if a[y, x] != b[y, x] and not mask[y, x]:
-                    if a[y, x] != p or b[y, x] != q:  # flat colours repeat the last answer
-                        p, q = a[y, x], b[y, x]
-                        far = _distance(p, q) > limit
-                    moved += far
-    return covered - moved, covered
+    flat = [np.ravel(array) for array in (a, b, mask.view(np.uint8))]
+    if a.size % _LANES:
+        flat = [np.pad(array, (0, -a.size % _LANES)) for array in flat]
+    counts, doubtful = np.empty(2, np.int64), np.empty(a.size + _LANES, np.int32)
+    doubtful = doubtful[: _sort_out(*map(frozen, flat), np.float32(limit), counts, doubtful)]
+    covered, moved = counts.tolist()
+    return covered - moved - _count_beyond(flat[0][doubtful], flat[1][doubtful], limit), covered
+
+
+def _rough_roots(pixels: Value) -> list[Value]:
+    """The three `lab_root`s without tables, which vectors read slowly."""
+    light, roots = [], []
+    for shift in (0, 8, 16):
+        level = (pixels >> shift & 255).view(np.int32).to(np.float32) * (1 / 255)
+        curved = CURVE[0]
+        for coefficient in CURVE[1:]:
+            curved = curved * level + coefficient
+        light.append(where(level > 0.04045, curved, level * (1 / 12.92)))
+    for weights in _XYZ:
+        ratio = light[0] * weights[0] + light[1] * weights[1] + light[2] * weights[2]
+        # A third of the bits, negated, is nearly the inverse cube root. Newton's steps mend it.
+        inverse = (0x54A2FA8C - ratio.view(np.int32).to(np.float32) * (1 / 3)).to(np.int32).view(np.float32)
+        inverse = where(ratio > 216 / 24389, inverse, 1)
+        for _ in range(2):
+            inverse *= 4 / 3 - ratio * (1 / 3) * inverse * (inverse * inverse)
+        roots.append(where(ratio > 216 / 24389, ratio * inverse * inverse, ratio * (841 / 108) + 4 / 29))
+    return roots
+
+
+@vector_kernel
+def _sort_out(a: Memory, b: Memory, mask: Memory, limit: Value, counts: Memory, doubtful: Memory) -> Value:
+    """Count the covered pixels, and those that surely moved. List those too near the limit to tell, and count them."""
+    covered, moved, listed = (Variable(constant(0, np.int64)) for _ in range(3))
+    for i in loop(0, a.shape[0], _LANES):
+        p, q, counted = a.load(i, _LANES), b.load(i, _LANES), mask.load(i, _LANES).to(np.int32) == 0
+        covered.value += (counted & (p | q > _RGB)).view(np.uint8).apply("ctpop").to(np.int64)
+        with when((counted & (p != q)).any()):
+            x, y, z = (ours - theirs for ours, theirs in zip(_rough_roots(p), _rough_roots(q)))
+            lightness, red, yellow = 116 * y, 500 * (x - y), 200 * (y - z)
+            excess = (lightness * lightness + red * red + yellow * yellow).apply("sqrt") - limit
+            moved.value += (counted & (excess > _DOUBT)).view(np.uint8).apply("ctpop").to(np.int64)
+            near = (counted & (p != q) & (abs(excess) <= _DOUBT)).view(np.uint8).to(np.int64)
+            doubtful[listed.value] = Memory.table(SET_FIRST).load(8 * near, 8) + i.to(np.int32)
+            listed.value += near.apply("ctpop")
+    counts[0], counts[1] = covered.value, moved.value
+    return listed.value
+
+
+@kernel
+def _count_beyond(a: np.ndarray, b: np.ndarray, limit: float) -> int:
+    count = 0
+    for i in range(len(a)):
+        count += _distance(a[i], b[i]) > limit
+    return count
