@@ -34,7 +34,7 @@ def to_trimesh(mesh: Mesh) -> trimesh.Scene:
         mesh: What `read_mesh`, `as_mesh` or a request's `read_mesh` returned.
 
     Returns:
-        A scene with a node for each of the mesh's, and vertices and faces in the same order.
+        A scene of the same triangles. trimesh splits a node by its materials, and ignores texture transforms.
 
     Example:
         >>> scene = edithero_data.to_trimesh(request.read_mesh())
