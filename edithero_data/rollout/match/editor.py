@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 RETRIEVED = 12
 NAMED, OLD, PAIRED = 0.1, -0.05, 0.1  # the merit of a retrieved part, of the old one, and of a mirrored pair
 MIN_PIXELS = 12  # of a region that a part is fitted to
-MAX_RISK = 0.08  # the misfit, as a share of the whole silhouette
+MAX_RISK = 0.06  # the misfit, as a share of the whole silhouette
 MIN_FIT = 0.4  # the IoU of outlines below which no part is better than this one
 
 
