@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -55,10 +56,13 @@ def acceptance(server):
 
 
 def settle(page):
-    page.wait_for_selector("body[aria-busy=false]")
-    while not page.evaluate("[...document.images].every((image) => image.complete)"):
+    """Wait until all is saved and every picture has come."""
+    page.wait_for_selector("body[aria-busy=false]", timeout=120_000)
+    drawn = "[...document.images].every((image) => image.complete && image.naturalWidth)"
+    deadline = time.monotonic() + 120
+    while not page.evaluate(drawn):  # the page's security policy forbids wait_for_function
+        assert time.monotonic() < deadline
         page.wait_for_timeout(20)
-    assert page.evaluate("[...document.images].every((image) => image.naturalWidth)")
 
 
 def press(page, *keys):
@@ -166,11 +170,30 @@ def test_keys_pressed_during_a_repair_are_carried_out_in_order(server):
     with visit(server, ADDS) as page:
         settle(page)
         with server.session.lock:  # as if the first repair were slow
-            page.keyboard.type("]]]zaxa")
+            page.keyboard.type("]]]za")
+            page.wait_for_timeout(450)
+            page.keyboard.type("xa")
             assert page.text_content("#saved") != "Saved"
         settle(page)
         actions = [checkpoint.action for checkpoint in server.session.store.past(ADDS)[1:]]
         assert actions == ["rotate turn 1", "rotate turn 1", "accept turn 1", "drop turn 2", "accept turn 2"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("finish_early", [False, True])
+def test_text_typed_before_a_turn_has_come_goes_to_that_turn(server, finish_early):
+    expected = turns(server, MIXED, "instruction")[0] + " Gently."
+    with visit(server, ADDS, 3) as page:
+        settle(page)
+        with server.session.lock:
+            page.keyboard.press("ArrowDown")
+            page.keyboard.type("e Gent" + ("ly.\n" if finish_early else ""))
+        settle(page)
+        if not finish_early:
+            page.keyboard.type("ly.\n")
+            settle(page)
+        assert turns(server, MIXED, "instruction")[0] == page.input_value("#instruction") == expected
+        assert len(server.session.store.past(ADDS)) == 1
 
 
 @pytest.mark.slow

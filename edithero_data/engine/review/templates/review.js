@@ -14,6 +14,8 @@ const typed = new Map(); // text that the server does not have yet, by `address`
 let chain = null; // the one on show
 let turn = 1;
 let editing = null; // the field that has been typed in since it got the focus
+let early = null; // a field that got the focus while another turn was on its way
+let lastLetter = -Infinity; // when one was last pressed, in ms
 let outcome = ""; // of the last action
 let pausedUntil = 0; // shortcuts are off until this time, in ms
 
@@ -26,6 +28,7 @@ const moves = new Queue(showStatus, showFailure);
 const here = () => ({ id: chain.id, key: chain.turns[turn - 1].key });
 const address = ({ id, key }, field) => JSON.stringify([id, key, field]);
 const numberOf = ({ id, key }) => known.get(id).turns.findIndex((each) => each.key === key) + 1;
+const textOf = (field) => typed.get(address(here(), field))?.text ?? chain.turns[turn - 1][field];
 const fixedView = (view) => ({ azimuth: chain.azimuth + 90 * view, elevation: chain.elevation, zoom: 1 });
 
 function picture(side, view, size) {
@@ -70,7 +73,7 @@ function save(place, action, values = {}) {
     try {
       if (onTurn.turn === 0) throw new Error("That turn has been dropped.");
       const described = await ask("action", { ...request, arguments: { ...onTurn, ...values } });
-      outcome = "Saved";
+      outcome = described.progress.draft ? "Saved in the draft" : "Saved";
       if (described.notice) say("notice", described.notice);
       learn(described);
     } catch (error) {
@@ -126,7 +129,7 @@ function showTurns() {
   chain.turns.forEach(({ status, problems, instruction }, index) => {
     if (!buttons[index]) $("turns").append(element("button", { onclick: inOrder(() => goTo(index + 1)) }));
     const look = { className: problems.length ? "failing" : status, title: instruction, ariaPressed: index + 1 === turn };
-    Object.assign(buttons[index], look, { textContent: `${index + 1}${problems.length ? " !" : SIGNS[status]}` });
+    Object.assign(buttons[index], look, { textContent: `${index + 1}${problems.length ? " !" : ""}${SIGNS[status]}` });
   });
 }
 
@@ -176,8 +179,7 @@ function show() {
   $("standing").className = `tag ${draft ? "bad" : reviewed ? "good" : ""}`;
   $("op").textContent = current.op;
   for (const field in FIELDS) {
-    const text = typed.get(address(here(), field))?.text ?? current[field];
-    if (field !== editing && $(field).value !== text) $(field).value = text;
+    if (field !== editing && field !== early?.field && $(field).value !== textOf(field)) $(field).value = textOf(field);
     $(field).classList.toggle("unsaved", typed.has(address(here(), field)));
     fit($(field));
   }
@@ -198,6 +200,7 @@ function inOrder(handler) {
   return () => {
     say("error", "");
     say("notice", "");
+    outcome = "";
     return moves.add(handler);
   };
 }
@@ -265,17 +268,30 @@ for (const button of $("views").children) button.onclick = () => orbit.look(fixe
 $("step").onchange = () => $("step").blur();
 
 for (const field in FIELDS) {
+  // The text on show may be another turn's. The field starts empty, and gets the right text in front when that comes.
+  $(field).onfocus = () => {
+    if (!moves.pending) return;
+    const entry = (early = { field, start: "" });
+    $(field).value = "";
+    moves.add(() => {
+      entry.start = textOf(field);
+      if (early !== entry) return;
+      early = null;
+      $(field).value = entry.start + $(field).value;
+      fit($(field));
+    });
+  };
   $(field).oninput = () => {
     editing = field;
     fit($(field));
     showStatus();
   };
   $(field).onblur = () => {
-    if (editing !== field) return;
-    const text = $(field).value;
-    editing = null;
+    const [text, entry, changed] = [$(field).value, early, editing === field];
+    editing = early = null;
     moves.add(() => {
-      typed.set(address(here(), field), { text });
+      if (!changed) return show();
+      typed.set(address(here(), field), { text: (entry?.start ?? "") + text });
       saveText(here(), field);
     });
   };
@@ -309,8 +325,11 @@ document.onkeydown = (event) => {
   const held = event.repeat && !event.key.startsWith("Arrow");
   if (event.target.matches(TEXT_INPUTS) || held || event.ctrlKey || event.metaKey || event.altKey) return;
   const button = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === event.key);
-  // A letter that is no shortcut means that somebody is typing, and believes that a field has the focus.
-  if (event.key.length === 1 && (event.timeStamp < pausedUntil || (!button && /\p{L}/u.test(event.key)))) {
+  // A letter that is no shortcut, or an x inside a word, means that somebody believes that a field has the focus.
+  const letter = /^\p{L}$/u.test(event.key);
+  const prose = letter && (!button || (button.id === "drop" && event.timeStamp < lastLetter + 400));
+  if (letter) lastLetter = event.timeStamp;
+  if (prose || (event.key.length === 1 && event.timeStamp < pausedUntil)) {
     pausedUntil = event.timeStamp + 1500;
     say("notice", "That looks like typing, so the keys do nothing until you pause. Click in a field to write.");
     event.preventDefault();
