@@ -57,6 +57,7 @@ CALLS = [
     ("Pairs, every pair", "pairs = e.Pairs(split='test')", "[pairs[i] for i in range(len(pairs))]"),
 ]
 
+_PLACE = "from edithero_data.dataset.bare_names import install_metric; install_metric(e.load())"
 _METRIC = "metric.compute(predictions=[f'" + RUN + "/{id}' for id in ids], references=ids)"
 LIBRARIES = [
     ("import datasets", "", "from datasets import load_dataset"),
@@ -65,7 +66,7 @@ LIBRARIES = [
     ("load_dataset, edits", "", "edits = load_dataset('edithero', 'edits', split='test')"),
     ("Every row of edits", "", "list(edits)"),
     ("import evaluate", "", "import evaluate"),
-    ("evaluate.load", "", "metric = evaluate.load('edithero')"),
+    ("evaluate.load", _PLACE, "metric = evaluate.load('edithero')"),
     ("compute, family G", "ids = e.load().select(family='G')", _METRIC),
 ]
 
