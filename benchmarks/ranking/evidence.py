@@ -37,7 +37,9 @@ class Table:
         self.ops[case.name] = case.op
         for row in self.rows:
             if case.op in row.ops and (played := row.play(case)):
-                self.scores[row.label][case.name] = case.score(*played, keys)
+                scores = case.score(*played, keys)
+                if not (row.group == "forgiven" and scores["nothing_to_do"]):  # such a turn must score 0
+                    self.scores[row.label][case.name] = scores
 
     def labels(self, group: str) -> list[str]:
         return [row.label for row in self.rows if row.group == group and self.scores[row.label]]
@@ -139,14 +141,16 @@ def main() -> None:
     parser.add_argument("dataset", nargs="?")
     parser.add_argument("--meshes", type=Path, help="make a chain on each mesh in this folder instead")
     parser.add_argument("--chains", type=int, default=30)
+    parser.add_argument("--skip", type=int, default=0, help="chains to pass over first")
     parser.add_argument("--lpips", type=int, default=0, metavar="N")
     parser.add_argument("--out", type=Path, help="a JSON file for every score")
     options = parser.parse_args()
     dataset = None if options.meshes else edithero_data.load(options.dataset)
+    wanted = slice(options.skip, options.skip + options.chains)
     if dataset is None:
         chains = chains_on_meshes(options.meshes)
     else:
-        chains = (dataset[id] for id in np.random.default_rng(0).permutation(dataset.ids(None))[: options.chains])
+        chains = (dataset[id] for id in np.random.default_rng(0).permutation(dataset.ids(None))[wanted])
     table, turns = Table(ROWS), 0
     for chain in tqdm(chains, "Chains"):
         turns += len(chain)

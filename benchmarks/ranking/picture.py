@@ -14,7 +14,7 @@ from rows import ROWS
 import edithero_data
 from edithero_data.mesh import Mesh
 from edithero_data.render import get_renderer, over_white
-from edithero_data.scoring.keys import COLOUR_FACTORS, SHAPE_FACTORS
+from edithero_data.scoring.keys import FACTOR_KEYS, SHAPE_FACTORS
 
 TITLES = {
     "target remeshed": "Remeshed",
@@ -24,7 +24,7 @@ TITLES = {
     "part in a wrong colour": "Wrong colour",
     "earlier part deleted": "Earlier part lost",
 }
-LINES = (*SHAPE_FACTORS, "edit_score", *COLOUR_FACTORS, "overall", "IF x CC_0")
+LINES = (*SHAPE_FACTORS, "edit_score", "part_colour", "kept_colour", "overall", "IF x CC_0")
 VIEW, LINE, FONT = 230, 30, 20  # pixels
 INK, FAINT, LOW, BAND = "#1c2430", "#66707c", "#c0281c", "#e8eef5"
 
@@ -68,7 +68,7 @@ def draw(case: Case) -> Image.Image:
         x, scores = 190 + column * VIEW, case.score(nodes, keys=("overall", "IF"))
         show(view, title, x, second)
         for line, key in enumerate(LINES):
-            factor = key in (*SHAPE_FACTORS, *COLOUR_FACTORS)
+            factor = key in FACTOR_KEYS
             colour = LOW if factor and scores[key] < 0.85 else INK if key in ("edit_score", "overall") else FAINT
             write(x + VIEW / 2, table + line * LINE, f"{scores[key]:.2f}", colour)
     return image
@@ -78,7 +78,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("dataset", type=edithero_data.load)
     parser.add_argument("chain")
-    parser.add_argument("turn", type=int, help="an addition or a replacement, after another")
+    parser.add_argument("turn", type=int, help="an addition, after another edit")
     parser.add_argument("out")
     options = parser.parse_args()
     (case,) = cases_of(options.dataset[options.chain], options.dataset, turns=[options.turn])

@@ -181,6 +181,9 @@ ROWS = [
         "same kind": part(lambda c: c.other_part(same_kind=True)),
         "part moved by 5%": part(lambda c: shifted(c, 5)),
     }),
+    *_rows("repainted", ("replace",), {
+        "old part in the new one's colour": part(lambda c: make.painted(c.old, make.mean_colour(c.new))),
+    }),
     *_rows("wrong", NEW_PART, {
         "bounding box": wrong(lambda c: make.each_node(c.new, make.bounding_box)),
         "slabs": wrong(lambda c: make.each_node(c.new, lambda node: make.slabs(node, c.side / 63))),

@@ -41,7 +41,7 @@ def turn_scores(entry: BoardEntry) -> tuple[np.ndarray, np.ndarray]:
 
 def turn_verdicts(entry: BoardEntry) -> list[str]:
     """One for each row of the entry's first seed. Empty where the result has no factors, as under edithero-1."""
-    factors = {key: entry.values(key)[0].tolist() for key in CAUSES}
+    factors = {key: _factor(entry, key)[0].tolist() for key in CAUSES}
     inherited = {key: _inherited(entry, key) for key in _REST}
     untouched = _untouched(entry)[0]
     found = []
@@ -65,10 +65,15 @@ def _inherited(entry: BoardEntry, key: str) -> np.ndarray:
     return has_own_input & harmed_before & (entry.values(_REST[key][0])[0] > _SAME)
 
 
+def _factor(entry: BoardEntry, key: str) -> np.ndarray:
+    """(seeds, turns) of a factor of the score that ranks the entry. `overall` has a progress of its own."""
+    return entry.values("progress_with_colour" if key == "progress" and entry.deciding_key == "overall" else key)
+
+
 def _untouched(entry: BoardEntry) -> np.ndarray:
     """(seeds, turns) bool: a replacement that made no progress, and changed no cell of the edit region."""
     replacements = np.array(entry.result.turns["op"].to_pylist()) == "replace"
-    return replacements & (entry.values("progress") == 0) & np.isnan(entry.values("edit_precision"))
+    return replacements & (_factor(entry, "progress") == 0) & np.isnan(entry.values("edit_precision"))
 
 
 def verdict(op: str, factors: Mapping[str, float], untouched: bool = False, inherited: Collection[str] = ()) -> str:
@@ -149,7 +154,7 @@ def lost_points(entry: BoardEntry) -> dict[str, float]:
     if "progress" not in entry.result.turns.column_names or np.isnan(scores).all():
         return {}
     keys = [key for key in CAUSES if entry.deciding_key == "overall" or not key.endswith("colour")]
-    factors = {key: np.nan_to_num(entry.values(key), nan=1.0) for key in keys}
+    factors = {key: np.nan_to_num(_factor(entry, key), nan=1.0) for key in keys}
     retextures = np.array(entry.result.turns["op"].to_pylist()) == "retexture"
     unpainted = (factors["progress"] == 0) & (factors["part_shape"] >= _FAIR)
     idle = np.where(retextures, unpainted, (factors["part_shape"] == 0) | _untouched(entry))

@@ -9,10 +9,10 @@ def _by_view_and_region(*names: str) -> tuple[str, ...]:
 
 
 RANKING_KEYS = ("overall", "edit_score")
-# `edit_score` is the product of the first, and `overall` of both. A factor that does not apply is null.
+# `edit_score` is the product of the first, and `overall` of the second. A factor that does not apply is null.
 SHAPE_FACTORS = ("part_shape", "part_placement", "progress", "kept_shape")
-COLOUR_FACTORS = ("part_colour", "kept_colour")
-FACTOR_KEYS = (*SHAPE_FACTORS, *COLOUR_FACTORS)
+OVERALL_FACTORS = ("part_shape", "part_placement", "progress_with_colour", "kept_shape", "part_colour", "kept_colour")
+FACTOR_KEYS = tuple(dict.fromkeys((*SHAPE_FACTORS, *OVERALL_FACTORS)))
 NOTHING_TO_DO = "Nothing was left to do: the input already showed the target, so the turn scores 0."
 
 VOXEL_KEYS = ("IF", "IF_add", "IF_remove", "edit_precision", "CC_prev", "CC_0", "iou", "iou_edit", "iou_unchanged")

@@ -24,12 +24,12 @@ class Protocol:
     shape_slack: tuple[float, float] = (0.006, 0.04)  # the larger of a length and a share of the part's radius
     shape_width: tuple[float, float] = (0.008, 0.2)  # likewise
     normal_cosine: tuple[float, float] = (0.3, 0.8)
-    smoothness_ratio: tuple[float, float] = (0.38, 0.92)
+    smoothness_ratio: tuple[float, float] = (0.46, 0.94)
     slide_width: tuple[float, float] = (0.09, 0.4)  # a length plus a share of the part's radius
     scale_width: float = 0.7
     colour_width: float = 12.0
     pattern_share: float = 0.25
-    wrong_colour_credit: float = 0.3
+    wrong_colour_credit: float = 0.36
     kept_colour_gap: tuple[float, float] = (6.0, 24.0)
     damage_scale: tuple[float, float] = (0.05, 0.25)  # the least and the most, as shares of the visible surface
     drift_width: float = 0.07

@@ -14,7 +14,7 @@ from edithero_data.engine.materials import retexture
 from edithero_data.mesh import Image, Material, Mesh, Node, Texture, shapes
 from edithero_data.mesh.model import similarity
 from edithero_data.render import Rig
-from edithero_data.scoring.keys import FACTOR_KEYS, NOTHING_TO_DO, SHAPE_FACTORS
+from edithero_data.scoring.keys import NOTHING_TO_DO, OVERALL_FACTORS, SHAPE_FACTORS
 from edithero_data.scoring.metrics.ranking.asked import can_be_scored
 from edithero_data.scoring.metrics.ranking.scorer import RankingScorer
 from edithero_data.scoring.metrics.ranking.visible import Visible
@@ -113,7 +113,7 @@ def test_the_scores_are_the_products_of_their_factors_in_both_tiers(toys, tmp_pa
     assert rows["edit_score"] == plain["edit_score"] and "overall" not in plain.column_names
     assert (rows["overall"].null_count, rows["edit_score"].null_count) == (0, 3)
     for row in rows.to_pylist():
-        for key, factors in (("overall", FACTOR_KEYS), ("edit_score", SHAPE_FACTORS)):
+        for key, factors in (("overall", OVERALL_FACTORS), ("edit_score", SHAPE_FACTORS)):
             if row[key] is not None:
                 assert 0.5 < row[key] == pytest.approx(np.prod([row[f] for f in factors if row[f] is not None]))
 
@@ -195,6 +195,38 @@ def test_junk_is_charged_while_it_stays_unless_it_could_be_an_earlier_attempt(ta
     assert score() < 0.8 and score("ball") > 0.97
 
 
+def drum(colour, height=0.6, radius=0.25):
+    return made_of("drum", colour, shapes.place(shapes.cylinder(radius, height), (0, 0.1 + height / 2, 0)))
+
+
+def test_a_swap_for_a_like_part_earns_by_its_colour_but_not_by_a_shake():
+    slab, old = block("slab", (1.5, 0.2, 1)), drum("#805020")
+    chain = chain_of((slab, old), [("replace", "drum", drum("#3060c0", 0.75))])
+    repainted = scores(chain, 1, Mesh((slab, drum("#3060c0"))))
+    assert repainted["edit_score"] == 0 and repainted["overall"] > 0.6
+    assert scores(chain, 1, Mesh((slab, drum("#805020", 0.71))))["edit_score"] > 0.8
+    assert scores(chain, 1, Mesh((slab, old.transformed(similarity(1, (0.01, 0, 0))))))["overall"] < 0.05
+
+
+def test_a_swap_for_a_part_of_nearly_the_same_shape_is_scored_as_a_retexture():
+    slab, new = block("slab", (1.5, 0.2, 1)), drum("#3060c0", 0.65)
+    chain = chain_of((slab, drum("#805020")), [("replace", "drum", new)])
+    found = scores(chain, 1, Mesh((slab, new.transformed(similarity(1, (0.02, 0, 0))))))
+    assert found["edit_score"] is None and found["overall"] > 0.9
+
+
+def test_the_order_of_coinciding_faces_does_not_matter():
+    twins = [made_of(name, colour, shapes.box(1.5, 0.2, 1)) for name, colour in (("a", "#c02020"), ("b", "#2020c0"))]
+    chain = chain_of(twins, [("add", "drum", drum("#805020"))])
+    assert scores(chain, 1, Mesh(oracle(chain, 1).nodes[::-1]))["overall"] > 0.99
+
+
+def test_a_small_part_that_is_moved_far_away_is_not_removed():
+    slab, small = block("slab", (1.5, 0.2, 1)), drum("#805020", 0.1, 0.05)
+    chain = chain_of((slab, small), [("remove", "drum", None)])
+    assert scores(chain, 1, Mesh((slab, small.transformed(similarity(1, (0, 0.6, 0))))))["overall"] < 0.5
+
+
 def test_a_hidden_edit_has_no_score_whatever_the_output():
     shell, core = block("shell"), block("core", (0.3, 0.3, 0.3))
     chain = chain_of((shell,), [("add", "core", core), ("add", "top", block("top", (0.3, 0.3, 0.3), (0, 0.65, 0)))])
@@ -212,7 +244,7 @@ def test_tiny_flat_and_thin_parts_are_scored(size):
     slab = block("slab", (1, 0.2, 0.7))
     chain = chain_of((slab,), [("add", "part", with_part(0)), ("remove", "part", None)])
     right, near, far = (scores(chain, 1, Mesh((slab, with_part(shift))))["overall"] for shift in (0, 0.01, 0.2))
-    assert 1 == right > near > 0.8 and far < 0.4
+    assert 1 == right > near > 0.8 and far < 0.5
     assert [scores(chain, 2, oracle(chain, turn))["overall"] for turn in (2, 1)] == [1, 0]
 
 

@@ -59,7 +59,7 @@ def _ranking_notes(summary: Summary) -> list[str]:
     spread = f"95% interval {_interval(key, interval)}" if interval else f"an interval needs {PROTOCOL.min_hosts} hosts"
     notes = [
         f"Methods rank by strict {key}: {_number(key, summary['strict'][key])} ({spread}).",
-        f"A strict mean counts undelivered turns as 0. A turn's {key} is the product of its indented factors.",
+        f"A strict mean counts undelivered turns as 0. The indented rows are the factors of a turn's {key}.",
     ]
     if idle := round((summary["means"]["nothing_to_do"] or 0) * summary["counts"]["nothing_to_do"]):
         notes.append(

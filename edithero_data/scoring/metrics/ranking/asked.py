@@ -17,7 +17,7 @@ from edithero_data.scoring.metrics.ranking.visible import Visible
 from edithero_data.scoring.protocol import PROTOCOL, Protocol
 
 TOUCHING = 0.001  # surfaces that are closer than this are one
-SAME_SHAPE = 0.97  # a replacement that is this like the old part changes only the colour
+SAME_SHAPE = 0.9  # an old part this like the new one already looks right, so its replacement changes only the colour
 _LEAST_SHOWN = 0.25
 _FINEST_PITCH, _CLOSE_UP_RAYS = 1 / 400, 48  # the second from a close-up's centre to its rim
 

@@ -6,7 +6,7 @@ input instead, so a turn that it missed is not charged again.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from edithero_data.core.once import once
 from edithero_data.geometry.fitting import total
 from edithero_data.geometry.rays import HITS_PER_AREA
 from edithero_data.geometry.surfels import Surfels
-from edithero_data.scoring.metrics.ranking.asked import TOUCHING, Asked, boxes_of, near_boxes
+from edithero_data.scoring.metrics.ranking.asked import TOUCHING, Asked, boxes_of, near_boxes, visible_nodes
 from edithero_data.scoring.metrics.ranking.attempt import Aligned
 from edithero_data.scoring.metrics.ranking.history import History
 from edithero_data.scoring.metrics.ranking.likeness import mean, ramp, step
@@ -60,6 +60,16 @@ class Rest:
     def host(self) -> Surfels:
         return self.surfels.where(self.original)
 
+    @once
+    def contested(self) -> np.ndarray:
+        """(N,) bool: where faces of different colours coincide, so that only their order says which is seen."""
+        asked, nodes = self.asked, self.asked.rest.mesh().nodes
+        other = visible_nodes((replace(node, primitives=node.primitives[::-1]) for node in nodes[::-1]), asked.protocol)
+        colours = asked.rest.sparse_colours(asked.whole, self.share), other.sparse_colours(asked.whole, self.share)
+        same, every = asked.protocol.kept_colour_gap[0], np.ones(len(self.surfels), bool)
+        gaps = self.surfels.colour_gaps(other.sparse(asked.whole, self.share), colours, same, TOUCHING, every)
+        return np.isfinite(gaps) & (gaps > 1.001 * same)
+
 
 class Kept:
     """Harm is counted in rays, each from 0 to 1."""
@@ -73,16 +83,22 @@ class Kept:
         rays = self._rest.share * HITS_PER_AREA / (asked.whole.pitch * asked.whole.pitch)
         stray = self._apart(ours, self._rest.surfels)
         fresh = stray * self._apart(ours, self._previous.sparse, stray > 0)
-        harm = total(fresh * ~asked.in_reach(ours))  # within reach it is the attempt, which is judged as such
+        harm = elsewhere = total(fresh * ~asked.in_reach(ours))  # within reach it is the attempt, judged as such
         harm += self._surplus(stray - fresh, rays)
         harm += rays * self._output.source.area_beyond(asked.whole)
         harm += self._lost(self._true_fate.lost, lambda: self._own_fate.lost)
         drift = self._output.drift / asked.protocol.drift_width
         roughness = self._output.noise / asked.protocol.roughness_width
-        return self._factor(harm) / (1 + drift * drift + roughness * roughness)
+        kept = self._factor(harm)
+        if elsewhere and not asked.new_nodes and self._output.exact:  # however small a part is, moving it is no removal
+            part = self._rest.share * asked.sizes[0]
+            kept = min(kept, part / (part + elsewhere))
+        return kept / (1 + drift * drift + roughness * roughness)
 
     def colour(self) -> float:
         true = self._recoloured(self._true_fate, self._asked.rest)
+        if self._output.exact and true[self._rest.surfels.clearance(self._output.sparse) == 0].any():
+            true = true * ~self._rest.contested
         return self._factor(self._lost(true, lambda: self._recoloured(self._own_fate, self._previous.source)))
 
     def lacking(self) -> Surfels:

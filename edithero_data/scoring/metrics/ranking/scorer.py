@@ -10,7 +10,7 @@ from edithero_data.dataset.chain import Chain
 from edithero_data.geometry.sampling import sample_surface
 from edithero_data.geometry.surfels import Surfels
 from edithero_data.mesh import Node
-from edithero_data.scoring.keys import COLOUR_FACTORS, SHAPE_FACTORS, Scores
+from edithero_data.scoring.keys import FACTOR_KEYS, OVERALL_FACTORS, SHAPE_FACTORS, Scores
 from edithero_data.scoring.metrics.ranking.asked import Asked, visible_nodes, whole_window
 from edithero_data.scoring.metrics.ranking.attempt import attempts
 from edithero_data.scoring.metrics.ranking.history import History
@@ -21,6 +21,7 @@ from edithero_data.scoring.protocol import Protocol
 
 _DONE_SHAPE, _DONE_COLOUR = 0.99, 1.5  # an input that is this like the target leaves nothing to do
 _FOR_TRYING = 0.2  # the progress of a real change that comes no nearer, so that a near miss still beats a wild one
+_CLEAR_COLOUR = (5.0, 10.0)  # differences between which a change of colour begins to count as progress
 _SPECK = (0.02, 0.1)  # shares of the true part's area between which a method's own version begins to count as one
 
 
@@ -52,7 +53,7 @@ class RankingScorer:
     def scores(self, turn: int, output: Visible, previous: Visible) -> Scores:
         """Both scores, their factors and `nothing_to_do`; without colour, only those that need none."""
         asked, defined = self._asked(turn), self.defined(turn)
-        factors = SHAPE_FACTORS + (COLOUR_FACTORS if self._colour else ())
+        factors = FACTOR_KEYS if self._colour else SHAPE_FACTORS
         scores: Scores = dict.fromkeys((*defined, *factors, "nothing_to_do"))
         if not any(defined.values()):
             return scores
@@ -70,7 +71,8 @@ class RankingScorer:
         scores["kept_shape"] = kept.shape()
         if self._colour:
             scores["kept_colour"] = kept.colour()
-        for key, names in (("edit_score", SHAPE_FACTORS), ("overall", factors)):
+            scores["progress_with_colour"] = max(scores["progress"] or 0.0, scores["progress_with_colour"] or 0.0)
+        for key, names in (("edit_score", SHAPE_FACTORS), ("overall", OVERALL_FACTORS)):
             if defined.get(key):
                 scores[key] = math.prod(value for name in names if (value := scores[name]) is not None)
         return scores
@@ -86,8 +88,11 @@ class RankingScorer:
         if not done:
             scores["progress"] = 1.0 if start is None else _reshaping(target, start, likeness)
         if self._colour:
-            least = self._protocol.wrong_colour_credit
-            scores["part_colour"] = 1 - (1 - least) * (1 - self._similarity(target.colour_gap(now.source, likeness)))
+            least, gap = self._protocol.wrong_colour_credit, target.colour_gap(now.source, likeness)
+            scores["part_colour"] = 1 - (1 - least) * (1 - self._similarity(gap))
+            if start and not done and scores["progress"] != 1:  # much of a swap for a like part is its colour
+                needed = max(target.colour_gap(before.source, start), _DONE_COLOUR)
+                scores["progress_with_colour"] = step(needed, *_CLEAR_COLOUR) * step(1 - gap / needed, 0.3, 0.7)
         return scores
 
     def _retexture(self, target: TruePart, now: _Found, before: _Found) -> Scores:
@@ -152,8 +157,10 @@ def _reshaping(target: TruePart, start: Likeness, end: Likeness) -> float:
     # or the attempt has much of what the input lacked, though it is misplaced or wrong elsewhere.
     gained = mean(np.maximum(end.found - start.found, 0.0)) / max(1 - mean(start.found), 0.05)
     progress = max(step(nearer, 0.1, 1.0), step(gained, 0.15, 0.6), _FOR_TRYING)
-    # Nothing counts if it is only the input's part, shaken a little.
-    return progress * step(target.departure(start, end), 0.3, 0.8)
+    # Nothing counts if it is only the input's part, shaken a little, unless the fit is clearly better for it.
+    gain = end.score - start.score
+    better = step(gain, 0.03, 0.08) * step(gain / (1 - start.score), 0.25, 0.6)
+    return progress * max(step(target.departure(start, end), 0.3, 0.8), better)
 
 
 def _removal(asked: Asked, now: _Found, before: _Found) -> Scores:
