@@ -104,7 +104,14 @@ def test_the_scores_are_the_same_bits_everywhere():
     chain = toy_chain("toy", 0)[0]
     found = [scores(chain, t, sloppy(chain, t), sloppy(chain, t - 1))["overall"].hex() for t in (1, 2, 3, 4)]
     shrunk = oracle(chain, 1).transformed(np.diag([0.99, 1.01, 0.99, 1]))
-    assert [*found, scores(chain, 1, shrunk)["overall"].hex()] == PINNED
+    expected = [
+        "0x1.e6a0b3a907d40p-1",
+        "0x1.fe1645b9ab1cbp-1",
+        "0x1.d651179308e43p-1",
+        "0x1.0000000000000p+0",
+        "0x1.f9b0e27740323p-1",
+    ]
+    assert [*found, scores(chain, 1, shrunk)["overall"].hex()] == expected
 
 
 def test_the_scores_are_the_products_of_their_factors_in_both_tiers(toys, tmp_path):
@@ -261,6 +268,3 @@ def test_threads_and_order_change_nothing():
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda turn: scores(chain, turn, sloppy(chain, turn), scorer=shared), turns))
     assert found == [scores(chain, turn, sloppy(chain, turn)) for turn in turns]
-
-
-PINNED = []
