@@ -18,6 +18,7 @@ def shards(folder):
     return {name: data for name, data in contents(folder).items() if name.endswith(".parquet")}
 
 
+@pytest.mark.slow
 def test_a_private_revision_comes_through_a_busy_and_flaky_server(hub, packed, local):
     revision = hub.add(NAME, contents(packed), private=True)
     hub.add(NAME, {"README.md": b"a later commit"})
@@ -48,6 +49,7 @@ def test_tars_come_through_xet_and_none_stays_in_its_cache(hub, packed, local):
     assert not [path for path in contents(hub.home / "hf/xet") if not path.startswith("logs/")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("selection", [(), ("--chain", CHAINS[0])])
 def test_lost_connections_and_expired_links_are_tried_again(hub, packed, local, selection):
     hub.add(NAME, contents(packed))
@@ -121,6 +123,7 @@ def test_too_little_room_is_found_before_any_tar_is_fetched(hub, packed):
     assert not any(path.endswith(".tar") for path in hub.sent)
 
 
+@pytest.mark.slow
 def test_a_killed_import_resumes_without_fetching_finished_chains(hub, packed, local):
     hub.add(NAME, contents(packed))
     killed = threading.Event()

@@ -1,6 +1,7 @@
 """Run as a script with the server's arguments: the SDK's own client, which plays until no turn is left.
 
 It prints each result's text as a line of JSON. With STALL_AT set, it starts an endless script on that turn.
+With MODE=legacy, it opens with the handshake of earlier versions of the protocol.
 """
 
 import json
@@ -20,7 +21,8 @@ scene.export("output.glb")
 
 async def main():
     command = ["-m", "edithero_data", "mcp", *sys.argv[1:]]
-    async with Client(StdioServerParameters(command=sys.executable, args=command, env=dict(os.environ))) as client:
+    server = StdioServerParameters(command=sys.executable, args=command, env=dict(os.environ))
+    async with Client(server, mode=os.environ.get("MODE", "auto")) as client:
 
         async def call(name, **arguments):
             result = await client.call_tool(name, arguments)

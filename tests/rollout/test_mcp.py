@@ -35,7 +35,7 @@ def test_the_sdks_client_completes_a_chain_is_killed_resumes_and_is_scored(toy, 
         assert time.monotonic() < deadline
         time.sleep(0.05)
 
-    last = subprocess.run(command, capture_output=True, text=True, check=True)
+    last = subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ | {"MODE": "legacy"})
     results = [json.loads(line) for line in (first.stdout + last.stdout).splitlines()]
     assert results[0][3] == "get_turn inspect run_python render submit give_up"
     assert not any(failed for _, failed, _, _ in results) and "Turn 1." not in last.stdout and "Turn 2." in last.stdout

@@ -30,7 +30,8 @@ class Quotas:
 
     def exceeded(self) -> bool:
         if time.monotonic() >= self._next_look:
-            processes, threads, unlinked = [], 0, {}
+            processes, threads = [], 0
+            unlinked: dict[tuple[int, int], int] = {}
             with suppress(psutil.Error):
                 processes = self._root.children(recursive=True)
             for process in [self._root, *processes[: PROCESSES + 1]]:
