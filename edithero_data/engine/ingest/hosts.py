@@ -86,7 +86,9 @@ def split_host(
     spares = [named for spare in spares if (named := _name_by_sight([anchor, spare], label, diagonal, sight)[1]).label]
     front = _front(pieces, label) or _facing(pieces, label, sight)
     wanted = _nameless(pieces, diagonal)
-    described = describe([piece.solid for piece in pieces], wanted, front) if wanted else {}
+    described = (
+        describe([piece.solid for piece in pieces], wanted, front, label.kind in ("person", *ANIMALS)) if wanted else {}
+    )
     pieces = [replace(piece, label=described.get(index, piece.label)) for index, piece in enumerate(pieces)]
     pieces = _grouped(pieces, _links(pieces, diagonal))
     if len(pieces) < 2:

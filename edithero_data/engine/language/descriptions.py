@@ -35,10 +35,11 @@ class _Looks:
     near: list[str]  # all that someone might say it is in
 
 
-def describe(solids: Sequence[Solid], wanted: Sequence[int], front: Vector | None) -> dict[int, Label]:
+def describe(solids: Sequence[Solid], wanted: Sequence[int], front: Vector | None, figure: bool) -> dict[int, Label]:
     """Labels for those of the `wanted` solids that words can pick out, alone or with their twins.
 
-    The solids are all the pieces of one host, and the first is its anchor.
+    The solids are all the pieces of one host, and the first is its anchor. The limbs of a `figure` run into its trunk,
+    so only a colour can mark one of those off.
     """
     box = union_box(list(solids))
     diagonal = float(np.linalg.norm(box[1] - box[0]))
@@ -50,6 +51,13 @@ def describe(solids: Sequence[Solid], wanted: Sequence[int], front: Vector | Non
         # Without one of these, nobody could tell where it ends and the anchor begins.
         contrasts = all(distinct_colors(own.color, color) for color in anchor.colors)
         stands_out = contrasts or _protrudes(own.solid, anchor.solid)
+        if figure and not contrasts:
+            continue
+        peers = {
+            i
+            for i, other in looks.items()
+            if other.solid.diagonal > 0.55 * own.solid.diagonal and not distinct_colors(own.color, other.color)
+        }
         for shape, place in product((own.shape, ""), (*own.places, "")):
             told = sum(map(bool, (own.color, shape, place)))
             if index in labels or told < 2 - (stands_out and bool(own.color)) or not (shape or stands_out):
@@ -59,6 +67,8 @@ def describe(solids: Sequence[Solid], wanted: Sequence[int], front: Vector | Non
             alike = [i for i, other in looks.items() if _might_mean(other, own.color, shape, place)]
             large = [i for i in alike if looks[i].solid.diagonal > 0.55 * own.solid.diagonal]
             clear = contrasts or len(large) == len(alike) or len(large) == 1
+            # Among others of its colour and size, it takes a shape and a plain place to be sure which is meant.
+            clear &= peers <= set(large) or bool(shape and place.startswith("at "))
             if (
                 clear
                 and len(large) <= MOST_ALIKE
