@@ -157,10 +157,11 @@ def read_caption(caption: str, whole: bool = False, trusted: bool = False) -> La
         tokens += listed.split()
         for start in range(max(len(tokens) - 2, 0), len(tokens)):
             noun = " ".join(tokens[start:])
-            known = singular(_SPELLINGS.get(noun, noun)) in NOUNS
+            spelled = _SPELLINGS.get(noun) or _SPELLINGS.get(noun.removesuffix("s"), noun)  # "tires" are tyres
+            known = singular(spelled) in NOUNS
             if known or (" " not in noun and noun not in _NOISE and _other_noun(noun)):
                 before = tokens[:start] if _QUANTITY.match(lead) else tokens[:start][-3:]
-                return Label(noun, kind_of(_SPELLINGS.get(noun, noun)).name, _LOOSE_START.sub("", " ".join(before)))
+                return Label(noun, kind_of(spelled).name, _LOOSE_START.sub("", " ".join(before)))
     if trusted and tokens and tokens[-1].isalpha():
         return read_name(lead, whole=whole) or Label(tokens[-1], modifier=" ".join(tokens[:-1][-3:]))
     return None

@@ -57,6 +57,7 @@ def test_any_name_gives_words_or_nothing(name):
 def test_captions_keep_their_own_words():
     assert indefinite(read_caption("An old oak barrel, with iron hoops")) == "an old oak barrel"
     assert read_caption("An old oak barrel").kind == "cargo"
+    assert read_caption("Two black tires").kind == "wheel"
     assert indefinite(Label("grapes", color="purple")) == "some purple grapes"
 
 

@@ -10,7 +10,7 @@ from edithero_data.dataset.splits import KnownShapes
 from edithero_data.engine.assembly.state import Assembly, Occupant
 from edithero_data.engine.ingest.library import Item
 from edithero_data.engine.language.references import head_noun, thing
-from edithero_data.engine.vocabulary import ANIMALS, COMMON_NOUNS, PIECE, Label, is_plural, singular
+from edithero_data.engine.vocabulary import ANIMALS, COMMON_NOUNS, PIECE, Label, is_plural, singular, usual_word
 
 CANDIDATES = 8
 SHAPE_DIFFERENCE = 0.6
@@ -106,7 +106,8 @@ class Catalogue:
 
 def _is_everyday(item: Item) -> bool:
     """A rare noun's kind says little about where the thing belongs: to WordNet, a coffin is a box like any other."""
-    return singular(item.label.noun) in _EVERYDAY or item.label.noun.split()[-1] in _EVERYDAY
+    noun = item.label.noun
+    return item.label.traits.part or not _EVERYDAY.isdisjoint((singular(noun), usual_word(noun), noun.split()[-1]))
 
 
 def _suits(item: Item, old: Label, host: Label) -> bool:
