@@ -59,10 +59,11 @@ def turn_verdicts(entry: BoardEntry) -> list[str]:
 
 
 def _inherited(entry: BoardEntry, key: str) -> np.ndarray:
-    """(turns,) bool: the rest was harmed before this turn, which then left it alone."""
-    harmed_before = np.roll(entry.values(key)[0], 1) < _GOOD
+    """(turns,) bool: the rest was harmed before this turn, which left it alone or made it no worse."""
+    factor = entry.values(key)[0]
+    earlier, left_alone = np.roll(factor, 1), entry.values(_REST[key][0])[0] > _SAME
     has_own_input = (entry.result.turns["turn"].to_numpy() > 1) & (not entry.summary["settings"]["reset"])
-    return has_own_input & harmed_before & (entry.values(_REST[key][0])[0] > _SAME)
+    return has_own_input & (earlier < _GOOD) & (left_alone | (factor >= _GOOD * earlier))
 
 
 def _factor(entry: BoardEntry, key: str) -> np.ndarray:

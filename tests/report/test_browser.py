@@ -211,9 +211,7 @@ def test_all_writes_a_folder_that_can_be_moved(folder):
 
 @pytest.mark.slow
 def test_both_kinds_of_report_load_in_firefox(page, folder):
+    drawn, listed = f"new Set({PANES}).size >= 3", "document.querySelector('#turns a')"
     with open_firefox() as firefox:
         for path in (page, folder / "index.html"):
-            firefox.open(f"{path.as_uri()}#turn=X/toy0_s0/1", until=f"{IN_3D} && {LOADED}")
-            assert len(set(firefox.evaluate(PANES))) >= 3 and firefox.evaluate(
-                "document.querySelectorAll('#turns a').length"
-            )
+            firefox.open(f"{path.as_uri()}#turn=X/toy0_s0/1", until=f"{IN_3D} && {LOADED} && {drawn} && {listed}")
