@@ -1,9 +1,9 @@
-"""Times a report on five methods and 3,000 turns.
+"""Times a report on 3,000 turns: making it, its size, and opening it in Chromium.
 
-    python benchmarks/report.py DATASET [--keep FOLDER]
+    python benchmarks/report.py RESULT... [--keep FOLDER]
 
-Up to 24 of DATASET's chains are scored with five scripted methods. They are then repeated, under other ids and cameras,
-until there are 3,000 turns. So scoring stays short, while the report reads every file and draws every picture afresh.
+Each RESULT is taken as a method; they must cover the same chains. Those are repeated, under other ids and cameras,
+until there are 3,000 turns. So nothing is scored again, while the report reads its files and draws its pictures afresh.
 """
 
 import argparse
@@ -17,41 +17,19 @@ from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
-from edithero_data import Result, load, score
+from edithero_data import Result, load, load_result
 from edithero_data.dataset.writing.writer import DatasetWriter
-from edithero_data.mesh import Mesh
-from edithero_data.mesh.model import similarity
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from toys import submit  # noqa: E402
 
 TURNS = 3000
 
 
-def scripted(number):
-    """Misplaces what it edits and drifts elsewhere, more so as `number` rises. The last one sometimes gives up."""
-
-    def method(chain, turn):
-        if number == 4 and turn > 3 + len(chain.id) % 5:
-            return None
-        state, side = chain.state(turn), np.ptp(np.reshape(chain.box, (2, 3)), axis=0).max()
-        nodes = []
-        for node in state.mesh.nodes:
-            edited = state.slots[node.name].turn
-            direction = np.random.default_rng([number, edited, *node.name.encode()]).normal(size=3)
-            reach = 0.002 * (number + 1) if edited else 0.0002 * number * turn
-            nodes.append(node.transformed(similarity(1, direction * reach * side)))
-        return Mesh(tuple(nodes))
-
-    return method
-
-
-def large_results(dataset, root):
-    ids = dataset.ids()
-    chains = [dataset[id] for id in ids[:: -(-len(ids) // 24)]]
+def large_results(results, root):
+    dataset = load(results[0].summary["dataset"]["location"])
+    chains = [dataset[id] for id in results[0].summary["chains"]]
     writer, copies = DatasetWriter(root / "data", "built"), []
     writer.stage("parts", parts=[dataset.parts[id] for id in {c.part for chain in chains for c in chain.log} - {None}])
     for number, chain in enumerate(cycle(chains)):
@@ -62,20 +40,21 @@ def large_results(dataset, root):
         if sum(len(copy) for copy, _ in copies) >= TURNS:
             break
     large = writer.commit()
-    for number in range(5):
-        small = submit(chains, root / "small" / f"method-{number}", scripted(number))
-        result = score(small, data=dataset, chains=[chain.id for chain in chains])
-        rows, files = result.turns.to_pylist(), root / "runs" / result.name
+    for number, result in enumerate(results):
+        name = f"method-{number}"
+        small = shutil.copytree(result.summary["submission"], root / "small" / name)  # links need one file system
+        rows, files = result.turns.to_pylist(), root / "runs" / name
         tiled = []
         for copy, chain in sorted(copies, key=lambda pair: pair[0].id):
             shutil.copytree(small / chain.id, files / copy.id, copy_function=os.link)
             tiled += [row | {"chain": copy.id, "host": copy.host} for row in rows if row["chain"] == chain.id]
         header = result.summary | {
+            "method": name,
             "submission": str(files),
             "chains": {id: large.listing(id).hash for id in large.ids()},
             "dataset": result.summary["dataset"] | {"location": large.location.name},
         }
-        yield Result.of(pa.Table.from_pylist(tiled, result.turns.schema), header).save(root / "results" / result.name)
+        yield Result.of(pa.Table.from_pylist(tiled, result.turns.schema), header).save(root / "results" / name)
 
 
 def time_report(results, root):
@@ -103,12 +82,12 @@ def time_opening(page):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("dataset")
+    parser.add_argument("results", nargs="+", type=load_result)
     parser.add_argument("--keep", type=Path, help="a new folder to leave the results and the report in")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         root = (options.keep or Path(scratch)).resolve()
-        time_report(list(large_results(load(options.dataset), root)), root)
+        time_report(list(large_results(options.results, root)), root)
         time_opening(root / "report.html")
 
 

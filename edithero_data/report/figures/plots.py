@@ -23,7 +23,7 @@ from edithero_data.report.verdicts import CAUSES, NOTHING_TO_DO, UNDELIVERED, lo
 _WIDTH, _HEIGHT, _ROW, _LINE = 3.3, 2.7, 0.36, 0.19  # inches: a plot, a named row, and a line of a legend
 _NAME = 40  # characters of a name that fit across a plot
 _UNIT = -0.04, 1.04  # limits for a 0-to-1 score, with room for markers at the ends
-_FEWEST = 10  # turns behind a point of a curve
+_FEWEST = 10  # turns behind a point of a curve; it also needs a fifth of what the fullest point has
 _BY_TURN = {
     "overall": ("Overall", "On every turn."),
     "edit_score": ("Edit score", "On additions, removals and replacements."),
@@ -208,7 +208,7 @@ def _curves(contents: Contents, entries: list[BoardEntry], breakdown: str, key: 
     x, masks = np.array(list(by_place)), np.array(list(by_place.values()))
     defined = np.any([~np.isnan(entry.values(name)).all(0) for entry in entries], 0)
     counts = (masks & defined).sum(1)
-    runs = pooled_runs(counts.tolist(), min(_FEWEST, counts.max()))
+    runs = pooled_runs(counts.tolist(), min(max(_FEWEST, counts.max() // 5), counts.max()))
     middles = np.array([np.average(x[run], weights=counts[run]) for run in runs])
     for entry in reversed(entries):  # the best on top
         points = [entry.mean(name, masks[run].any(0)) for run in runs]
