@@ -102,10 +102,12 @@ def verdict(op: str, factors: Mapping[str, float], untouched: bool = False, inhe
         of_edit = _fault_of_new_part(factors)
     if of_edit or of_rest:
         return "; ".join([of_edit or "edit made", *of_rest])
-    weakest = min(factors, key=factors.__getitem__)
-    if math.prod(factors.values()) >= _GOOD:
+    score = math.prod(factors.values())
+    if score >= _GOOD:
         return "right"
-    return f"nearly right: {_EARLIER if weakest in inherited else _SLIGHT[weakest]}"
+    weakest = min(factors, key=factors.__getitem__)
+    fault = _EARLIER if weakest in inherited else _SLIGHT[weakest]
+    return f"nearly right: {fault}" if score >= _FAIR else f"roughly right: {fault}"
 
 
 def _fault_of_removal(factors: Mapping[str, float]) -> str:

@@ -13,7 +13,7 @@ from edithero_data.mesh.model import similarity
 from edithero_data.report.drawing import changes
 from edithero_data.report.drawing.pictures import Attempt, Drawing, DrawnTurn
 from edithero_data.report.entries import load_entries
-from edithero_data.report.verdicts import lost_points, turn_verdicts
+from edithero_data.report.verdicts import lost_points, turn_verdicts, verdict
 
 RED = Material(metallic=0, base_color=(1, 0, 0, 1))
 
@@ -60,6 +60,12 @@ def test_the_points_add_up_and_a_turn_with_nothing_to_do_is_named(scene):
         assert sum(lost_points(entry).values()) == pytest.approx(1 - entry.standing)
     verdicts = turn_verdicts(*load_entries(scene.results["noop"]))  # it never added the tower that turn 4 removes
     assert (verdicts[0], verdicts[3]) == ("no part made", "nothing was left to do")
+
+
+def test_several_slight_faults_are_not_called_nearly_right():
+    factors = {"progress": 1, "part_shape": 0.75, "part_placement": 1, "part_colour": 1, "kept_shape": 1}
+    assert verdict("add", factors) == "nearly right: shape slightly off"
+    assert verdict("add", factors | {"part_colour": 0.72}) == "roughly right: colour slightly off"
 
 
 def verdicts_of(scene, folder, method):

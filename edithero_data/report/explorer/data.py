@@ -25,7 +25,7 @@ from edithero_data.report.explorer.turn_data import NO_DATA, AttemptData, DrawnC
 from edithero_data.report.packs.anonymous import without_folders
 from edithero_data.report.verdicts import CAUSES, turn_verdicts
 
-PICTURES = 1260  # the most that one page embeds by default; each takes about 6 kB
+PICTURES = 1260  # the most that one page embeds by default; each takes about 5 kB
 MODEL_BYTES = 9_000_000  # likewise, of 3D models
 
 

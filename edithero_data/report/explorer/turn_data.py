@@ -75,7 +75,7 @@ def draw_chain(dataset: Dataset, view: int, job: tuple[str, list[int], list[Scor
             return None
         name = xxhash.xxh3_64_hexdigest(picture.tobytes())
         if name not in drawn.pictures:
-            drawn.pictures[name] = Image.from_pixels(picture, "WEBP", quality=80, method=0).data
+            drawn.pictures[name] = Image.from_pixels(picture, "WEBP", quality=80, method=2).data
         return name
 
     try:
