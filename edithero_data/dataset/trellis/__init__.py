@@ -61,7 +61,8 @@ def export_trellis(
 def _checked_frame(text: str) -> str:
     check_run_frame(text, on_grid=True)
     frame, box = parse_frame(text), np.array([[0.0] * 3, [1.0] * 3])
-    if not np.array_equal(*(np.sign(f.to_chain(box)[:3, :3]) for f in (frame, parse_frame("z-up")))):
+    axes, z_up = (np.sign(f.to_chain(box)[:3, :3]) for f in (frame, parse_frame("z-up")))
+    if not np.array_equal(axes, z_up):
         raise EditHeroError(
             f"TRELLIS's world is Z-up, so write the frame as in z-up+unit-cube+margin=0.15, not {text}."
         )
