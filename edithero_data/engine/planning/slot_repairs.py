@@ -74,10 +74,9 @@ def _with_merged(step: Step, names: list[str], store: PartStore) -> Step:
 
 def _joined(choice: Choice, groups: list[list[int]], store: PartStore) -> Choice:
     """The choice with one value for each group of its slots."""
-    parts, poses, bases = (
-        [values[group[0]] for group in groups] if values else []
-        for values in (choice.parts, choice.poses, choice.bases)
-    )
+    parts = [choice.parts[group[0]] for group in groups if choice.parts]
+    poses = [choice.poses[group[0]] for group in groups if choice.poses]
+    bases = [choice.bases[group[0]] for group in groups if choice.bases]
     if not (parts and poses):  # a finish is laid on the merged part afresh, and a part that is put back moves whole
         return replace(choice, parts=tuple(parts), poses=tuple(poses), bases=tuple(bases))
     for number, group in enumerate(groups):
