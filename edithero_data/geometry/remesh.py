@@ -32,7 +32,7 @@ def remesh(mesh: Mesh, cells: int = 200) -> Mesh:
     squared, nearest = np.full(shape, _UNREACHED, np.float32), np.empty(shape, np.int32)
     _measure(corners, faces, squared, nearest)
     outside = ndimage.label(squared > _SKIN**2)[0] == 1  # the first point is a corner of the margin
-    count = sum(np.count_nonzero(np.diff(outside, axis=axis)) for axis in range(3))
+    count = sum(int(np.count_nonzero(np.diff(outside, axis=axis))) for axis in range(3))
     points, sources, quads = _surface_net(outside, squared, nearest, count)
 
     order = np.argsort(sources, kind="stable")

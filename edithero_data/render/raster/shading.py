@@ -72,17 +72,17 @@ def shade(
         material, end = groups[2 * group].to(np.int64), groups[2 * group + 1].to(np.int64)
         plain = [factors[material * packing.FACTORS + k] for k in range(packing.FACTORS)]
         first_sampler = material * len(MAPS) * packing.SAMPLER
-        mapped = sum(samplers[first_sampler + slot * packing.SAMPLER + packing.UV_COLUMN] for slot in range(len(MAPS)))
+        columns = [first_sampler + slot * packing.SAMPLER + packing.UV_COLUMN for slot in range(len(MAPS))]
+        mapped = (samplers[columns] != 0).any()
         for first in loop(start.value, end, BATCH):
             batch = Batch(first, end, order, triangles, spots, faces, vertices)
-            surface.locate(batch, camera, mapped != 0, smooth)
+            surface.locate(batch, camera, mapped, smooth)
             for i in batch.steps():
                 for k in range(packing.NORMAL_SCALE):
                     look[k * BATCH + i] = repeat(plain[k], LANES)
                 with when(colored):
-                    for k, tint in enumerate(
-                        mix(*batch.attributes(i, packing.COLOR, 4), batch.get(i, names("weight")))
-                    ):
+                    a, b, c = batch.attributes(i, packing.COLOR, 4)
+                    for k, tint in enumerate(mix(a, b, c, batch.get(i, names("weight")))):
                         look[k * BATCH + i] = plain[k] * tint
             for slot in loop(0, len(MAPS)):
                 sampler = [samplers[first_sampler + slot * packing.SAMPLER + k] for k in range(packing.SAMPLER)]

@@ -148,7 +148,8 @@ def locate(batch: Batch, camera: Memory, mapped: Value, smooth: Value) -> None:
         plane = batch.get(i, names("plane"))
         held = [Variable(value) for value in plane]
         with when(smooth):
-            mean = mix(*(given[:3] for given in batch.attributes(i, packing.NORMAL, 4)), batch.get(i, names("weight")))
+            a, b, c = batch.attributes(i, packing.NORMAL, 4)
+            mean = mix(a[:3], b[:3], c[:3], batch.get(i, names("weight")))
             turned = [dot(mean, axis) for axis in frame]
             for variable, value in zip(held, turned):
                 variable.value = where(dot(turned, turned) > 1e-12, value, variable.value)

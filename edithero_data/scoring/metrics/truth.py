@@ -47,7 +47,7 @@ class Truth:
     @cached_property
     def _arrays(self) -> Arrays:
         key = fingerprint("truth", self.chain.hash, self.protocol)
-        return self._cache.arrays(key, self._compute, lambda arrays: arrays["triangles"].mean() >= _WORTH_CACHING)
+        return self._cache.arrays(key, self._compute, lambda found: bool(found["triangles"].mean() >= _WORTH_CACHING))
 
     def _compute(self) -> Arrays:
         by_node: dict[Node, np.ndarray] = {}
