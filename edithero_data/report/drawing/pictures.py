@@ -160,9 +160,9 @@ def framing(camera: Camera, points: np.ndarray, margin: float) -> Camera:
         back = -pixel_rays(camera, *(seen.min(0) + seen.max(0)) / 2)[0]
         right = np.cross(camera.up, back)
         back, right = back / np.linalg.norm(back), right / np.linalg.norm(right)
-        right, up, back = (tuple(axis.tolist()) for axis in (right, np.cross(back, right), back))
+        x, y, z = (tuple(axis.tolist()) for axis in (right, np.cross(back, right), back))
         zoom = (1 - margin) * camera.size / max(np.ptp(seen, axis=0).max(), 1.0)
-        camera = replace(camera, right=right, up=up, back=back, focal=float(camera.focal * zoom))
+        camera = replace(camera, right=x, up=y, back=z, focal=float(camera.focal * zoom))
     return camera
 
 
