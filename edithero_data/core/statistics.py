@@ -112,6 +112,7 @@ def _rounded(low: float, high: float) -> Interval:
 
 def rank_correlation(a: ArrayLike, b: ArrayLike) -> float | None:
     """Spearman's ρ, or None if either side is constant but for rounding."""
+    a, b = np.asarray(a), np.asarray(b)
     if min(np.ptp(a), np.ptp(b)) < 1e-9:
         return None
     # Importing scipy.stats for this would take longer than most runs.
@@ -119,4 +120,4 @@ def rank_correlation(a: ArrayLike, b: ArrayLike) -> float | None:
     for values in (a, b):
         _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
         ranks.append((counts.cumsum() - counts / 2)[inverse])
-    return float(np.corrcoef(ranks)[0, 1])
+    return float(np.corrcoef(np.array(ranks)).flat[1])

@@ -62,7 +62,8 @@ class PartFit:
         self._box = np.array([pixels.min(0), pixels.max(0) + 1], float)
         self._largeness = min(region.sum() / max((outline.scene.buffers.slot >= 0).sum(), 1), 1) ** 0.5
         self._eye = np.array(self._camera.eye)
-        self._ray = unproject(self._camera, *self._box.mean(0)[:, None], np.ones(1))[0] - self._eye
+        u, v = self._box.mean(0)[:, None]
+        self._ray = unproject(self._camera, u, v, np.ones(1))[0] - self._eye
 
     def best(self, solids: Sequence[Candidate], parts: Sequence[Candidate]) -> tuple[Node, float]:
         """The best candidate in its best pose, and its worth. The plain `solids` go first, to find likely depths."""
