@@ -7,9 +7,9 @@ import argparse
 
 import numpy as np
 from cases import Case, cases_of
-from forgeries import Nodes
+from forgeries import Nodes, moved
 from PIL import Image, ImageDraw
-from rows import ROWS
+from rows import ROWS, part
 
 import edithero_data
 from edithero_data.mesh import Mesh
@@ -18,7 +18,7 @@ from edithero_data.scoring.keys import FACTOR_KEYS, SHAPE_FACTORS
 
 TITLES = {
     "target remeshed": "Remeshed",
-    "shift 9": "Misplaced",
+    "lifted": "Misplaced",
     "convex hull": "Rough",
     "loose cubes": "Loose cubes",
     "part in a wrong colour": "Wrong colour",
@@ -40,6 +40,7 @@ def views(case: Case, models: list[Nodes]) -> list[Image.Image]:
 
 def draw(case: Case) -> Image.Image:
     plays = {row.label: row.play for row in ROWS}
+    plays["lifted"] = part(lambda c: moved(c.new, np.array([0, 0.07 * c.side, 0])))  # upwards shows from any view
     outputs = [plays[label](case).output for label in TITLES]
     before, target, *others = views(case, [case.before, case.target, *outputs])
     width, second = VIEW * len(TITLES) + 190, VIEW + 2 * LINE
