@@ -116,11 +116,11 @@ def _pair(mine: np.ndarray, scale: float, shift: tuple, theirs: np.ndarray, reac
             d, e, f = u - columns[3, j], v - columns[4, j], w - columns[5, j]
             cost = np.float32(a * a + b * b + c * c + d * d + e * e + f * f)
             least = min(least, np.int32(np.int32(cost.view(np.int32) & ~_INDEX) | np.int32(j)))
-        j = found[i] = least & _INDEX
-        a, b, c = x - theirs[j, 0], y - theirs[j, 1], z - theirs[j, 2]
-        height = a * theirs[j, 3] + b * theirs[j, 4] + c * theirs[j, 5]
+        n = found[i] = least & _INDEX
+        a, b, c = x - theirs[n, 0], y - theirs[n, 1], z - theirs[n, 2]
+        height = a * theirs[n, 3] + b * theirs[n, 4] + c * theirs[n, 5]
         distances[i] = math.sqrt(max(height * height, a * a + b * b + c * c - disc * disc))
-        cosines[i] = mine[i, 3] * theirs[j, 3] + mine[i, 4] * theirs[j, 4] + mine[i, 5] * theirs[j, 5]
+        cosines[i] = mine[i, 3] * theirs[n, 3] + mine[i, 4] * theirs[n, 4] + mine[i, 5] * theirs[n, 5]
     return found, distances, cosines
 
 

@@ -7,7 +7,7 @@ views, and a triangle that lies between the rays, as most of a dense mesh's do, 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,20 +58,20 @@ def cast(positions: np.ndarray, faces: np.ndarray, window: Window, cutouts: Sequ
     """The first hits of its rays on (V, 3) float32 positions and (F, 3) int32 faces. `cutouts` are in order."""
     half = min(math.ceil(window.radius / window.pitch), MOST_RAYS)
     centre = tuple(origin + offset * window.unit for origin, offset in zip(window.origin, window.centre))
-    frame = centre, 1 / (window.pitch * window.unit)
+    scale = 1 / (window.pitch * window.unit)
     cells, layout = np.empty(len(positions), np.int64), np.empty((6, 5), np.int64)
-    hits = np.zeros((_place(positions, *frame, half, cells, layout), 2), np.int64)
+    hits = np.zeros((_place(positions, centre, scale, half, cells, layout), 2), np.int64)
     runs, start = [], 0
     for cutout in cutouts:
         runs += [Cutout(range(start, cutout.faces.start), 0, _NO_VALUES, 0.0), cutout]
         start = cutout.faces.stop
     for run in (*runs, Cutout(range(start, len(faces)), 0, _NO_VALUES, 0.0)):
         if run.faces:
-            _draw(positions, faces, run.faces.start, run.faces.stop, *frame, half, cells, layout, hits, *run[1:])
+            _draw(positions, faces, run.faces.start, run.faces.stop, centre, scale, half, cells, layout, hits, *run[1:])
     room = np.count_nonzero(hits)
     table, labels = np.empty((room, COLUMNS), np.float32), np.empty((room, 3), np.int32)
     ball = window.centre, window.radius, window.pitch
-    count = _collect(positions, faces, *frame, half, layout, hits, *ball, table, labels)
+    count = _collect(positions, faces, centre, scale, half, layout, hits, *ball, table, labels)
     return Surfels(table[:count], labels[:count], window.pitch)
 
 
@@ -87,7 +87,7 @@ def _along(point: tuple, axis: int) -> float:
 
 
 @helper
-def _within(value: float, low: float, high: float) -> float:
+def _within(value: float, low: Any, high: Any) -> float:
     """Clamped whatever the value, NaN included."""
     value = value if value > low else low
     return value if value < high else high
@@ -304,4 +304,4 @@ def _collect(
                 # Multiples of the plastic number's powers spread the lowest ranks evenly over the rays.
                 labels[count, 2] = row * 49471 + column * 37345 + view * 40503 & 0xFFFF
                 count += np.uint64(1)
-    return np.int64(count)
+    return int(np.int64(count))

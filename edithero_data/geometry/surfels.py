@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -76,19 +77,20 @@ class Surfels:
         return np.sqrt(self._search(other, np.full(len(self), near * near), reach, wanted, *colours))
 
     def _search(
-        self, other: "Surfels", best: np.ndarray, far: float, wanted: np.ndarray | None, *colours: np.ndarray
+        self, other: "Surfels", best: np.ndarray, far: float, wanted: np.ndarray | None, a: np.ndarray, b: np.ndarray
     ) -> np.ndarray:
         wanted = np.ones(len(self), bool) if wanted is None else wanted
         if wanted.any():
             theirs = other.table, other.labels, *other._grid, DISC * other.pitch
-            _search(self.table, self.labels, wanted, *theirs, far, *colours, best)
+            _search(self.table, self.labels, wanted, *theirs, far, a, b, best)
         return best
 
     @once
-    def _grid(self) -> tuple:
+    def _grid(self) -> "_Grid":
         return _sort_into_cells(self.table, 1.6 * self.pitch)
 
 
+_Grid = tuple[tuple, Any, tuple, np.ndarray, np.ndarray]
 _NO_COLOURS = np.empty((0, 3), np.float32)
 
 
@@ -112,14 +114,15 @@ def _clearance(mine: np.ndarray, my_labels: np.ndarray, theirs: np.ndarray, labe
 
 
 @kernel
-def _sort_into_cells(table: np.ndarray, least: float) -> tuple:
+def _sort_into_cells(table: np.ndarray, least: float) -> _Grid:
     """A grid's lowest corner, cells per unit and shape, where each cell's run starts, and the surfels in that order."""
     x0 = y0 = z0 = np.float32(np.inf if len(table) else 0)
     x1 = y1 = z1 = -x0
     for i in range(len(table)):
         x, y, z = table[i, 0], table[i, 1], table[i, 2]
         x0, x1, y0, y1, z0, z1 = min(x0, x), max(x1, x), min(y0, y), max(y1, y), min(z0, z), max(z1, z)
-    scale = np.float32(1 / max(least, max(x1 - x0, y1 - y0, z1 - z0) / _MOST_CELLS))
+    side = np.float64(max(x1 - x0, y1 - y0, z1 - z0))
+    scale = np.float32(1 / max(least, side / _MOST_CELLS))
     shape = int((x1 - x0) * scale) + 1, int((y1 - y0) * scale) + 1, int((z1 - z0) * scale) + 1
     starts, cells = np.zeros(shape[0] * shape[1] * shape[2] + 2, np.uint32), np.empty(len(table), np.uint32)
     for i in range(len(table)):
@@ -139,8 +142,8 @@ def _sort_into_cells(table: np.ndarray, least: float) -> tuple:
 
 @helper
 def _cost(
-    mine: np.ndarray, i: int, theirs: np.ndarray, j: np.uint32, disc: float, far: float, a: np.ndarray, b: np.ndarray
-) -> float:
+    mine: np.ndarray, i: int, theirs: np.ndarray, j: np.uint32, disc: Any, far: Any, a: np.ndarray, b: np.ndarray
+) -> Any:
     """The squared distance to a disc; or, given colours, their squared difference if the disc is within `far`."""
     x, y, z = mine[i, 0] - theirs[j, 0], mine[i, 1] - theirs[j, 1], mine[i, 2] - theirs[j, 2]
     height = x * theirs[j, 3] + y * theirs[j, 4] + z * theirs[j, 5]
