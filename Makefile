@@ -8,7 +8,7 @@ demo: $(VENV)/.installed-base
 	$(VENV)/bin/edithero demo
 
 test: $(VENV)/.installed-test
-	$(VENV)/bin/pytest -n auto --maxprocesses 4 -m "not slow" $(PYTEST_FLAGS)
+	$(VENV)/bin/pytest -n auto --maxprocesses 4 --dist worksteal -m "not slow" $(PYTEST_FLAGS)
 
 $(VENV)/bin/uv:
 	$(PYTHON) -m venv $(VENV)
