@@ -24,7 +24,7 @@ _NEEDS = {"latents": "attributes", "meshes": "attributes", "decoder": "attribute
 
 def _targets(value: str) -> int | str:
     if value != "all" and not value.isdigit():
-        raise ValueError(f"{value!r} is neither a whole number nor 'all'.")
+        raise click.BadParameter(f"{value!r} is neither a whole number nor 'all'.")
     return value if value == "all" else int(value)
 
 

@@ -26,7 +26,7 @@ def info() -> dict[str, Any]:
     """The arguments of evaluate.MetricInfo."""
     import datasets
 
-    kinds = (datasets.Value("string"), datasets.List(datasets.Value("float64")))
+    kinds = (datasets.Value("string"), datasets.Sequence(datasets.Value("float64")))
     return {
         "description": "RASA grades an attribute editor by how like a target shape it makes a source shape.",
         "citation": "Reference-Free Evaluation Metric for Fine-Grained 3D Shape Editing",

@@ -13,6 +13,7 @@ from edithero_data.scoring import workers
 from edithero_data.sources.starter import write_models
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_node_gives_the_same_rows(cluster, tmp_path, monkeypatch):
     data = toy_dataset(tmp_path / "data", 8)
     run = submit(data, tmp_path / "run", sloppy)
@@ -43,6 +44,7 @@ def test_a_cluster_that_loses_a_node_gives_the_same_rows(cluster, tmp_path, monk
         edithero_data.score(run, data=data, ray=cluster.address, gpus=64)
 
 
+@pytest.mark.slow
 def test_a_worker_that_holds_a_gpu_serves_many_jobs(cluster):
     """Or each chain would load the perceptual models anew. Ray only counts the GPU, so none is needed."""
     options = {"node_ip_address": "127.0.0.1", "object_store_memory": 80 << 20, "include_dashboard": False}
@@ -51,6 +53,7 @@ def test_a_worker_that_holds_a_gpu_serves_many_jobs(cluster):
     assert len(processes) == 4 and len(set(processes.values())) == 1
 
 
+@pytest.mark.slow
 def test_building_and_running_on_the_cluster_equal_local_ones(cluster, tmp_path):
     write_models(tmp_path / "models")
     files = []

@@ -32,6 +32,7 @@ def look_up(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_a_kernel_is_compiled_again_only_for_a_changed_table_or_a_damaged_entry(look_up, tmp_path):
     assert look_up(1) == (1, True)
     assert look_up(2) == (2, True)

@@ -80,6 +80,7 @@ def test_what_rests_on_a_replaced_part_comes_off_and_goes_back(toy_models, tmp_p
     assert "back on the" in chain.turns[2].instruction
 
 
+@pytest.mark.slow
 def test_hashes_depend_on_the_seed_and_not_on_workers(built, toy_models, tmp_path):
     assert hashes(build(toy_models, tmp_path / "a", chains=12, **QUICK | {"workers": 2})) == hashes(built)
     other = hashes(build(toy_models, tmp_path / "b", chains=2, seed=1, **QUICK))

@@ -39,6 +39,7 @@ def test_a_private_revision_comes_through_a_busy_and_flaky_server(hub, packed, l
     assert "HTTP 401" in (output := hub.edithero("import", NAME, token=None, status=1)) and "hf auth login" in output
 
 
+@pytest.mark.slow
 def test_tars_come_through_xet_and_none_stays_in_its_cache(hub, packed, local):
     pytest.importorskip("hf_xet")
     hub.add(NAME, contents(packed))
@@ -95,6 +96,7 @@ def test_one_chain_of_fifty_costs_few_requests_and_little_more_than_its_bytes(hu
     assert hub.resolves < 10 and (order == "shuffled" or next(reads) < 60)  # of 250 members
 
 
+@pytest.mark.slow
 def test_a_few_chains_come_without_parts_until_asked_and_keep_their_hashes(hub, packed, local):
     hub.add(NAME, contents(packed))
     assert "--parts adds them" in hub.edithero("import", NAME, "--chain", CHAINS[2])

@@ -55,6 +55,7 @@ def test_stock_clients_load_back_what_was_pushed(hub, local):
     }
 
 
+@pytest.mark.slow
 def test_a_second_push_sends_only_changes_and_readers_fetch_only_their_shards(hub, packed, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_MODULES_CACHE", str(tmp_path / "modules"))
     first = import_release(packed, tmp_path / "data", family="A").dataset

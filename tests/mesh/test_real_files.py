@@ -117,6 +117,7 @@ def at_rest(path, copy):
 
 
 @pytest.mark.skipif("EDITHERO_BPY_PYTHON" not in os.environ, reason="set EDITHERO_BPY_PYTHON to a Python with bpy")
+@pytest.mark.slow
 def test_geometry_equals_blenders(shared, tmp_path):
     samples = shared / "gltf-samples"
     files = [path for path in listed(samples) if path.relative_to(samples).as_posix() not in TWINS]

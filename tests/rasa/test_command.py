@@ -26,6 +26,7 @@ def summary(folder="out"):
     return json.loads(Path(folder, "summary.json").read_text())
 
 
+@pytest.mark.slow
 def test_the_default_runs_without_torch(tmp_path):
     for name in ("torch", "skimage"):  # the working folder comes first on the path
         (tmp_path / f"{name}.py").write_text("raise ImportError('not installed')")

@@ -81,6 +81,7 @@ def test_deepsdf_gives_back_each_shape_where_it_was():
     assert chamfer.diagonal().max() < 0.02 and chamfer[~np.eye(3, dtype=bool)].min() > 0.05
 
 
+@pytest.mark.slow
 def test_meshes_to_deepsdf_to_editors_to_studies(tmp_path):
     sides = np.random.default_rng(0).uniform(1, 2, (18, 3)) * [4, 1, 1]
     deepsdf = subjects.DeepSdfSettings(code_size=8, width=16, samples=500, steps=150, rate=1e-2, resolution=24)

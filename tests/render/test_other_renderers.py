@@ -42,6 +42,7 @@ def test_it_sees_what_the_rasterizer_sees(name):
     assert pure.sum() > 2000 and (ours[pure, :3].argmax(1) == theirs[pure, :3].argmax(1)).mean() > 0.99
 
 
+@pytest.mark.slow
 def test_cycles_keeps_nothing_of_earlier_meshes():
     needs("cycles")
     meshes = [Mesh((block(material=replace(textured(seed), unlit=True)),)) for seed in range(6)]
@@ -53,6 +54,7 @@ def test_cycles_keeps_nothing_of_earlier_meshes():
         np.testing.assert_allclose(theirs, ours, atol=8)
 
 
+@pytest.mark.slow
 def test_cycles_uses_and_records_the_light(tmp_path):
     needs("cycles")
     (tmp_path / "red.png").write_bytes(Image.from_pixels(np.full((4, 8, 3), (200, 0, 0), np.uint8)).data)

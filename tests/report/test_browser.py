@@ -34,6 +34,7 @@ def is_in_view(browser, selector):
     return box["y"] >= 0 and box["y"] + box["height"] <= browser.viewport_size["height"]
 
 
+@pytest.mark.slow
 def test_the_page_works_offline_and_keeps_text_as_text(scene, page):
     with open_page(f"{page.as_uri()}#turn=X/toy0_s0/1") as browser:
         assert browser.text_content("#instruction") == scene.instruction

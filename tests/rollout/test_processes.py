@@ -67,6 +67,7 @@ def gone(pid):
         return True
 
 
+@pytest.mark.slow
 def test_the_unit_cube_frame_undoes_thirty_renormalisations(toy, script):
     command = Command(script(RENORMALISE), keep_alive=True)
     mapped = run(command, data=toy, out="mapped", chains="G/long", method_frame="unit-cube")
@@ -159,6 +160,7 @@ def test_regenerate_sees_only_the_image_and_is_aligned(toy, script):
     assert summary["means"]["iou"] > 0.95 and summary["track"] == "aligned"
 
 
+@pytest.mark.slow
 def test_workers_each_load_once_on_their_own_gpu(toy, script, monkeypatch):
     script(DRIFT)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5")
@@ -169,6 +171,7 @@ def test_workers_each_load_once_on_their_own_gpu(toy, script, monkeypatch):
     wait_for(lambda: all(gone(int(pid)) for pid, _ in printed))
 
 
+@pytest.mark.slow
 def test_a_run_killed_at_random_points_gives_the_same_submission(toy, script, tmp_path):
     script(DRIFT)
     whole, out, rng = run("method:edit", data=toy, out="whole"), tmp_path / "killed", random.Random(0)
@@ -184,6 +187,7 @@ def test_a_run_killed_at_random_points_gives_the_same_submission(toy, script, tm
     wait_for(lambda: all(map(gone, pids - {os.getpid()})))
 
 
+@pytest.mark.slow
 def test_ray_resumes_a_chain_whose_worker_is_lost(toy, script, tmp_path, cluster):
     # The method's parent process is Ray's worker, which it ends once.
     lose = "    if request.turn == 3 and not os.path.exists('lost'):\n"

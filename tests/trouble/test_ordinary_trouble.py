@@ -49,6 +49,7 @@ def test_a_full_disk_names_the_file_and_keeps_the_earlier_result(toys, tmp_path)
     assert edithero_data.load_result(out).turns == earlier.turns and not list(out.glob(".*.tmp"))
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_quickly_and_leaves_no_process(toys, tmp_path):
     import psutil
 
@@ -78,6 +79,7 @@ def test_ctrl_c_stops_quickly_and_leaves_no_process(toys, tmp_path):
 
 
 @pytest.mark.skipif(shutil.which("bwrap") is None, reason="needs bubblewrap to make the file system read-only")
+@pytest.mark.slow
 def test_a_read_only_install_home_and_dataset_with_no_network(toys, tmp_path):
     run = submit(toys, tmp_path / "run", sloppy)
     (tmp_path / "tmp").mkdir()
