@@ -18,6 +18,7 @@ from edithero_data.mesh.model import from_unit_cube, similarity
 from edithero_data.render import Rig
 from edithero_data.scoring.keys import Scores
 from edithero_data.scoring.metrics.truth import Truth
+from edithero_data.scoring.protocol import PROTOCOL
 from edithero_data.scoring.settings import Settings
 from edithero_data.scoring.submission.delivery import Output, TrueOutput
 from edithero_data.scoring.turn_scores import TurnScorer
@@ -115,7 +116,9 @@ def cases_of(
     chain: Chain, dataset: Dataset | None, metrics: str = "image", turns: Sequence[int] = ()
 ) -> Iterator[Case]:
     """The turns on which `overall` is defined."""
-    scorer = TurnScorer(Truth(chain), Settings(metrics, lpips="vgg"), Cache())
+    small = replace(PROTOCOL, image_size=168)  # VGG is slow, and only LPIPS looks at these pictures
+    settings = Settings(metrics, lpips="vgg", protocol=small if metrics == "lpips" else PROTOCOL)
+    scorer = TurnScorer(Truth(chain), settings, Cache())
     for turn in turns or range(1, len(chain) + 1):
         case = Case(scorer, turn, dataset)
         if case.score(case.before)["overall"] is not None:

@@ -96,7 +96,7 @@ def test_what_must_hold_on_the_starter_set(failures, tmp_path):
 
     data = write_starter(tmp_path / "data")
     failed, checked = failures([data[id] for id in data.ids()[1::6]], data)
-    # A known limit (docs/protocol.md): among misplaced earlier parts, a right turn can still lose. These miss 0.95.
+    # A known limit (docs/protocol.md): a misplaced earlier part can bury the new one, which then earns nothing.
     known = ("earlier parts misplaced", "old part never made, others misplaced")
     assert [(what, value) for what, value in failed if not (what.startswith(known) and value > 0.9)] == []
     assert checked > 65

@@ -15,8 +15,8 @@ _theirs: list[Any] = []
 def linear_layer(count: int, weight: Any, bias: Any = None, relu: bool = False) -> Callable[[Any], Any]:
     """`rows @ weight.T + bias` on a CPU, for (count, I) rows and an (O, I) weight.
 
-    torch sends matrix products to MKL, which uses a third of an AMD core's speed. It sends convolutions to oneDNN,
-    which uses nearly all, so this is a 1x1 convolution with the weight laid out once, as torch's own compiler does it.
+    torch sends matrix products to MKL, which leaves an AMD core's AVX-512 unused. It sends convolutions to oneDNN,
+    which uses it, so this is a 1x1 convolution with the weight laid out once, as torch's own compiler does it.
     """
     torch = require("torch", "perceptual")
     if not torch.backends.mkldnn.is_available():
