@@ -90,7 +90,8 @@ def test_a_skinned_host_is_excluded_in_any_pose(tmp_path):
     assert list(summary.excluded) == ["other.glb"] and "skinned" in summary.excluded["other.glb"]
 
 
-def test_test_chains_that_come_later_avoid_the_train_hosts(tmp_path):
+def test_test_chains_that_come_later_avoid_the_train_hosts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # away from the ./edithero of a demo
     models = save(tmp_path / "models", **{f"cart{n}": other_cart(n) for n in range(3)})
     first = build(models, tmp_path / "out", split="train", chains=1, **SHORT)
     assert "no ./edithero" in str(first)

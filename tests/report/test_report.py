@@ -39,7 +39,8 @@ def test_a_changed_file_is_never_drawn(movable):
     assert "changed since they were scored" in notices
 
 
-def test_moved_files_are_reported_and_can_be_named(scene, movable, tmp_path):
+def test_moved_files_are_reported_and_can_be_named(scene, movable, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # away from the ./edithero of a demo
     before, _ = explore(movable.result)
     files = movable.files.rename(tmp_path / "elsewhere")
     drawn, notices = explore(movable.result)
